@@ -1,0 +1,1 @@
+"""The round's loop, and the records that it keeps."""

@@ -1,0 +1,159 @@
+"""How code gets compiled: `@kernel` for functions, `@compiled` for named tuples with methods.
+
+Compiled code never allocates. Python owns every array, scratch space included, so a kernel carries no
+reference counts, compiles quickly, and leaves all state where it can be copied and saved. Views such as
+`array[i, :n]` are free, but a kernel cannot return one, and `a[:] = b` is spelt `copy(b, a)`.
+"""
+
+import contextlib
+import functools
+import hashlib
+import inspect
+import re
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numba
+from numba.core import caching, types
+from numba.core.typing import templates
+from numba.extending import overload_method
+
+from keepunder.arrays import Floats
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+Class = TypeVar("Class", bound=type)
+
+# Sums may be reordered, so that they vectorise, but NaN and infinity keep their meaning.
+OPTIONS = {
+    "fastmath": {"reassoc", "contract"},
+    "error_model": "numpy",
+    "_nrt": False,
+    "no_cfunc_wrapper": True,
+}
+
+_IMPORT = re.compile(r"^from (keepunder[\w.]*) import", re.MULTILINE)
+_aliases: dict[tuple[type, str], str] = {}
+
+
+def kernel(function: Function) -> Function:
+    """Compile a function. It releases the GIL, and is cached on disk where a folder is writable."""
+    dispatcher = numba.njit(nogil=True, **OPTIONS)(function)
+    dispatcher._cache = _Cache(function)
+    return dispatcher
+
+
+def compiled(cls: Class) -> Class:
+    """Let kernels call the methods of a named tuple.
+
+    The method is chosen at compile time from the tuple's class, so one generic kernel serves every class
+    with the same methods, at no cost per call.
+    """
+    for name, method in vars(cls).items():
+        if inspect.isfunction(method) and method.__module__ == cls.__module__:
+            _register(cls, name, method)
+    return cls
+
+
+def _register(cls: type, name: str, method: Callable[..., Any]) -> None:
+    alias = _aliases[cls, name] = f"{cls.__module__}.{method.__qualname__}"
+    choose = functools.wraps(method)(lambda *kinds: method)
+    overload_method(types.BaseNamedTuple, alias, strict=False, jit_options=OPTIONS)(choose)
+
+
+@templates.infer_getattr
+class _Methods(templates.AttributeTemplate):
+    """Numba gives all named tuples the same methods, so each class's go by an alias, looked up here."""
+
+    key = types.BaseNamedTuple
+
+    def generic_resolve(self, kind: Any, name: str) -> Any:
+        alias = _aliases.get((kind.instance_class, name))
+        return alias and self.context.resolve_getattr(kind, alias)
+
+
+class _Cache(caching.FunctionCache):
+    """Numba's cache watches one file. This one watches every file that a kernel's code can come from."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self._function = function
+        self._opened = False  # finding a folder is slow, and most kernels are only ever called by others
+        self._cache_path = None
+
+    def _open(self) -> bool:
+        if not self._opened:
+            with contextlib.suppress(RuntimeError):  # Numba's word for "nowhere to write"
+                super().__init__(self._function)
+                self._opened = True
+        return self._opened
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        return super().load_overload(sig, target_context) if self._open() else None
+
+    def save_overload(self, sig: Any, data: Any) -> None:
+        if self._open():
+            with contextlib.suppress(OSError):  # a full disk costs the next start its speed, no more
+                super().save_overload(sig, data)
+
+    def _index_key(self, sig: Any, codegen: Any) -> tuple[str, Any, str]:
+        modules = {self._function.__module__, *_modules_of(sig)}
+        sources = sorted({_source(name) for name in _with_imports(modules)})
+        return str(sig), codegen.magic_tuple(), hashlib.sha256("".join(sources).encode()).hexdigest()
+
+
+def _modules_of(kinds: Iterable[Any]) -> Iterator[str]:
+    for kind in kinds:
+        if isinstance(kind, types.BaseNamedTuple):
+            yield kind.instance_class.__module__
+        if isinstance(kind, types.BaseTuple):
+            yield from _modules_of(kind.types)
+
+
+def _with_imports(modules: set[str]) -> set[str]:
+    reached = modules.union(*(_IMPORT.findall(_source(name)) for name in modules))
+    return modules if reached == modules else _with_imports(reached)
+
+
+@functools.cache
+def _source(module: str) -> str:
+    return Path(str(sys.modules[module].__file__)).read_text(encoding="utf-8")
+
+
+@kernel
+def copy(source: Floats, target: Floats) -> None:
+    for i in range(len(source)):
+        target[i] = source[i]
+
+
+@kernel
+def fill(target: Floats, value: float) -> None:
+    for i in range(len(target)):
+        target[i] = value
+
+
+@kernel
+def total(values: Floats) -> float:
+    result = 0.0
+    for i in range(len(values)):
+        result += values[i]
+    return result
+
+
+@kernel
+def dot(left: Floats, right: Floats) -> float:
+    result = 0.0
+    for i in range(len(left)):
+        result += left[i] * right[i]
+    return result
+
+
+@kernel
+def add_scaled(factor: float, source: Floats, target: Floats) -> None:
+    for i in range(len(source)):
+        target[i] += factor * source[i]
+
+
+@kernel
+def clip(value: float, low: float, high: float) -> float:
+    return min(max(value, low), high)
