@@ -1,0 +1,1 @@
+"""From a history to features, forecasts, and the past errors of similar rounds."""

@@ -1,0 +1,131 @@
+"""One vector of numbers for each round, from all that may be known before its decision."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from keepunder.arrays import Floats, Ints
+from keepunder.engine.history import History
+from keepunder.engine.layout import Layout
+from keepunder.forecasting.calendar import CALENDAR_WIDTH, SEASONS, Calendar, blank_calendar, learn_calendar
+from keepunder.forecasting.columns import Scales, learn_scales
+from keepunder.forecasting.lags import latest_row, latest_values, seasonal_row, seen
+from keepunder.jit import compiled, fill, kernel
+
+LAGS = 8
+INDICATORS = 8  # the first categories of a column get a 0 or 1 each; all of them count in its level
+REVIEW_WINDOW = 8192  # the rounds from which scales and seasons are learnt
+
+
+@compiled
+class Encoder(NamedTuple):
+    """What was learnt at the last review. It can describe any round, and changes nothing in doing so."""
+
+    column: int  # of `History.values`: the series whose lags and seasons are taken
+    inputs: Ints  # the columns of the known cells followed by the values, other than that one
+    scales: Scales  # for the inputs, and last for the series
+    calendar: Calendar
+
+    def cells(self, history: History, now: int, index: int) -> tuple[float, float]:
+        """An input's newest cell, and the one before. Past columns pass over empty cells."""
+        column = self.inputs[index] - history.known.shape[1]
+        if column < 0:
+            return history.known[now, self.inputs[index]], history.known[max(now - 1, 0), self.inputs[index]]
+        row = latest_row(history, now, now, column)
+        return seen(history, now, row, column), seen(history, now, row - 1, column)
+
+    def encode_inputs(self, history: History, now: int, out: Floats) -> None:
+        """Write the inputs' levels, then their changes, then which are empty, then the indicators."""
+        count = len(self.inputs)
+        fill(out, 0.0)
+        indicators = 3 * count
+        for index in range(count):
+            cell, before = self.cells(history, now, index)
+            out[index] = self.scales.standard(index, cell)
+            if np.isnan(cell):
+                out[2 * count + index] = 1.0
+            elif not np.isnan(before):
+                out[count + index] = out[index] - self.scales.standard(index, before)
+            if self.scales.is_category[index]:
+                if 0 <= cell < INDICATORS:
+                    out[indicators + int(cell)] = 1.0
+                indicators += INDICATORS
+
+    def encode_lags(self, history: History, now: int, out: Floats) -> None:
+        """Write the series' last `LAGS` values, then its value one cycle of each season ago."""
+        latest_values(history, now, self.column, out[:LAGS])
+        for season in range(SEASONS):
+            row = seasonal_row(history, self.calendar, now, now, season, self.column)
+            out[LAGS + season] = seen(history, now, row, self.column)
+        for lag in range(len(out)):
+            out[lag] = self.scales.standard(len(self.inputs), out[lag])
+
+
+class Features:
+    """Describes rounds by numbers of about unit size that are never NaN, in places that never change.
+
+    The inputs are the known columns, the user's forecasts, and the other columns of `History.values` as
+    last seen. Scales and seasons are learnt from the past at fixed rounds, ever further apart.
+    """
+
+    def __init__(self, layout: Layout, column: int = 0) -> None:
+        names = (*layout.known, *layout.forecasts, *layout.targets, *layout.past)
+        own = len(layout.known) + len(layout.forecasts) + column
+        inputs = np.delete(np.arange(len(names)), own)
+        is_category = np.array([names[index] in layout.categories for index in inputs] + [False])
+        scales = learn_scales(np.zeros((0, len(names))), is_category, np.zeros(0))
+        self.encoder = Encoder(column, inputs, scales, blank_calendar())
+        self.seasons = np.array(layout.seasons, np.int64)
+        self.next_review = np.array([2])
+
+    @property
+    def parts(self) -> dict[str, slice]:
+        """Where each kind of feature lies. The first three have one place for each input."""
+        count = len(self.encoder.inputs)
+        sizes = dict.fromkeys(("levels", "changes", "empty"), count)
+        sizes["indicators"] = INDICATORS * int(self.encoder.scales.is_category.sum())
+        sizes |= {"calendar": CALENDAR_WIDTH, "lags": LAGS, "seasonal_lags": SEASONS}
+        ends = np.cumsum(list(sizes.values())).tolist()
+        return {name: slice(end - size, end) for (name, size), end in zip(sizes.items(), ends, strict=True)}
+
+    @property
+    def width(self) -> int:
+        return self.parts["seasonal_lags"].stop
+
+    def describe(self, history: History, start: int, out: Floats) -> None:
+        """Fill `out`, rounds x `width`, from round `start` on. Each call begins where the last one ended."""
+        for first, stop in self.stretches(history, start, start + len(out)):
+            _describe(self.encoder, history, first, out[first - start : stop - start])
+
+    def stretches(self, history: History, start: int, stop: int) -> Iterator[tuple[int, int]]:
+        """Cut the rounds at the reviews, and hold each review before yielding the rounds that follow it."""
+        while start < stop:
+            if start >= self.next_review[0]:
+                self._review(history, start)
+                self.next_review[0] = start + min(max(start // 2, 2), REVIEW_WINDOW // 2)
+            end = min(stop, int(self.next_review[0]))
+            yield start, end
+            start = end
+
+    def _review(self, history: History, now: int) -> None:
+        column, inputs, scales, calendar = self.encoder
+        rows = slice(max(0, now - REVIEW_WINDOW), now)
+        values = np.where(history.seen_at[rows, None] <= now, history.values[rows], np.nan)
+        series = values[:, column]
+        last_seen = np.roll(values, 1 + history.delay, axis=0)
+        cells = np.column_stack([np.hstack([history.known[rows], last_seen])[:, inputs], series])
+        self.encoder = self.encoder._replace(
+            scales=learn_scales(cells, scales.is_category, series),
+            calendar=learn_calendar(history.times[rows], series, tuple(self.seasons.tolist()), calendar),
+        )
+
+
+@kernel
+def _describe(encoder: Encoder, history: History, start: int, out: Floats) -> None:
+    lags = out.shape[1] - LAGS - SEASONS
+    calendar = lags - CALENDAR_WIDTH
+    for i in range(len(out)):
+        encoder.encode_inputs(history, start + i, out[i, :calendar])
+        encoder.calendar.encode(history, start + i, out[i, calendar:lags])
+        encoder.encode_lags(history, start + i, out[i, lags:])
