@@ -1,0 +1,170 @@
+"""Testing that losses are convex in the decision, on the data that they will meet.
+
+A convex function lies on or below each of its chords. Random chords cannot prove that, but one that fails
+disproves it, and shows the user why. Unlike rules of composition, they refuse no loss that is in fact convex,
+such as x * y**2 on data where x is never negative.
+"""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from keepunder.arrays import Floats, Ints
+from keepunder.errors import DataError, SettingError
+from keepunder.formulas.kernels import Kernels
+from keepunder.formulas.program import Program, as_rows
+from keepunder.formulas.syntax import quoted
+from keepunder.jit import clip, compiled, kernel
+
+THOROUGH = 8192  # chords in all, when the caller sets no number for each row
+THOROUGH_IN_PYTHON = 256
+LIGHT = 8  # the fewest for each row
+
+_MARGIN = 8.0  # on the bound for rounding, which holds only to first order
+_TINY = 1e-300  # below this, numbers have too few digits for any relative bound
+_EDGE = 1e-6  # how near to the box's faces chords reach, as a share of its sides
+
+_FINE, _UNDEFINED, _BULGES = range(3)
+
+
+@compiled
+class _Chord(NamedTuple):
+    points: Floats  # one end, the middle and the other end x variables
+    values: Floats  # the same three x losses
+    errors: Floats
+    lows: Floats
+    highs: Floats
+    state: Ints  # of the random numbers
+
+    def stir(self, bits: int) -> int:
+        """One step of SplitMix64 (Steele, Lea and Flood, 2014), with more bits mixed into its state."""
+        self.state[0] = (self.state[0] ^ bits) - 0x61C8864680B583EB
+        mixed = np.uint64(self.state[0])
+        mixed = (mixed ^ (mixed >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+        mixed = (mixed ^ (mixed >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+        return np.int64(mixed ^ (mixed >> np.uint64(31)))  # type: ignore[return-value]
+
+    def seed(self, words: Ints) -> None:
+        for word in words:
+            self.state[0] = self.stir(word)
+
+    def uniform(self) -> float:
+        return (self.stir(0) & (2**53 - 1)) / 2**53
+
+    def draw(self, number: int) -> None:
+        """By turns long and short, and oblique and along one axis. Some ends are pressed against a face."""
+        variables = len(self.lows)
+        axis = int(self.uniform() * variables) if number & 2 else -1
+        length = math.exp(-7 * self.uniform()) if number & 1 else 1.0
+        for i in range(variables):
+            start = clip(1.2 * self.uniform() - 0.1, _EDGE, 1 - _EDGE)
+            aim = clip(1.2 * self.uniform() - 0.1, _EDGE, 1 - _EDGE) if axis < 0 or axis == i else start
+            side = self.highs[i] - self.lows[i]
+            self.points[0, i] = self.lows[i] + side * start
+            self.points[2, i] = self.lows[i] + side * (start + length * (aim - start))
+            self.points[1, i] = 0.5 * (self.points[0, i] + self.points[2, i])
+
+    def touches_face(self) -> bool:
+        """Rounding can put an end on a face, where a loss such as -log(y) is allowed to be infinite."""
+        for i in range(len(self.lows)):
+            first, last = self.points[0, i], self.points[2, i]
+            inside = self.lows[i] < min(first, last) and max(first, last) < self.highs[i]
+            if not inside and self.lows[i] < self.highs[i]:
+                return True
+        return False
+
+    def verdict(self, kernels: Kernels, given: Floats, outcome: Floats, loss: int) -> int:
+        first, middle, last = self.values[0, loss], self.values[1, loss], self.values[2, loss]
+        if not (math.isfinite(first) and math.isfinite(middle) and math.isfinite(last)):
+            return _FINE if self.touches_face() else _UNDEFINED
+        bulge = middle - (0.5 * first + 0.5 * last)
+        if bulge <= _TINY + 1e-15 * abs(middle):
+            return _FINE
+        for point in range(3):
+            kernels.rounding(self.points[point], given, outcome, self.errors)
+            bulge -= _MARGIN * self.errors[loss]
+        return _BULGES if bulge > 0 else _FINE
+
+
+def check_convex(
+    program: Program,
+    names: Sequence[str],
+    lows: Floats | Sequence[float],
+    highs: Floats | Sequence[float],
+    given_rows: Floats,
+    outcome_rows: Floats,
+    chords: int | None = None,
+    first_row: int = 0,
+) -> None:
+    """Refuse a loss that, on any of these rows, is not convex or not a finite number inside the box.
+
+    `names`, `lows` and `highs` describe the decision's variables, and messages count rows from `first_row`.
+    Each row is tried on `chords` chords that are seeded by its own numbers, so its verdict is the same in
+    any batch. By default the rows share a thorough number between them.
+    """
+    recipe = program.recipe
+    given, outcomes = as_rows(given_rows, recipe.given), as_rows(outcome_rows, recipe.outcomes)
+    if len(given) != len(outcomes):
+        raise DataError(f"There are {len(given)} rows of known columns, but {len(outcomes)} of outcomes.")
+    if chords is None:
+        chords = max(LIGHT, (THOROUGH_IN_PYTHON if program.calls_python else THOROUGH) // max(len(given), 1))
+
+    box, losses = as_rows(np.array([lows, highs]), recipe.decision), len(recipe.losses)
+    points, values = np.empty((3, box.shape[1])), np.empty((3, losses))
+    chord = _Chord(points, values, np.empty(losses), box[0], box[1], np.zeros(1, np.int64))
+    verdict, row, loss = _search(program.kernels, chord, given, outcomes, chords)
+    program.raise_pending()
+    if verdict == _FINE:
+        return
+
+    data = _listed(recipe.given + recipe.outcomes, [*given[row], *outcomes[row]], digits=10)
+    place = f"in row {first_row + row} ({data})" if data else "whatever the data"
+    explain = _undefined if verdict == _UNDEFINED else _bulge
+    raise SettingError(f"{quoted(str(recipe.losses[loss]))} {explain(names, points, values[:, loss], place)}")
+
+
+@kernel
+def _search(
+    kernels: Kernels, chord: _Chord, given: Floats, outcomes: Floats, chords: int
+) -> tuple[int, int, int]:
+    """The first verdict against a loss, with its row and the loss. The evidence is left in `chord`."""
+    for row in range(len(outcomes)):
+        chord.state[0] = 0
+        chord.seed(given[row].view(np.int64))
+        chord.seed(outcomes[row].view(np.int64))
+        for number in range(chords):
+            chord.draw(number)
+            for point in range(3):
+                kernels.at(chord.points[point], given[row], outcomes[row], chord.values[point])
+            for loss in range(len(chord.errors)):
+                verdict = chord.verdict(kernels, given[row], outcomes[row], loss)
+                if verdict != _FINE:
+                    return verdict, row, loss
+    return _FINE, 0, 0
+
+
+def _undefined(names: Sequence[str], points: Floats, values: Floats, place: str) -> str:
+    worst = np.argmin(np.isfinite(values))
+    return (
+        f"is not a finite number at {_listed(names, points[worst], digits=10)}, {place}: it is "
+        f"{values[worst]}. Narrow the decision's bounds to where it is defined, or check the data."
+    )
+
+
+def _bulge(names: Sequence[str], points: Floats, values: Floats, place: str) -> str:
+    mean = values[0] / 2 + values[2] / 2
+    digits = next((n for n in range(6, 17) if f"{mean:.{n - 2}g}" != f"{values[1]:.{n - 2}g}"), 17)
+    first, middle, last = (
+        f"{value:.{digits}g} at {_listed(names, point, digits)}"
+        for point, value in zip(points, values, strict=True)
+    )
+    return (
+        f"is not convex in the decision, {place}: it is {first} and {last}, but halfway between them it is "
+        f"{middle}, above their mean of {mean:.{digits}g}."
+    )
+
+
+def _listed(names: Sequence[str], values: Floats | Sequence[float], digits: int) -> str:
+    return ", ".join(f"{name} = {value:.{digits}g}" for name, value in zip(names, values, strict=True))

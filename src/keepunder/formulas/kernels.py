@@ -1,0 +1,79 @@
+"""How compiled code calls a formula: by address, so that one compiled solver serves every formula."""
+
+from typing import Any, NamedTuple
+
+from llvmlite import ir
+from numba.core import types
+from numba.extending import intrinsic
+
+from keepunder.arrays import Floats
+from keepunder.jit import compiled, kernel
+
+
+@compiled
+class Kernels(NamedTuple):
+    """The entry points of a `Program`. They are good in this process only, and while the program lives.
+
+    Arrays are C-contiguous float64, and results have exactly the stated shapes. Outside a loss's domain
+    the results are NaN or infinite.
+    """
+
+    at_address: int
+    rounding_address: int
+    means_address: int
+
+    def at(self, decision: Floats, given: Floats, outcome: Floats, values: Floats) -> None:
+        """Write `values[loss]` for one row of raw outcomes, exactly as the losses were written."""
+        call(self.at_address, (decision, given, outcome, values))
+
+    def rounding(self, decision: Floats, given: Floats, outcome: Floats, errors: Floats) -> None:
+        """Write `errors[loss]`: how far rounding may have moved the results of `at`."""
+        call(self.rounding_address, (decision, given, outcome, errors))
+
+    def means(
+        self,
+        decision: Floats,
+        given: Floats,
+        columns: Floats,
+        counts: Floats,
+        size: int,
+        blur: float,
+        values: Floats,
+        gradients: Floats,
+        hessians: Floats,
+    ) -> None:
+        """Write mean `values[loss]`, `gradients[loss, variable]` and `hessians[loss, variable, variable]`.
+
+        The sample is `columns[term, :size]`, with weights `counts[:size]` that sum to 1. Each kink is
+        smoothed over `blur` times its argument's travel across the box; with 0, values are exact and
+        gradients are subgradients.
+        """
+        sample = columns, columns.shape[1], counts, size
+        call(self.means_address, (decision, given, *sample, float(blur), values, gradients, hessians))
+
+
+@kernel
+def call(address: int, arguments: tuple[Any, ...]) -> None:
+    """Call a C function that returns nothing. Arrays go as pointers, and integers as 64 bits."""
+    _call(address, arguments)
+
+
+@intrinsic
+def _call(typing_context: Any, address: Any, arguments: Any) -> Any:
+    arrays = [kind for kind in arguments if isinstance(kind, types.Array)]
+    if any(kind.layout != "C" or kind.dtype != types.float64 for kind in arrays):
+        raise TypeError(f"A formula takes C-contiguous arrays of float64, but got {arguments}.")
+
+    def generate(context: Any, builder: ir.IRBuilder, signature: Any, values: Any) -> None:
+        passed = []
+        for i, kind in enumerate(arguments):
+            value = builder.extract_value(values[1], i)
+            if isinstance(kind, types.Array):
+                value = context.make_array(kind)(context, builder, value).data
+            elif isinstance(kind, types.Integer):
+                value = context.cast(builder, value, kind, types.int64)
+            passed.append(value)
+        function = ir.FunctionType(ir.VoidType(), [value.type for value in passed])
+        builder.call(builder.inttoptr(values[0], function.as_pointer()), passed)
+
+    return types.void(address, arguments), generate
