@@ -1,0 +1,56 @@
+"""Files that are written whole or not at all."""
+
+import os
+import secrets
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import BinaryIO
+
+from keepunder.errors import KeepunderError
+
+
+@contextmanager
+def replacing(path: str | Path) -> Iterator[BinaryIO]:
+    """A binary file that takes the place of `path` when the block ends, and vanishes if the block fails.
+
+    After a kill or a power cut, `path` holds either its old or its new content. A link is followed, and an
+    existing file's permissions are kept. A device or a pipe cannot be replaced, so it is written in place.
+    """
+    try:
+        if Path(path).exists() and not Path(path).is_file():
+            with Path(path).open("wb") as file:
+                yield file
+        else:
+            with _drafting(Path(os.path.realpath(path))) as file:
+                yield file
+    except OSError as error:
+        raise KeepunderError(f"Cannot write {path}: {error.strerror or error}.") from error
+
+
+@contextmanager
+def _drafting(target: Path) -> Iterator[BinaryIO]:
+    # Beside the target, because a rename is atomic only within one file system.
+    draft = target.with_name(f".{target.name[:40]}.{secrets.token_hex(4)}.tmp")
+    try:
+        with draft.open("xb") as file:
+            with suppress(OSError):  # the target may be new, or its file system may have no permissions
+                shutil.copymode(target, draft)
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(target)
+    finally:
+        draft.unlink(missing_ok=True)
+    _sync_folder(target.parent)
+
+
+def _sync_folder(folder: Path) -> None:
+    """Make the rename itself durable, on systems that can."""
+    with suppress(OSError):
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)

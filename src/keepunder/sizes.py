@@ -1,0 +1,25 @@
+"""The largest inputs that keepunder takes. Each is well above real use, and is checked before the work."""
+
+from keepunder.errors import DataError
+
+MAX_ROWS = 50_000_000
+MAX_COLUMNS = 20_000
+MAX_CELLS = 500_000_000
+MAX_FILE_BYTES = 4 * 2**30  # for a workbook, after unpacking
+
+
+def check_shape(rows: int, columns: int, origin: str) -> None:
+    for count, most, unit in (
+        (rows, MAX_ROWS, "rows"),
+        (columns, MAX_COLUMNS, "columns"),
+        (rows * columns, MAX_CELLS, "cells"),
+    ):
+        if count > most:
+            raise DataError(f"{origin} has {count:,} {unit}, and the limit is {most:,}. Split it into parts.")
+
+
+def check_bytes(count: int, origin: str) -> None:
+    if count > MAX_FILE_BYTES:
+        raise DataError(
+            f"{origin} is larger than the limit of {MAX_FILE_BYTES:,} bytes. Split it into parts."
+        )

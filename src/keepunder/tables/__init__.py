@@ -1,0 +1,12 @@
+"""Users' tables, in and out.
+
+    file -> delimited | workbook | parquet -> outline -> Table -> Column -> numerals | dates
+
+A reader only finds the cells. What a column's cells mean is worked out when somebody asks for it.
+"""
+
+from keepunder.tables.reading import as_table, read_table
+from keepunder.tables.table import Table
+from keepunder.tables.writing import check_output, write_table
+
+__all__ = ["Table", "as_table", "check_output", "read_table", "write_table"]

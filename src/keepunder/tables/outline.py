@@ -1,0 +1,211 @@
+"""Finding the table on a page: its header under any titles, and its last row above any notes."""
+
+import re
+from collections.abc import Sequence
+from functools import lru_cache
+
+import numpy as np
+
+from keepunder.arrays import Flags, Ints
+from keepunder.errors import DataError
+from keepunder.tables import dates, numerals
+from keepunder.tables.column import TOTAL, Column, word_of
+from keepunder.tables.shapes import shape_of
+from keepunder.tables.table import Table, distinct_names, quoted
+
+HEAD_ROWS = 100  # the header is among these
+NOTE_ROWS = 30  # and the notes among the last of these
+
+
+def is_value(word: str) -> bool:
+    """Whether a cell is a number, a truth value or a date."""
+    return _is_value_shape(shape_of(word))
+
+
+def find_header(rows: Sequence[Sequence[str]]) -> int | None:
+    """The row above the data that puts the most words over columns of values. None if the page is empty."""
+    filled = {at: {j: word for j, word in enumerate(row) if word} for at, row in enumerate(rows) if any(row)}
+    filled = {at: row for at, row in filled.items() if not _is_comment(rows[at])} or filled
+    if not filled:
+        return None
+    valued_rows = [values for row in filled.values() if (values := {j for j in row if is_value(row[j])})]
+    valued = set().union(*valued_rows[len(valued_rows) // 2 :])
+    widths = sorted(len(row) for row in filled.values() if any(map(is_value, row.values())))
+    usual_width = widths[len(widths) // 2] if widths else max(map(len, filled.values()))
+    best, best_score = None, (0, 0)
+    for at, row in filled.items():
+        labels = sum(j in valued and _is_label(word) for j, word in row.items())
+        is_full = 2 * len(row) > usual_width
+        if not labels and is_full and (best is not None or any(rows[at + 1] if at + 1 < len(rows) else ())):
+            return best if best is not None and 2 * best_score[1] >= usual_width else at
+        if labels and (len(row) >= usual_width, labels, len(row)) >= (
+            best_score[1] >= usual_width,
+            *best_score,
+        ):
+            best, best_score = at, (labels, len(row))
+    return next(iter(filled)) if best is None else best
+
+
+def check_header(header: Sequence[str], place: str) -> None:
+    """Refuse a first row that is data. Whole numbers can be names: products, or pandas' 0, 1, 2."""
+    words = [word for word in header if word]
+    if words == [str(count) for count in range(len(words))]:
+        return
+    values = [word for word in words if is_value(word)]
+    if len(values) == len(words) or 2 * sum(not word.isdigit() for word in values) >= len(words):
+        raise DataError(
+            f"There is no header: {place} already holds data. Add a first row that names the columns."
+        )
+
+
+def trimmed(header: Sequence[str], columns: list[Column], places: Ints, unit: str, origin: str) -> Table:
+    """The table under a header, less its empty rows and columns, its notes and a saved row index."""
+    page = _Page(header, columns, places, f"{unit} {{}} of {origin}")
+    rows = page.data_rows()
+    if not len(rows):
+        raise DataError(f"There are no rows of data in {origin}.")
+    page.refuse_totals(rows)
+    if len(rows) < len(places):
+        columns = [Column(column.cells[rows], column.spelling) for column in columns]
+    named = {}
+    for at, name in enumerate(distinct_names(page.header)):
+        filled = ~page.empty[at][rows]
+        if at >= len(header) and filled.any():
+            raise too_many_cells(page.where(rows[filled.argmax()]))
+        is_unnamed = re.fullmatch(r"(Unnamed: \d+)?", page.header[at])
+        if not (is_unnamed and (not filled.any() or (not named and _is_row_index(columns[at])))):
+            named[name] = columns[at]
+    if not named:
+        raise DataError(f"There are no named columns in {origin}. Add a first row that names them.")
+    return Table(named, places[rows], unit, origin)
+
+
+def too_many_cells(place: str) -> DataError:
+    return DataError(
+        f"There are more cells in {place} than names in the header. "
+        "Put quotes around a value that holds the separator, or name the extra column."
+    )
+
+
+class _Page:
+    """Everything under the header."""
+
+    def __init__(self, header: Sequence[str], columns: list[Column], places: Ints, template: str) -> None:
+        self.header = [*header, *[""] * (len(columns) - len(header))]
+        self.columns = columns
+        self.places = places
+        self.before, self.after = template.split("{}", 1)
+        self.empty = [column.empty for column in columns]
+        self.blank: Flags = np.logical_and.reduce(self.empty)
+
+    def where(self, row: int) -> str:
+        return f"{self.before}{self.places[row]}{self.after}"
+
+    def cells(self, row: int) -> dict[int, str]:
+        return {
+            at: word_of(column.cells[row])
+            for at, column in enumerate(self.columns)
+            if not self.empty[at][row]
+        }
+
+    def data_rows(self) -> Ints:
+        rows = np.flatnonzero(~self.blank & ~self._asides())
+        rows = rows[: self._notes_start(rows)]
+        if len(rows) and sum(map(bool, self.header)) == 1 and sum(not e[rows].all() for e in self.empty) == 1:
+            # In a lone column an empty row is a missing value, unless the whole file is double-spaced.
+            is_double_spaced = len(rows) > 2 and (np.diff(rows) == 2).all()
+            if not is_double_spaced:
+                return np.union1d(rows, np.flatnonzero(self.blank[: rows[-1]]))
+        return rows
+
+    def refuse_totals(self, rows: Ints) -> None:
+        for row in rows[:-4:-1].tolist() + rows[:1].tolist():
+            for at, word in self.cells(row).items():
+                if (
+                    TOTAL.fullmatch(word)
+                    and self._is_unique(at, word)
+                    and self._labels_a_total(at, row, rows)
+                ):
+                    raise self._totals_error(row, f"is marked {quoted(word)}")
+        if self._adds_up(rows):
+            raise self._totals_error(rows[-1], "is the sum of the rows above it")
+
+    def _totals_error(self, row: int, evidence: str) -> DataError:
+        return DataError(f"A totals row is not data, and {self.where(row)} {evidence}. Delete the row.")
+
+    def _labels_a_total(self, at: int, row: int, rows: Ints) -> bool:
+        """In a column of remarks, "average" is only a remark."""
+        return at == min(self.cells(row)) and (self._holds_values(at) or row == rows[-1])
+
+    def _adds_up(self, rows: Ints) -> bool:
+        sums = []
+        for at, word in self.cells(rows[-1]).items():
+            if dates.stamp(shape_of(word)):
+                return False
+            if numerals.numeral(shape_of(word)):
+                values = self.columns[at].legible_numbers()[rows]
+                above = values[:-1][np.isfinite(values[:-1])] / len(rows)  # a mean cannot overflow
+                if not np.isclose(above.sum(), values[-1] / len(rows), rtol=1e-6, atol=0):
+                    return False
+                sums.append(np.count_nonzero(above) >= 5 and above.min() >= 0)
+        return any(sums)
+
+    def _asides(self) -> Flags:
+        """Comment lines, and the header again where exports were joined end to end."""
+        asides = np.zeros(len(self.blank), bool)
+        at = next((at for at, name in enumerate(self.header) if name), 0)
+        if self.columns[at].is_text:
+            words = self.columns[at].words
+            for row in np.flatnonzero((words == self.header[at]) | (words.astype("U1") == "#")):
+                cells = self.cells(row)
+                is_header = cells == {at: name for at, name in enumerate(self.header) if name}
+                asides[row] = is_header or _is_comment(list(cells.values()))
+        return asides
+
+    def _notes_start(self, rows: Ints) -> int:
+        """Where the closing notes begin. A mistyped last value must not pass for one."""
+        start = len(rows)
+        for position in range(len(rows) - 1, max(0, len(rows) - 1 - NOTE_ROWS), -1):
+            cells = self.cells(rows[position])
+            at, word = next(iter(cells.items()))
+            has_values = any(map(is_value, cells.values()))
+            if not _is_label(word) or word[0].isdigit() or (TOTAL.fullmatch(word) and has_values):
+                break
+            if not self._holds_values(at) and (has_values or not self._is_unique(at, word)):
+                break
+            is_set_apart = self.blank[rows[position] - 1]
+            is_prose = bool(re.search(r"[ :]|^[-=*_]{3}", word))
+            if word.endswith(":") or (not has_values and (is_prose or is_set_apart)):
+                start = position
+            elif is_set_apart and not re.search(r"\d", word):  # such as "Exported, 2024-01-31"
+                start = position
+        return start
+
+    def _holds_values(self, at: int) -> bool:
+        words = [word for cell in self.columns[at].cells[:HEAD_ROWS] if (word := word_of(cell))]
+        return 2 * sum(map(is_value, words)) >= len(words)
+
+    def _is_unique(self, at: int, word: str) -> bool:
+        return np.count_nonzero(self.columns[at].words == word) == 1
+
+
+@lru_cache(maxsize=4096)
+def _is_value_shape(shape: str) -> bool:
+    return bool(numerals.numeral(shape) or dates.stamp(shape) or shape.lower() in numerals.TRUTHS)
+
+
+def _is_label(word: str) -> bool:
+    return not is_value(word) and not numerals.is_missing(word)
+
+
+def _is_comment(row: Sequence[str]) -> bool:
+    return row[0].startswith("# ") and not any(row[1:])
+
+
+def _is_row_index(column: Column) -> bool:
+    """Whether an unnamed first column only numbers the rows, as pandas and R do when they save a table."""
+    if not column.is_numeric:
+        return False
+    values = column.legible_numbers()
+    is_count = (values == np.round(values)).all() and len(np.unique(values)) == len(values)
+    return bool(is_count and values.min() >= 0 and np.isnat(column.readings(serials=False)[0]).any())

@@ -1,0 +1,93 @@
+"""The two ways in: a file, or data in memory."""
+
+import io
+import os
+import sys
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import pandas as pd
+
+from keepunder import sizes
+from keepunder.errors import DataError, SettingError
+from keepunder.tables.column import Spelling
+from keepunder.tables.dates import ORDERS
+from keepunder.tables.delimited import read_delimited
+from keepunder.tables.frames import from_memory
+from keepunder.tables.table import Table
+from keepunder.tables.workbook import read_workbook
+
+NEEDS_PYARROW = "Parquet files need pyarrow. Install it with: pip install 'keepunder[parquet]'"
+_MARKS = {".": ".", "point": ".", "dot": ".", ",": ",", "comma": ","}
+_WORKBOOK_SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+
+
+def read_table(
+    source: str | Path, *, decimal: str | None = None, dates: str | None = None, sheet: str | None = None
+) -> Table:
+    """Read CSV, TSV, xlsx or parquet, told apart by content. "-" is standard input.
+
+    `decimal` ("." or ","), `dates` ("dmy", "mdy" or "ymd") and `sheet` settle what a file leaves in doubt.
+    """
+    if decimal is not None and decimal.lower() not in _MARKS:
+        raise SettingError(f"--decimal must be . or , and not {decimal!r}.")
+    if dates is not None and dates.lower() not in ORDERS:
+        raise SettingError(f"--dates must be dmy, mdy or ymd, and not {dates!r}.")
+    spelling = Spelling(decimal and _MARKS[decimal.lower()], dates and dates.lower())
+    origin = "standard input" if source == "-" else Path(source).name or str(source)
+    raw = _content(source, origin)
+    if raw.startswith(_WORKBOOK_SIGNATURES):
+        return read_workbook(raw, origin, spelling, sheet)
+    if sheet is not None:
+        raise SettingError(f"--sheet is for workbooks, and {origin} is not one.")
+    if raw.startswith(b"PAR1") and b"\0" in raw:
+        return from_memory(_parquet_frame(raw, origin), spelling, origin)
+    return read_delimited(raw, origin, spelling)
+
+
+def as_table(data: Any) -> Table:
+    """A Table from a pandas, polars or Arrow frame or series, an array, a list, a dict of columns or a path."""
+    if isinstance(data, Table):
+        return data
+    if isinstance(data, str | os.PathLike):
+        return read_table(os.fspath(data))
+    return from_memory(data, Spelling(usual_decimal="."))
+
+
+def _content(source: str | Path, origin: str) -> bytes:
+    try:
+        if source == "-":
+            return _drained(sys.stdin.buffer, origin)
+        path = Path(source).expanduser()
+        sizes.check_bytes(path.stat().st_size, origin)
+        with path.open("rb") as file:
+            return file.read() if path.is_file() else _drained(file, origin)
+    except OSError as error:
+        raise DataError(f"Cannot read {source}: {error.strerror or error}.") from None
+
+
+def _drained(stream: BinaryIO, origin: str) -> bytes:
+    """All of a pipe, whose size is not known beforehand."""
+    content = io.BytesIO()
+    while block := stream.read(2**20):
+        content.write(block)
+        sizes.check_bytes(content.tell(), origin)
+    return content.getvalue()
+
+
+def _parquet_frame(raw: bytes, origin: str) -> pd.DataFrame:
+    try:
+        import pyarrow as pa
+        import pyarrow.parquet as pq
+    except ImportError:
+        raise DataError(NEEDS_PYARROW) from None
+    try:
+        file = pq.ParquetFile(pa.BufferReader(raw))
+        sizes.check_shape(file.metadata.num_rows, file.metadata.num_columns, origin)
+        frame = file.read().to_pandas(integer_object_nulls=True)
+        is_named = any(name is not None and name not in frame.columns for name in frame.index.names)
+        return frame.reset_index() if is_named else frame
+    except DataError:
+        raise
+    except Exception as error:  # damage shows up as errors of Arrow, JSON, Unicode or pandas
+        raise DataError(f"Cannot read {origin} as parquet ({str(error).strip()}). Is it damaged?") from None
