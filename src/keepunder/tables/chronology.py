@@ -78,8 +78,11 @@ def _counts_time(name: str, column: Column) -> bool:
         return False
     if not column.is_numeric:
         return False
-    times = column.readings(serials=bool(words & _DATE_WORDS))[0]
-    if np.isnat(times).mean() > 0.1:
+    # Under "time", a count of seconds could pass for a spreadsheet's days, so these must be plausible ones.
+    values = column.legible_numbers()
+    serials = bool(words & _DATE_WORDS) or not ((values < 30_000) | (values > 55_000)).any()
+    times = column.readings(serials)[0]
+    if np.isnat(times).mean() > 0.1 or (values < 1000).mean() > 0.01:  # a counter starts small
         return False
     # Years that repeat are one part of a date, or a feature.
     return bool((times != times.astype("datetime64[Y]")).any()) or len(np.unique(times)) == len(times)

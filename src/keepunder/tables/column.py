@@ -1,6 +1,7 @@
 """One column's cells, and what they mean as numbers, text or times."""
 
 import re
+import unicodedata
 from dataclasses import dataclass, replace
 from datetime import date, datetime
 from functools import cached_property
@@ -19,13 +20,14 @@ from keepunder.tables.shapes import Words, shape_of
 TOTAL = re.compile(
     r"(grand |sub-?)?(totals?|totale|sum|summe|gesamt\w*|average|avg|mean)\b[^\d]{0,30}", re.IGNORECASE
 )
+_UNSEEN = str.maketrans("\u00a0\u202f", "  ", "\u200b\ufeff")  # differences that no reader of a cell can see
 _PEEK = 50  # cells that tell whether a column is worth reading as dates
 
 
 class BadCell(Exception):
     """A cell that cannot be read. The table knows where it is, and turns this into a DataError."""
 
-    def __init__(self, row: int, complaint: str) -> None:
+    def __init__(self, row: int | np.integer, complaint: str) -> None:
         self.row, self.complaint = int(row), complaint
 
 
@@ -54,9 +56,7 @@ class Column:
         if self.cells.dtype.kind == "M":
             return np.array([word_of(cell) for cell in self.cells.astype(object)], object)
         if self.is_text:
-            return np.array(
-                [x.strip() if type(x) is str else word_of(x) for x in self.cells.tolist()], object
-            )
+            return np.array(list(map(word_of, self.cells.tolist())), object)
         distinct, codes = np.unique(self.cells, return_inverse=True)
         return np.array([word_of(cell) for cell in distinct.tolist()], object)[codes]
 
@@ -165,7 +165,7 @@ class Column:
             )
         raise BadCell(unread.argmax(), complaint)
 
-    def _refusal(self, row: int, complaint: str) -> BadCell:
+    def _refusal(self, row: int | np.integer, complaint: str) -> BadCell:
         is_total = TOTAL.fullmatch(self.words[row])
         return BadCell(
             row, "marks a totals row, which is not data. Delete the row." if is_total else complaint
@@ -175,13 +175,11 @@ class Column:
 def word_of(cell: object) -> str:
     """Any cell as text."""
     if isinstance(cell, str):
-        return cell.strip()
+        return (cell if cell.isascii() else unicodedata.normalize("NFC", cell).translate(_UNSEEN)).strip()
     if cell is None or cell is pd.NA or cell is pd.NaT:
         return ""
     if isinstance(cell, float | np.floating):
-        return (
-            "" if np.isnan(cell) else str(int(cell)) if cell.is_integer() and abs(cell) < 1e16 else str(cell)
-        )
+        return "" if np.isnan(cell) else repr(float(cell) + 0.0).removesuffix(".0")
     if isinstance(cell, datetime):
         return cell.replace(tzinfo=None).isoformat(" ").removesuffix(" 00:00:00")
     return cell.isoformat() if isinstance(cell, date) else str(cell).strip()

@@ -31,7 +31,8 @@ _MONTH_NAMES = (
     "november novembre noviembre",
     "december dezember décembre diciembre",
 )
-_CLOCK = r"""(?P<hour>99?)(?::(?P<minute>99)(?::(?P<second>99)(?:[.,](?P<fraction>9{1,6})9*)?)?|(?=\ ?[ap]\.?m))
+_CLOCK = r"""(?P<hour>99?)
+    (?::(?P<minute>99)(?::(?P<second>99)(?:[.,](?P<fraction>9{1,6})9*)?)?|(?=\ ?[ap]\.?m))
     \ ?(?:(?P<half>[ap])\.?m\.?)?\ ?(?:z|utc|gmt|[a-z]{1,3}[sd]?t)?\ ?(?:[-+]99?(?::?99)?)?(?:\[[\w/]+\])?"""
 _CLOCK_ALONE = re.compile(_CLOCK, re.VERBOSE)
 _STAMP = re.compile(

@@ -23,6 +23,7 @@ from keepunder.tables.column import Column, Spelling
 from keepunder.tables.shapes import shape_of
 from keepunder.tables.table import Table
 
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _LONE_COLUMN = "\x1f"  # a separator that no text holds
 _NO_MARK = "\x1e"  # likewise, a decimal mark: numbers with points or commas then stay text
 _SEPARATORS = ("\t", ";", "|", ",")
@@ -52,7 +53,11 @@ def read_delimited(raw: bytes, origin: str, spelling: Spelling) -> Table:
 
 def _as_utf8(raw: bytes, origin: str) -> bytes:
     """The text with plain line ends."""
-    decoded = charset_normalizer.from_bytes(raw, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
+    # Any bytes pass for cp1252, and the library's ranking can favour that over valid UTF-8. Ours is the list's.
+    fits = charset_normalizer.from_bytes(
+        raw, cp_isolation=_ENCODINGS, threshold=1, preemptive_behaviour=False
+    )
+    decoded = min(fits, key=lambda fit: _ENCODINGS.index(fit.encoding), default=None)
     if decoded is None or "\0" in str(decoded):
         raise DataError(f"Cannot read {origin} as text. Save it as CSV in UTF-8, as xlsx or as parquet.")
     text = str(decoded).encode()
@@ -145,7 +150,8 @@ class _Body:
 
     def _misparsed(self, cells: list[NDArray[Any]]) -> list[int]:
         """Columns that may have lost something: text parsed in part as numbers, or codes such as 007."""
-        mixed, whole = [], []
+        mixed: list[int] = []
+        whole: list[int] = []
         for at, column in enumerate(cells):
             if column.dtype == object:
                 if pd.api.types.infer_dtype(column) not in ("string", "empty"):

@@ -88,7 +88,7 @@ def _array_columns(array: NDArray[Any]) -> Named:
     if array.ndim == 1:
         return [("x", _cells(array))]
     if array.ndim == 2:
-        sizes.check_shape(*array.shape, "The array")
+        sizes.check_shape(array.shape[0], array.shape[1], "The array")
         return [(f"x{at}", _cells(column)) for at, column in enumerate(array.T)]
     raise DataError(f"An array must have one or two dimensions, with a row for each round, not {array.ndim}.")
 

@@ -70,9 +70,8 @@ def decimal_marks(words: Iterable[str]) -> set[str]:
             continue
         if len(found.marks) == 1:
             proved.add(found.marks)
-        elif mark := _mark_in(shape, found):
-            if found.exponent or word[found.digits.start] == "0":
-                proved.add(mark)
+        elif (mark := _mark_in(shape, found)) and (found.exponent or word[found.digits.start] == "0"):
+            proved.add(mark)
     return proved
 
 
@@ -91,6 +90,7 @@ def read_numbers(words: Words, mark: str | None) -> tuple[Floats, Flags]:
     """The values, and which cells are neither missing nor one certain number under this decimal mark."""
     values = np.full(len(words), np.nan)
     unread = np.zeros(len(words), bool)
+    answers = np.zeros(len(words), bool)
     for shape, rows in by_shape(words):
         found = numeral(shape)
         if found and (mark in found.marks if mark else not _mark_in(shape, found)):
@@ -98,6 +98,9 @@ def read_numbers(words: Words, mark: str | None) -> tuple[Floats, Flags]:
         elif shape.lower() not in MISSING:
             values[rows] = (TRUTHS | ANSWERS).get(shape.lower(), np.nan)
             unread[rows] = np.isnan(values[rows])
+            answers[rows] = shape.lower() in ANSWERS
+    if answers.any() and not np.isin(values[~np.isnan(values)], (0, 1)).all():
+        unread |= answers  # among quantities, "n" is a slip and not a zero
     return values, unread
 
 

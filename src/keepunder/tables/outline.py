@@ -15,6 +15,7 @@ from keepunder.tables.table import Table, distinct_names, quoted
 
 HEAD_ROWS = 100  # the header is among these
 NOTE_ROWS = 30  # and the notes among the last of these
+_SUBHEADER = re.compile(r"\(\D*\)|\[\D*\]|[-=:]{3,}|date(time)?|units?", re.IGNORECASE)
 
 
 def is_value(word: str) -> bool:
@@ -28,22 +29,35 @@ def find_header(rows: Sequence[Sequence[str]]) -> int | None:
     filled = {at: row for at, row in filled.items() if not _is_comment(rows[at])} or filled
     if not filled:
         return None
-    valued_rows = [values for row in filled.values() if (values := {j for j in row if is_value(row[j])})]
-    valued = set().union(*valued_rows[len(valued_rows) // 2 :])
-    widths = sorted(len(row) for row in filled.values() if any(map(is_value, row.values())))
-    usual_width = widths[len(widths) // 2] if widths else max(map(len, filled.values()))
-    best, best_score = None, (0, 0)
+    valued, width = _body_of(list(filled.values()))
+    best, best_merit = None, (False, 0, 0)
     for at, row in filled.items():
         labels = sum(j in valued and _is_label(word) for j, word in row.items())
-        is_full = 2 * len(row) > usual_width
-        if not labels and is_full and (best is not None or any(rows[at + 1] if at + 1 < len(rows) else ())):
-            return best if best is not None and 2 * best_score[1] >= usual_width else at
-        if labels and (len(row) >= usual_width, labels, len(row)) >= (
-            best_score[1] >= usual_width,
-            *best_score,
-        ):
-            best, best_score = at, (labels, len(row))
+        merit = (len(row) >= width, labels, len(set(row.values())))
+        if not labels:
+            if best is not None and 2 * len(filled[best]) >= width and 2 * len(row) > width:
+                return best
+            if 2 * len(row) > width and at + 1 in filled:
+                return at  # data, or names that are numbers
+        elif best is None or merit > best_merit or (merit == best_merit and _is_title(rows[best:at])):
+            best, best_merit = at, merit
     return next(iter(filled)) if best is None else best
+
+
+def _body_of(rows: list[dict[int, str]]) -> tuple[set[int], int]:
+    """The columns that hold values, and how many cells a row of data usually fills."""
+    body = [(values, len(row)) for row in rows if (values := {j for j in row if is_value(row[j])})]
+    if not body:
+        return set(), max(map(len, rows))
+    valued = set().union(*(values for values, _ in body[len(body) // 2 :]))
+    return valued, sorted(width for _, width in body)[len(body) // 2]
+
+
+def _is_title(rows: Sequence[Sequence[str]]) -> bool:
+    """Whether the first of these rows only introduces the one that follows them all."""
+    words = [word for word in rows[0] if word]
+    is_prose = len(words) <= 2 and bool(re.search(r":|=|```|\w \w+ \w", words[0]))
+    return is_prose or not all(map(any, rows))
 
 
 def check_header(header: Sequence[str], place: str) -> None:
@@ -67,7 +81,7 @@ def trimmed(header: Sequence[str], columns: list[Column], places: Ints, unit: st
     page.refuse_totals(rows)
     if len(rows) < len(places):
         columns = [Column(column.cells[rows], column.spelling) for column in columns]
-    named = {}
+    named: dict[str, Column] = {}
     for at, name in enumerate(distinct_names(page.header)):
         filled = ~page.empty[at][rows]
         if at >= len(header) and filled.any():
@@ -101,7 +115,7 @@ class _Page:
     def where(self, row: int) -> str:
         return f"{self.before}{self.places[row]}{self.after}"
 
-    def cells(self, row: int) -> dict[int, str]:
+    def cells(self, row: int | np.integer) -> dict[int, str]:
         return {
             at: word_of(column.cells[row])
             for at, column in enumerate(self.columns)
@@ -110,7 +124,7 @@ class _Page:
 
     def data_rows(self) -> Ints:
         rows = np.flatnonzero(~self.blank & ~self._asides())
-        rows = rows[: self._notes_start(rows)]
+        rows = rows[self._subheaders(rows) : self._notes_start(rows)]
         if len(rows) and sum(map(bool, self.header)) == 1 and sum(not e[rows].all() for e in self.empty) == 1:
             # In a lone column an empty row is a missing value, unless the whole file is double-spaced.
             is_double_spaced = len(rows) > 2 and (np.diff(rows) == 2).all()
@@ -162,6 +176,19 @@ class _Page:
                 asides[row] = is_header or _is_comment(list(cells.values()))
         return asides
 
+    def _subheaders(self, rows: Ints) -> int:
+        """How many rows under the header give units, or rule it off, in place of values."""
+        for count, row in enumerate(rows[:3]):
+            cells = self.cells(row)
+            if any(map(is_value, cells.values())):
+                return count
+            labels = [word for at, word in cells.items() if self._holds_values(at) and _is_label(word)]
+            # One word alone could be a mistyped value, but not in a row that lacks a date as well.
+            lacks_date = any(c.looks_like_dates and at not in cells for at, c in enumerate(self.columns))
+            if len(labels) + lacks_date < 2 and not any(map(_SUBHEADER.fullmatch, labels)):
+                return count
+        return 0
+
     def _notes_start(self, rows: Ints) -> int:
         """Where the closing notes begin. A mistyped last value must not pass for one."""
         start = len(rows)
@@ -174,16 +201,16 @@ class _Page:
             if not self._holds_values(at) and (has_values or not self._is_unique(at, word)):
                 break
             is_set_apart = self.blank[rows[position] - 1]
-            is_prose = bool(re.search(r"[ :]|^[-=*_]{3}", word))
-            if word.endswith(":") or (not has_values and (is_prose or is_set_apart)):
-                start = position
-            elif is_set_apart and not re.search(r"\d", word):  # such as "Exported, 2024-01-31"
+            is_prose = bool(re.search(r":| .+ |^[-=*_`]{3}|^[*#]\W*\w\w+ ", word))
+            # Notes with a value in them are such as "Rows:, 120" and, after a gap, "Exported, 2024-01-31".
+            is_detail = word.endswith(":") or (is_set_apart and not re.search(r"\d", word))
+            if is_detail or (not has_values and (is_prose or is_set_apart)):
                 start = position
         return start
 
     def _holds_values(self, at: int) -> bool:
         words = [word for cell in self.columns[at].cells[:HEAD_ROWS] if (word := word_of(cell))]
-        return 2 * sum(map(is_value, words)) >= len(words)
+        return 2 * sum(map(is_value, words)) >= sum(not numerals.is_missing(word) for word in words)
 
     def _is_unique(self, at: int, word: str) -> bool:
         return np.count_nonzero(self.columns[at].words == word) == 1

@@ -46,7 +46,7 @@ def read_table(
 
 
 def as_table(data: Any) -> Table:
-    """A Table from a pandas, polars or Arrow frame or series, an array, a list, a dict of columns or a path."""
+    """A Table from a data frame or series, an array, a list, a dict of columns or a path."""
     if isinstance(data, Table):
         return data
     if isinstance(data, str | os.PathLike):

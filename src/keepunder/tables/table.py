@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from keepunder.arrays import Floats, Ints
 from keepunder.errors import DataError
 from keepunder.tables import chronology
-from keepunder.tables.column import BadCell, Column
+from keepunder.tables.column import BadCell, Column, word_of
 from keepunder.tables.dates import Times
 from keepunder.tables.shapes import Words, groups
 
@@ -41,12 +41,12 @@ class Table:
         return f"{self._unit} {self._places[row]}" + (f" of {self._origin}" if self._origin else "")
 
     def find(self, name: str) -> str:
-        """The table's own spelling of a name given in any letter case."""
+        """The table's own spelling of a name given in any letter case, with spaces or underscores."""
         if name in self._columns:
             return name
         key = _folded(name)
         matches = [own for own in self._columns if _folded(own) == key]
-        matches = matches or [own for own in self._columns if re.sub(r" \(\d+\)$", "", _folded(own)) == key]
+        matches = matches or [own for own in self._columns if re.sub(r"_\(\d+\)$", "", _folded(own)) == key]
         if len(matches) == 1:
             return matches[0]
         if matches:
@@ -139,7 +139,9 @@ class Table:
 
 def distinct_names(headers: Sequence[str]) -> list[str]:
     """Headers as names: an empty one becomes "column 3", and twins become "x (1)" and "x (2)"."""
-    names = [" ".join(header.split()) or f"column {place}" for place, header in enumerate(headers, 1)]
+    names = [
+        " ".join(word_of(header).split()) or f"column {place}" for place, header in enumerate(headers, 1)
+    ]
     counts, taken = Counter(names), set(names)
     copies: Counter[str] = Counter()
     for place, name in enumerate(names):
@@ -155,7 +157,7 @@ def quoted(word: str) -> str:
 
 
 def _folded(name: str) -> str:
-    return " ".join(str(name).split()).casefold()
+    return "_".join(word_of(name).split()).casefold()
 
 
 def _listed(names: Sequence[str], most: int = 12) -> str:

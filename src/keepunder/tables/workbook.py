@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from python_calamine import CalamineWorkbook, CellError, SheetTypeEnum, SheetVisibleEnum
 
 from keepunder import sizes
 from keepunder.errors import DataError
@@ -41,8 +42,6 @@ def read_workbook(raw: bytes, origin: str, spelling: Spelling, sheet: str | None
 
 def _grids(raw: bytes, origin: str, sheet: str | None) -> dict[str, Grid]:
     """The cells of the named sheet, or of every visible one."""
-    from python_calamine import CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
-
     try:
         _check_size(raw, origin)
         book = CalamineWorkbook.from_filelike(io.BytesIO(raw))
@@ -56,7 +55,10 @@ def _grids(raw: bytes, origin: str, sheet: str | None) -> dict[str, Grid]:
             raise DataError(
                 f"There is no {wanted} in {origin}. For --sheet it has {_listed(book.sheet_names)}."
             )
-        return {name: book.get_sheet_by_name(name).to_python(skip_empty_area=False) for name in names}
+        pages = {name: book.get_sheet_by_name(name, load_merged_cells=False) for name in names}
+        return {
+            name: page.to_python(skip_empty_area=False, preserve_errors=True) for name, page in pages.items()
+        }
     except (DataError, KeyboardInterrupt, SystemExit):
         raise
     except BaseException as error:  # a panic in the Rust reader is not an Exception
@@ -90,7 +92,8 @@ def _sheet_with_data(heads: dict[str, list[list[str]]], origin: str) -> str:
 def _cells(values: list[Any]) -> NDArray[Any]:
     if all(type(value) in (float, int) or value == "" for value in values):
         return np.array([np.nan if value == "" else value for value in values], np.float64)
-    return np.array(values, object)
+    # An error such as #DIV/0! stays as text, so that it is refused and not taken for an empty cell.
+    return np.array([value.value if isinstance(value, CellError) else value for value in values], object)
 
 
 def _listed(names: list[str]) -> str:

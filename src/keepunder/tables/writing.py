@@ -143,7 +143,7 @@ def _write_workbook(frame: pd.DataFrame, file: BinaryIO) -> None:
             for at, cell in enumerate(cells):
                 if pd.isna(cell):
                     continue
-                if isinstance(cell, int | float | np.number) and abs(cell) < np.inf:
+                if isinstance(cell, int | float | np.number) and np.isfinite(float(cell)):
                     sheet.write_number(row, at, _Exact(cell))
                 elif isinstance(cell, pd.Timestamp) and cell.year > 1900:  # Excel has no earlier dates
                     sheet.write_datetime(row, at, cell, styles[at])
