@@ -1,0 +1,43 @@
+"""Repeated decisions under limits: the best average result, while the limits hold on what really happened."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from keepunder.errors import DataError, KeepunderError, SettingError, SolverError, StateError
+from keepunder.problems.base import Problem
+from keepunder.problems.formula import Formula
+from keepunder.problems.portfolio import Portfolio
+
+if TYPE_CHECKING:
+    from keepunder.agent import Agent
+    from keepunder.formulas import Loss
+    from keepunder.replaying import replay
+    from keepunder.run import Run
+    from keepunder.tables import read_table
+
+__version__ = "0.1.0"
+__all__ = [
+    "Agent",
+    "DataError",
+    "Formula",
+    "KeepunderError",
+    "Loss",
+    "Portfolio",
+    "Problem",
+    "Run",
+    "SettingError",
+    "SolverError",
+    "StateError",
+    "read_table",
+    "replay",
+]
+
+# These bring in Numba or pandas, which `keepunder --help` should not wait for.
+_LAZY = {"Agent": "agent", "Loss": "formulas", "Run": "run", "read_table": "tables", "replay": "replaying"}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _LAZY:
+        raise AttributeError(f"module 'keepunder' has no attribute {name!r}")
+    value = globals()[name] = getattr(importlib.import_module(f"keepunder.{_LAZY[name]}"), name)
+    return value

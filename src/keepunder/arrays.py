@@ -16,13 +16,13 @@ def ints(*shape: int, fill: int = 0) -> Ints:
     return np.full(shape, fill, np.int64)
 
 
-def grown(array: NDArray[Any], length: int, fill: float = 0, axis: int = 0) -> NDArray[Any]:
+def grown(array: NDArray[Any], length: int, fill: float = 0, axis: int = 0, spare: int = 16) -> NDArray[Any]:
     """The array itself if it reaches `length` along the axis, else a padded copy with room to spare."""
     old = array.shape[axis]
     if old >= length:
         return array
     shape = list(array.shape)
-    shape[axis] = max(length, old + old // 2) + 16
+    shape[axis] = max(length, old + old // 2) + spare
     larger = np.zeros(shape, array.dtype) if fill == 0 else np.full(shape, fill, array.dtype)
     larger.swapaxes(0, axis)[:old] = array.swapaxes(0, axis)
     return larger

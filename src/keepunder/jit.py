@@ -17,10 +17,9 @@ from typing import Any, TypeVar
 
 import numba
 from numba.core import caching, types
-from numba.core.typing import templates
-from numba.extending import overload_method
 
 from keepunder.arrays import Floats
+from keepunder.structs import Struct, add_method, pass_by_reference
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Class = TypeVar("Class", bound=type)
@@ -34,7 +33,6 @@ OPTIONS = {
 }
 
 _IMPORT = re.compile(r"^from (keepunder[\w.]*) import", re.MULTILINE)
-_aliases: dict[tuple[type, str], str] = {}
 
 
 def kernel(function: Function) -> Function:
@@ -44,33 +42,26 @@ def kernel(function: Function) -> Function:
     return dispatcher
 
 
+def inlined(function: Function) -> Function:
+    """Paste a function into the kernel that calls it.
+
+    Numba optimises a function again within each caller, so a thin layer above heavy code doubles its
+    compile time unless it is pasted.
+    """
+    return numba.njit(inline="always", **OPTIONS)(function)
+
+
 def compiled(cls: Class) -> Class:
-    """Let kernels call the methods of a named tuple.
+    """Let kernels take a named tuple by reference, and call its methods. They cannot index or unpack it.
 
     The method is chosen at compile time from the tuple's class, so one generic kernel serves every class
     with the same methods, at no cost per call.
     """
+    pass_by_reference(cls)
     for name, method in vars(cls).items():
         if inspect.isfunction(method) and method.__module__ == cls.__module__:
-            _register(cls, name, method)
+            add_method(cls, name, method, OPTIONS)
     return cls
-
-
-def _register(cls: type, name: str, method: Callable[..., Any]) -> None:
-    alias = _aliases[cls, name] = f"{cls.__module__}.{method.__qualname__}"
-    choose = functools.wraps(method)(lambda *kinds: method)
-    overload_method(types.BaseNamedTuple, alias, strict=False, jit_options=OPTIONS)(choose)
-
-
-@templates.infer_getattr
-class _Methods(templates.AttributeTemplate):
-    """Numba gives all named tuples the same methods, so each class's go by an alias, looked up here."""
-
-    key = types.BaseNamedTuple
-
-    def generic_resolve(self, kind: Any, name: str) -> Any:
-        alias = _aliases.get((kind.instance_class, name))
-        return alias and self.context.resolve_getattr(kind, alias)
 
 
 class _Cache(caching.FunctionCache):
@@ -104,9 +95,9 @@ class _Cache(caching.FunctionCache):
 
 def _modules_of(kinds: Iterable[Any]) -> Iterator[str]:
     for kind in kinds:
-        if isinstance(kind, types.BaseNamedTuple):
+        if isinstance(kind, types.BaseNamedTuple | Struct):
             yield kind.instance_class.__module__
-        if isinstance(kind, types.BaseTuple):
+        if isinstance(kind, types.BaseTuple | Struct):
             yield from _modules_of(kind.types)
 
 

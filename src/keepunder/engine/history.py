@@ -37,12 +37,15 @@ class History(NamedTuple):
     settled_count: Ints  # one number
     span: int
     delay: int
+    lead: int  # first rows that only set the scene, as a first price does: seen, but never scored
 
     def has_outcome(self, row: int) -> bool:
         return self.scored_at[row] != NEVER
 
 
-def empty_history(known: int, targets: int, past: int, span: int = 1, delay: int = 0) -> History:
+def empty_history(
+    known: int, targets: int, past: int, span: int = 1, delay: int = 0, lead: int = 0
+) -> History:
     return History(
         known=np.zeros((0, known)),
         values=np.zeros((0, targets + past)),
@@ -56,6 +59,7 @@ def empty_history(known: int, targets: int, past: int, span: int = 1, delay: int
         settled_count=ints(1),
         span=span,
         delay=delay,
+        lead=lead,
     )
 
 
@@ -98,7 +102,7 @@ def _settle_if_complete(history: History, round_: int, now: int) -> None:
     for row in range(round_, round_ + history.span):
         add_scaled(1.0, history.values[row, : len(outcome)], outcome)
     for value in outcome:
-        if not np.isnan(value):  # one asset that did not trade leaves the round's other outcomes standing
+        if round_ >= history.lead and not np.isnan(value):  # one asset may pause while the others trade
             history.scored_at[round_] = now
     count = history.settled_count[0]
     history.settled[count], history.settled_at[count] = round_, now

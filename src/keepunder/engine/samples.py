@@ -2,9 +2,13 @@
 
 from typing import NamedTuple
 
+import numpy as np
+
 from keepunder.arrays import Floats, Ints, Rows
+from keepunder.jit import compiled
 
 
+@compiled
 class Samples(NamedTuple):
     """In round `first + b`, expert `e` learns from `table[rows[b, starts[e] :][: sizes[b, e]]]`.
 
@@ -17,3 +21,27 @@ class Samples(NamedTuple):
     starts: Ints  # experts
     sizes: Ints  # rounds x experts
     context: Floats  # rounds x whatever else the problem needs of each, such as a centre and a scale
+    pooled: bool = False  # each sample is given as one row of the table: the mean of `sizes[b, e]` rounds
+
+    def of(self, t: int, expert: int) -> Rows:
+        """The rows of the table that an expert learns from in round `t`. Not for kernels, which slice."""
+        return self.rows[t - self.first, self.starts[expert] :][: self.sizes[t - self.first, expert]]
+
+
+def blank_samples(
+    first: int, stop: int, table: Floats, lists: Ints, capacity: int, context: Floats
+) -> Samples:
+    """Room for a block in which expert `e` takes its sample from the head of list number `lists[e]`."""
+    rows = np.empty((stop - first, (int(lists[-1]) + 1) * capacity), np.int32)
+    return Samples(
+        first, table, rows, lists * capacity, np.zeros((stop - first, len(lists)), np.int64), context
+    )
+
+
+def joined(left: Samples, right: Samples) -> Samples:
+    """The experts of both, over the left one's table and context."""
+    return left._replace(
+        rows=np.concatenate((left.rows, right.rows), axis=1),
+        starts=np.concatenate((left.starts, right.starts + left.rows.shape[1])),
+        sizes=np.concatenate((left.sizes, right.sizes), axis=1),
+    )

@@ -1,0 +1,5 @@
+import sys
+
+from keepunder.cli import main
+
+sys.exit(main())

@@ -1,0 +1,23 @@
+"""The command line. Exit status: 0 if the limits held, 2 for bad input, 3 if a limit was exceeded."""
+
+import sys
+from collections.abc import Sequence
+
+from keepunder.cli.arguments import parse
+from keepunder.errors import KeepunderError
+
+BAD_INPUT, INTERRUPTED = 2, 130
+
+
+def main(words: Sequence[str] | None = None) -> int:
+    try:
+        arguments = parse(words)
+        from keepunder.cli.command import execute
+
+        return execute(arguments)
+    except KeepunderError as error:
+        print(f"keepunder: {error}", file=sys.stderr)
+        return BAD_INPUT
+    except KeyboardInterrupt:
+        print("keepunder: interrupted", file=sys.stderr)
+        return INTERRUPTED

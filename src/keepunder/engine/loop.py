@@ -1,0 +1,87 @@
+"""The one loop: every problem, method and interface plays its rounds here.
+
+samples -> experts' proposals -> mixer -> guard -> decision
+                  ^                                   | outcome
+                prices  <--------- ledger <-----------+
+"""
+
+from typing import NamedTuple
+
+from keepunder.arrays import Floats, Ints
+from keepunder.engine.history import History
+from keepunder.engine.journal import Advice, Journal, Round
+from keepunder.engine.parts import ADVISED, UNSOLVED, Keeper, Mixer, Rules
+from keepunder.engine.samples import Samples
+from keepunder.jit import add_scaled, compiled, copy, dot, fill, inlined, kernel
+
+
+@compiled
+class Player(NamedTuple):
+    rules: Rules
+    mixer: Mixer
+    keeper: Keeper
+    journal: Journal
+    advice: Advice
+    heard: Ints  # one number: how many settled rounds have been taken in
+    weight_sums: Floats  # each expert's weight, summed over the rounds
+    probe: Floats  # scratch: a decision,
+    stand_ins: Floats  # its losses,
+    losses: Floats  # and each expert's priced loss
+
+
+@kernel
+def play(player: Player, history: History, samples: Samples) -> int:
+    """Play a block of rounds. Return -1, or the round in which an expert's problem could not be solved."""
+    rules, keeper, journal, advice = player.rules, player.keeper, player.journal, player.advice
+    for t in range(samples.first, samples.first + len(samples.sizes)):
+        while history.settled_at[player.heard[0]] <= t:
+            _hear(player, history, history.settled[player.heard[0]])
+            player.heard[0] += 1
+
+        copy(samples.context[t - samples.first], journal.context[t])
+        now, slot = journal.round(t), t % len(advice.rounds)
+        quote = keeper.quote(now, history.groups[t])
+        status = rules.advise(now, history, samples, quote, advice.proposals[slot], advice.multipliers[slot])
+        if status == UNSOLVED:
+            return t
+        if status == ADVISED:
+            keeper.settle(now, advice.multipliers[slot])
+            _mix(player.mixer, advice.proposals[slot], advice.weights[slot], advice.mixed[slot])
+            add_scaled(1.0, advice.weights[slot], player.weight_sums)
+            copy(advice.mixed[slot], journal.wanted[t])
+            rules.finish(now, journal.wanted[t])
+            keeper.restrain(rules, now, history, journal)
+            advice.rounds[slot], journal.is_open[t] = t, True
+    return -1
+
+
+@inlined
+def _mix(mixer: Mixer, proposals: Floats, weights: Floats, mixed: Floats) -> None:
+    mixer.weigh(weights)
+    fill(mixed, 0.0)
+    for expert in range(len(weights)):
+        add_scaled(weights[expert], proposals[expert], mixed)
+
+
+@inlined
+def _hear(player: Player, history: History, t: int) -> None:
+    """Close a round, and learn from its outcome if it has one."""
+    journal, advice = player.journal, player.advice
+    was_open, journal.is_open[t] = journal.is_open[t], False
+    if was_open and history.has_outcome(t):
+        now, slot = journal.round(t), t % len(advice.rounds)
+        experts = len(player.losses) if advice.rounds[slot] == t else 0
+        if experts:
+            _score_experts(player, now, history, advice.proposals[slot], advice.mixed[slot])
+            player.mixer.learn(player.losses, advice.weights[slot])
+        player.keeper.learn(player.rules, now, history, journal, advice.multipliers[slot, :experts])
+
+
+@inlined
+def _score_experts(player: Player, now: Round, history: History, proposals: Floats, mixed: Floats) -> None:
+    reach, probe, stand_ins = player.mixer.reach, player.probe, player.stand_ins
+    for expert in range(len(proposals)):
+        for i in range(len(probe)):
+            probe[i] = (1 - reach) * mixed[i] + reach * proposals[expert, i]
+        player.rules.stand_ins(now, history, probe, stand_ins)
+        player.losses[expert] = stand_ins[0] + dot(now.prices, stand_ins[1:])

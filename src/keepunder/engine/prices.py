@@ -1,0 +1,77 @@
+"""One price for each limit and group, steered by the realised figure, with nothing to tune.
+
+The pressure on a limit is its summed excess, in units of the size that chance alone would give that sum,
+plus a reserve. The log of the price is a base, which sums up past pressure, plus a share of today's: a
+PI controller whose gains fall with time. The price is relative to the ratio of the losses' spans, so
+their units do not matter.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from keepunder.arrays import Floats, grown
+from keepunder.engine.ledger import Ledger, empty_ledger, ledger_with_room
+from keepunder.jit import clip, compiled
+from keepunder.limits import Limit
+
+RESERVE = 0.7  # for one limit in one group
+RESERVE_GROWTH = 0.2  # more for each factor of e in their number, since any one of them may fail
+MOST_PRESSURE = 7.5
+PROPORTIONAL_GAIN = 1 / 1.5
+LOWEST, HIGHEST = -7.0, 12.0  # log prices beyond which a limit is plainly slack, or plainly out of reach
+
+
+@compiled
+class Steering(NamedTuple):
+    ledger: Ledger  # of the wanted decisions: were it the guarded ones, the guard would do the prices' work
+    spreads: Floats  # for each limit
+    variation: Floats  # by group and limit: the sum of squared excesses,
+    spell: Floats  # the largest summed excess of any stretch that ends now,
+    base: Floats
+    log_prices: Floats
+    groups_met: Floats  # one number
+
+    def chance(self, group: int, limit: int) -> float:
+        """How far the summed excess would stray by chance."""
+        least = self.spreads[limit] ** 2 * self.ledger.rounds[group]
+        return np.sqrt(max(self.variation[group, limit], least))
+
+    def learn(self, group: int, amounts: Floats, bases: Floats) -> None:
+        ledger = self.ledger
+        if ledger.rounds[group] == 0:
+            self.groups_met[0] += 1
+        ledger.record(group, amounts, bases)
+        reserve = RESERVE + RESERVE_GROWTH * np.log(max(self.groups_met[0] * len(amounts), 1.0))
+        for limit in range(len(amounts)):
+            excess = ledger.excess(limit, amounts[limit], bases[limit], ledger.anchor(group, limit))
+            self.variation[group, limit] += excess * excess
+            self.spell[group, limit] = max(0.0, self.spell[group, limit] + excess)
+            chance = self.chance(group, limit)
+            if chance > 0:
+                # However much was saved long ago, a bad spell may spend only as much as the prices can see.
+                pressure = max(
+                    ledger.overdraft(group, limit) / chance + reserve,
+                    self.spell[group, limit] / chance - MOST_PRESSURE,
+                )
+                self.press(group, limit, min(pressure, MOST_PRESSURE))
+
+    def press(self, group: int, limit: int, pressure: float) -> None:
+        push = PROPORTIONAL_GAIN * pressure
+        base = self.base[group, limit] + 2 * pressure / (self.ledger.rounds[group] + 10)
+        # Holding the sum within bounds, not the base alone, leaves nothing to unwind when the pressure ends.
+        self.log_prices[group, limit] = clip(base + push, LOWEST, HIGHEST)
+        self.base[group, limit] = self.log_prices[group, limit] - push
+
+
+def new_steering(limits: Sequence[Limit]) -> Steering:
+    spreads, blank = np.array([limit.spread for limit in limits], float), np.zeros((0, len(limits)))
+    return Steering(empty_ledger(limits), spreads, blank, blank, blank, blank, np.zeros(1))
+
+
+def steering_with_room(steering: Steering, rounds: int, groups: int) -> Steering:
+    arrays = {
+        name: grown(getattr(steering, name), groups) for name in ("variation", "spell", "base", "log_prices")
+    }
+    return steering._replace(ledger=ledger_with_room(steering.ledger, rounds, groups), **arrays)

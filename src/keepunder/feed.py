@@ -1,0 +1,200 @@
+"""Turns users' rows into the history's arrays, whether they come as a table or one at a time."""
+
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from keepunder.arrays import Floats, Ints, ints
+from keepunder.clock import calendar_groups, seconds_of
+from keepunder.engine.layout import Layout
+from keepunder.errors import DataError, SettingError
+from keepunder.problems.base import Problem, Where
+from keepunder.sizes import MAX_GROUPS, check_inputs
+from keepunder.tables import Table
+
+CALENDAR_GROUPS = ("hour", "weekday")
+
+
+class Announcement(NamedTuple):
+    """What is known of some rounds before they are decided."""
+
+    known: Floats
+    times: Floats
+    groups: Ints
+
+
+def layouts(problem: Problem, table: Table) -> list[Layout]:
+    """Give the table's columns their roles: one layout for each series. A column named nowhere is ignored."""
+    time, per = table.time_column(problem.time), _group_column(problem, table.names)
+    structure = [name for name in (time, problem.by and table.find(problem.by)) if name]
+    named_known = _named(table, (*problem.known, *problem.forecast))
+    named = [*named_known, *_named(table, problem.past), *_named(table, [per] if per else [])]
+    targets = problem.find_targets(table, named_known, [*structure, *named])
+    if leaked := set(targets) & {*named_known, *structure, per and table.find(per)}:
+        raise SettingError(f"{min(leaked)!r} is a target, so it cannot be known before the decision")
+    taken = [*structure, *targets]
+    forecasts = table.select(
+        problem.forecast, exclude=[*taken, *_named(table, (*problem.known, *problem.past))]
+    )
+    past = [
+        name
+        for name in table.select(problem.past, exclude=[*taken, *named_known, *forecasts])
+        if name not in targets
+    ]
+    known = table.select(problem.known, exclude=[*taken, *past, *forecasts])
+    if both := set(past) & {*known, *forecasts}:
+        raise SettingError(f"{min(both)!r} is named both as known before the outcome and as past")
+    known = [name for name in known if name not in (*forecasts, time)]
+    categories = tuple(name for name in (*known, *past) if not table.is_numeric(name))
+    check_inputs(len(known) + len(forecasts) + len(past), 1 if problem.separate_targets else len(targets))
+    series = [[target] for target in targets] if problem.separate_targets else [targets]
+    return [
+        Layout(
+            tuple(own), tuple(past), tuple(known), tuple(forecasts), categories, time, tuple(problem.season)
+        )
+        for own in series
+    ]
+
+
+def live_layout(problem: Problem, known: Mapping[str, Any]) -> Layout:
+    """The layout of an agent that starts from nothing: its known columns are those of its first decision."""
+    per = _group_column(problem, known)
+    names = tuple(problem.known) or tuple(name for name in known if name not in (*problem.forecast, per))
+    targets = tuple(problem.find_targets(None, names, ()))
+    if problem.by or any("*" in name for name in (*targets, *names, *problem.past, *problem.forecast)):
+        raise SettingError("an agent needs a table to find series or patterns in: start it with replay()")
+    if problem.separate_targets and len(targets) > 1:
+        raise SettingError("an agent decides about one series: make one for each target")
+    categories = tuple(name for name in names if isinstance(known.get(name), str))
+    return Layout(
+        targets, tuple(problem.past), names, tuple(problem.forecast), categories, None, tuple(problem.season)
+    )
+
+
+def _named(table: Table, patterns: Sequence[str]) -> list[str]:
+    return [table.find(name) for name in patterns if "*" not in name]
+
+
+def _group_column(problem: Problem, columns: Collection[str]) -> str | None:
+    is_calendar = problem.per and problem.per.lower() in CALENDAR_GROUPS
+    is_column = problem.per and problem.per.lower() in (name.lower() for name in columns)
+    return None if is_calendar and not is_column else problem.per
+
+
+class Feed:
+    """Remembers what it needs to read later rows as it read the earlier ones."""
+
+    def __init__(self, problem: Problem, layout: Layout) -> None:
+        self.problem = problem
+        self.layout = layout
+        self.codes: dict[str, dict[str, int]] = {name: {} for name in layout.categories}
+        self.groups: dict[str, int] = {}
+        self.carry = np.full(len(layout.targets), np.nan)
+        self._known = (*layout.known, *layout.forecasts)
+
+    def needs_known(self, table: Table) -> bool:
+        return bool(self._known or _group_column(self.problem, table.names))
+
+    def announce(self, table: Table) -> Announcement:
+        time, per = self.layout.time, _group_column(self.problem, table.names)
+        times = seconds_of(table.times(time)) if time else np.full(len(table), np.nan)
+        labels = table.texts(per) if per else None
+        return self._announcement(self._columns(table, self._known), times, labels, table.where)
+
+    def announce_one(self, known: Mapping[str, Any], seconds: float, where: Where) -> Announcement:
+        per = _group_column(self.problem, known) if self.problem.per else None
+        cells = self._cells(known, self._known, "known", (per,))
+        return self._announcement(cells, np.array([seconds]), [known.get(per)] if per else None, where)
+
+    def targets(self, table: Table) -> Floats:
+        return np.column_stack([self.problem.read_target(table, name) for name in self.layout.targets])
+
+    def values(self, table: Table, targets: Floats, known: Floats) -> Floats:
+        return self._values(targets, self._columns(table, self.layout.past), known, table.where)
+
+    def values_of_one(self, outcome: Any, past: Mapping[str, Any], known: Floats, where: Where) -> Floats:
+        names = self.layout.targets
+        if hasattr(outcome, "keys"):
+            if not (present := [name for name in names if name in outcome]):
+                raise DataError(f"{where(0)}: the outcome names none of {', '.join(names)}")
+            outcome = [outcome[name] if name in present else None for name in names]
+        elif outcome is None:
+            outcome = [None] * len(names)
+        elif isinstance(outcome, str) or not np.ndim(outcome):
+            outcome = [outcome]
+        if len(outcome) != len(names):
+            raise DataError(
+                f"{where(0)}: expected a value for each of {', '.join(names)}, but got {len(outcome)}"
+            )
+        read = self.problem.read_outcome
+        targets = np.array([[_number(value, name, read) for value, name in zip(outcome, names, strict=True)]])
+        return self._values(targets, self._cells(past, self.layout.past, "past"), known, where)
+
+    def _values(self, targets: Floats, past: Floats, known: Floats, where: Where) -> Floats:
+        prepared = self.problem.prepare(targets, known, self.layout, self.carry, where)
+        return np.hstack((prepared, past)) if past.size else prepared
+
+    def _announcement(self, known: Floats, times: Floats, labels: Any, where: Where) -> Announcement:
+        self.problem.check_known(known, self.layout, where)
+        if not (per := self.problem.per):
+            return Announcement(known, times, ints(len(times)))
+        if labels is None and np.isnan(times).any():
+            raise SettingError(f"--per {per} needs each round's time, or a column of that name")
+        groups = _coded(calendar_groups(times, per.lower()) if labels is None else labels, self.groups)
+        if np.isnan(groups).any():
+            raise DataError(
+                f"{where(int(np.isnan(groups).argmax()))}: {per} is empty, so the round has no group"
+            )
+        if len(self.groups) > MAX_GROUPS:
+            raise DataError(f"--per {per} makes {len(self.groups):,} groups, and the limit is {MAX_GROUPS:,}")
+        return Announcement(known, times, groups.astype(np.int64))
+
+    def _columns(self, table: Table, names: Sequence[str]) -> Floats:
+        cells = np.empty((len(table), len(names)))
+        for i, name in enumerate(names):
+            cells[:, i] = (
+                _coded(table.texts(name), self.codes[name]) if name in self.codes else table.numbers(name)
+            )
+        return cells
+
+    def _cells(
+        self, given: Mapping[str, Any], names: Sequence[str], role: str, also: Collection[Any] = ()
+    ) -> Floats:
+        for name in given:
+            if name not in names and name not in also:
+                raise DataError(
+                    f"{name!r} is not one of this agent's {role} columns: {', '.join(names) or 'it has none'}"
+                )
+        cells = np.empty((1, len(names)))
+        for i, name in enumerate(names):
+            value = given.get(name)
+            cells[0, i] = _code(value, self.codes[name]) if name in self.codes else _number(value, name)
+        return cells
+
+
+def _number(value: Any, name: str, read: Any = float) -> float:
+    if value is None or value is pd.NA:
+        return np.nan
+    try:
+        number = read(value)
+    except (TypeError, ValueError) as error:
+        raise DataError(f"{name} cannot be {value!r}: {error}") from None
+    if abs(number) == np.inf:
+        raise DataError(f"{name} cannot be infinite")
+    return number
+
+
+def _code(label: Any, codes: dict[str, int]) -> float:
+    """Labels are numbered as they first appear, so no code depends on the future."""
+    if isinstance(label, float) and label.is_integer():
+        label = int(label)
+    return (
+        np.nan if pd.isna(label) or not (text := str(label).strip()) else codes.setdefault(text, len(codes))
+    )
+
+
+def _coded(labels: Any, codes: dict[str, int]) -> Floats:
+    places, distinct = pd.factorize(np.asarray(labels, object))
+    return np.array([*(_code(label, codes) for label in distinct), np.nan], float)[places]

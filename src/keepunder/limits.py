@@ -1,0 +1,58 @@
+"""What a limit is, and how it stood at the end of a run."""
+
+from dataclasses import dataclass
+from enum import IntEnum
+
+
+class Measure(IntEnum):
+    """How the rounds' amounts are summed up in the one figure that a limit bounds."""
+
+    RATIO = 0  # the sum of the amounts over the sum of the bases; with a base of 1, their mean
+    CVAR = 1  # the mean of the largest amounts
+    DEVIATION = 2  # their standard deviation
+
+
+@dataclass(frozen=True)
+class Limit:
+    """A bound from above on a figure. A floor, such as 90% coverage, is kept as a bound on `mirror - figure`."""
+
+    name: str
+    bound: float
+    measure: Measure = Measure.RATIO
+    tail: float = 1.0  # for CVaR, the share of the rounds that it averages
+    spread: float = 0.0  # a floor on the size of one round's excess, for limits on rare events
+    percent: bool = True  # shown as a percentage
+    mirror: float | None = None  # users know the figure as this number less ours, and its bound as a floor
+
+    def as_stated(self, figure: float) -> float:
+        return figure if self.mirror is None else self.mirror - figure
+
+
+@dataclass(frozen=True)
+class Standing:
+    """A limit against what really happened, in the user's terms."""
+
+    name: str
+    limit: float
+    realised: float
+    held: bool
+    price: float  # what one more unit of the limit would take off the mean loss, as last estimated
+    reachable: float | None = None  # if the limit is out of reach, about the best figure that is not
+    floor: bool = False  # the figure is to stay above the limit
+    percent: bool = True
+    group: str | None = None
+    series: str | None = None
+
+    def show(self, figure: float) -> str:
+        return f"{100 * figure:.4g}%" if self.percent else f"{figure:.5g}"
+
+    def __str__(self) -> str:
+        where = "".join(f" [{part}]" for part in (self.series, self.group) if part is not None)
+        side = "at least" if self.floor else "at most"
+        text = f"{self.name}{where}: {self.show(self.realised)} against {side} {self.show(self.limit)}"
+        if self.held:
+            return f"{text}, held"
+        text += f", EXCEEDED by {self.show(abs(self.realised - self.limit))}"
+        if self.reachable is None:
+            return text
+        return f"{text}; it looks out of reach, and about {self.show(self.reachable)} is reachable"

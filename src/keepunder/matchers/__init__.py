@@ -1,0 +1,1 @@
+"""Ways to find the past rounds that resemble the present one. Each works with any problem."""

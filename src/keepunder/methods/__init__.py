@@ -1,0 +1,1 @@
+"""The methods: each is a mixer and a keeper of the limits, put together for the one loop."""

@@ -1,0 +1,49 @@
+"""Puts a problem's rules together with its method's mixer and keeper."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from keepunder.arrays import Floats, ints
+from keepunder.engine.journal import empty_advice, empty_journal
+from keepunder.engine.layout import Layout
+from keepunder.engine.loop import Player
+from keepunder.engine.parts import Keeper, Mixer, Scout
+from keepunder.errors import SettingError
+from keepunder.methods.auto import auto
+from keepunder.methods.mha import mha
+from keepunder.methods.unpriced import unpriced
+from keepunder.mixers.exponential import by_wealth, weak_aggregating
+from keepunder.mixers.ml_poly import ml_poly
+from keepunder.problems.base import Problem
+
+
+def new_player(problem: Problem, layout: Layout, scout: Scout) -> Player:
+    experts, limits, variables = problem.experts(scout), problem.limits, problem.variables(layout)
+    mixer: Mixer
+    keeper: Keeper
+    if problem.method == "auto":
+        mixer, keeper = ml_poly(len(experts)), auto(limits, problem.has_safe_decision)
+    elif problem.method == "mha":
+        prior = _prior(problem, experts)
+        mixer, keeper = weak_aggregating(prior), mha(prior, len(limits), problem.lambda_max)
+    else:
+        mixer, keeper = by_wealth(_prior(problem, experts)), unpriced(len(limits))
+    return Player(
+        rules=problem.rules(layout, scout),
+        mixer=mixer,
+        keeper=keeper,
+        journal=empty_journal(scout.context_width, variables, len(limits)),
+        advice=empty_advice(problem.delay + problem.span, len(experts), variables, len(limits)),
+        heard=ints(1),
+        weight_sums=np.zeros(len(experts)),
+        probe=np.zeros(variables),
+        stand_ins=np.zeros(1 + len(limits)),
+        losses=np.zeros(len(experts)),
+    )
+
+
+def _prior(problem: Problem, experts: Sequence[str]) -> Floats:
+    if problem.prior and len(problem.prior) != len(experts):
+        raise SettingError(f"--prior needs {len(experts)} weights, one for each expert: {'; '.join(experts)}")
+    return np.array(problem.prior or [1.0] * len(experts))

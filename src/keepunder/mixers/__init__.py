@@ -1,0 +1,1 @@
+"""Ways to weigh experts by their past losses. Each follows `keepunder.engine.parts.Mixer`."""

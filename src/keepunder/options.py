@@ -1,0 +1,91 @@
+"""Settings are declared once, as dataclass fields that know how to read and check their values.
+
+Python and the command line both go through these readers, so both take `"2%"` as well as `0.02`.
+"""
+
+import dataclasses
+import math
+import numbers
+from collections.abc import Callable, Iterable
+from typing import Any
+
+Reader = Callable[[Any], Any]  # raises ValueError with the end of a sentence: what the value must be
+
+
+def option(default: Any, read: Reader, metavar: str, help: str, *, sweeps: bool = False) -> Any:
+    """A field that the command line offers too. Only those that `sweeps` may differ within one scout's run."""
+    metadata = {"read": read, "metavar": metavar, "help": help, "sweeps": sweeps}
+    return dataclasses.field(default=default, metadata=metadata)
+
+
+def switch(default: bool, help: str) -> Any:
+    return option(default, one_of(False, True), "", help)
+
+
+def flag_of(name: str) -> str:
+    return "--" + name.replace("_", "-")
+
+
+def number(low: float = 0, high: float = math.inf, *, closed: bool = False) -> Reader:
+    """A number or a percentage above `low` and below `high`. If `closed`, the ends are allowed."""
+    if high == math.inf:
+        wanted = f"a number of at least {low:g}" if closed else f"a number above {low:g}"
+    else:
+        wanted = f"{'from' if closed else 'between'} {low:g} {'to' if closed else 'and'} {high:g}"
+        wanted += " (write 5% or 0.05)" * (high <= 1)
+
+    def read(value: Any) -> float:
+        text = str(value).strip()
+        try:
+            result = float(text[:-1].strip() + "e-2") if text.endswith("%") else float(text)
+        except ValueError:
+            raise ValueError(wanted) from None
+        if not math.isfinite(result) or not (low <= result <= high if closed else low < result < high):
+            raise ValueError(wanted)
+        return result
+
+    return read
+
+
+rate = number(0, 1)
+
+
+def whole(low: int, high: int) -> Reader:
+    def read(value: Any) -> int:
+        text = str(value).strip().removesuffix(".0")
+        if not (text.isascii() and text.isdigit() and len(text) < 19 and low <= int(text) <= high):
+            raise ValueError(f"a whole number from {low} to {high:,}")
+        return int(text)
+
+    return read
+
+
+def one_of(*choices: Any) -> Reader:
+    def read(value: Any) -> Any:
+        value = value.strip().lower() if isinstance(value, str) else value
+        if value not in choices:
+            raise ValueError("one of " + ", ".join(map(str, choices)))
+        return choices[choices.index(value)]
+
+    return read
+
+
+def text(value: Any) -> str:
+    if not isinstance(value, str | numbers.Real) or not str(value).strip():
+        raise ValueError("a name")
+    return str(value).strip()
+
+
+def several(read_one: Reader) -> Reader:
+    """A sequence, a comma list or a single value."""
+
+    def read(value: Any) -> tuple[Any, ...]:
+        parts = (
+            value.split(",") if isinstance(value, str) else value if isinstance(value, Iterable) else [value]
+        )
+        return tuple(read_one(part) for part in parts)
+
+    return read
+
+
+names = several(text)

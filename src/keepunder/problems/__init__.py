@@ -1,0 +1,10 @@
+"""The jobs. Each states its settings in a light module, and loads its compiled rules only when it is run."""
+
+from keepunder.problems.base import Problem
+from keepunder.problems.formula import Formula
+from keepunder.problems.portfolio import Portfolio
+
+JOBS: dict[str, type[Problem]] = {
+    Portfolio.job: Portfolio,
+    Formula.job: Formula,
+}

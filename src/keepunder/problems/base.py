@@ -1,0 +1,193 @@
+"""What every problem has: the shared settings, and the questions that the rest of keepunder asks of it."""
+
+from __future__ import annotations
+
+import dataclasses
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
+
+from keepunder.errors import SettingError
+from keepunder.limits import Limit
+from keepunder.options import flag_of, names, number, one_of, option, several, text, whole
+
+if TYPE_CHECKING:
+    from keepunder.arrays import Floats
+    from keepunder.engine.layout import Layout
+    from keepunder.engine.parts import Rules, Scout
+    from keepunder.record import Record
+    from keepunder.tables import Table
+
+MATCHERS = ("histogram", "kernel", "neighbours", "correlation")
+
+Where = Callable[[int], str]  # names a row in a message
+
+
+class Description(NamedTuple):
+    """A run's result, for programs and for people."""
+
+    figures: dict[str, Any]
+    lines: list[str]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Problem(ABC):
+    """A problem is its settings. It holds no state, and has no loop of its own."""
+
+    job: ClassVar[str]  # its command
+    example: ClassVar[str]  # a command line for its help
+    objective: ClassVar[str]  # the name of the loss that it minimises
+    methods: ClassVar[tuple[str, ...]] = ("auto", "mha")
+    separate_targets: ClassVar[bool] = True  # whether each target is a series of its own
+    names_series: ClassVar[bool] = False  # whether decisions name their series even when there is only one
+    unused: ClassVar[tuple[str, ...]] = ()  # shared settings that mean nothing here
+
+    target: Sequence[str] = option(
+        (), names, "COLS", "the columns to decide about: a comma list, with * patterns"
+    )
+    known: Sequence[str] = option((), names, "COLS", "columns that are known before their row's outcome")
+    past: Sequence[str] = option((), names, "COLS", "columns that are seen only with the outcome")
+    forecast: Sequence[str] = option((), names, "COLS", "your own model's forecasts or scores")
+    time: str | None = option(None, text, "COL", "the time column (default: found in the file)")
+    season: Sequence[int] = option(
+        (), several(whole(2, 100_000)), "N,N", "lengths of seasons, in rows (default: learnt)"
+    )
+    per: str | None = option(None, text, "hour|weekday|COL", "hold the limits in each of these groups")
+    by: str | None = option(None, text, "COL", "the column that names the series of a long table")
+    delay: int = option(0, whole(0, 10_000), "N", "outcomes arrive this many rounds late")
+    worst_case: float | None = option(
+        None, number(), "V", "the worst outcome; with it, limits hold at every round"
+    )
+    method: str = option("auto", text, "NAME", "auto (the default), or mha for the published algorithm")
+    matcher: str | None = option(
+        None, one_of(*MATCHERS), "NAME", f"how to match the past: {', '.join(MATCHERS)}"
+    )
+    windows: int | None = option(None, whole(1, 30), "K", "the longest window that experts match on")
+    resolutions: int | None = option(None, whole(1, 30), "H", "the number of experts for each window")
+    memory: int | None = option(
+        None, whole(10, 10_000_000), "N", "how many rounds back experts look for matches"
+    )
+    lambda_max: float | None = option(
+        None, number(), "V", "mha's largest multiplier (default: from the losses' scale)"
+    )
+    prior: Sequence[float] = option(
+        (), several(number()), "W,W", "a positive weight for each expert (not for auto)"
+    )
+
+    def __post_init__(self) -> None:
+        for field in dataclasses.fields(self):
+            value = getattr(self, field.name)
+            if value is None:
+                object.__setattr__(
+                    self, field.name, None if field.default is dataclasses.MISSING else field.default
+                )
+            elif read := field.metadata.get("read"):
+                try:
+                    object.__setattr__(self, field.name, read(value))
+                except ValueError as wanted:
+                    raise SettingError(f"{flag_of(field.name)} must be {wanted}, not {value!r}") from None
+            if field.name in self.unused and getattr(self, field.name) != field.default:
+                raise SettingError(f"{flag_of(field.name)} does not apply to {self.job}")
+        object.__setattr__(self, "method", self.method.lower())
+        if self.method not in self.methods:
+            raise SettingError(f"--method must be one of {', '.join(self.methods)}, not {self.method!r}")
+        for name, applies in (
+            ("per", self.method == "auto"),
+            ("worst_case", self.method == "auto"),
+            ("prior", self.method != "auto"),
+            ("lambda_max", self.method == "mha"),
+        ):
+            if getattr(self, name) and not applies:
+                raise SettingError(f"{flag_of(name)} does not apply to --method {self.method}")
+        self.check()
+
+    def replace(self, **settings: Any) -> Self:
+        """The same problem with some settings changed."""
+        if unknown := settings.keys() - {field.name for field in dataclasses.fields(self)}:
+            raise SettingError(f"{type(self).__name__} has no setting {min(unknown)!r}")
+        return dataclasses.replace(self, **settings) if settings else self
+
+    def check(self) -> None:  # noqa: B027
+        """Refuse settings that make no sense together."""
+
+    # What is to be decided
+
+    @property
+    @abstractmethod
+    def limits(self) -> Sequence[Limit]: ...
+
+    @property
+    def has_safe_decision(self) -> bool:
+        return True
+
+    @property
+    def span(self) -> int:
+        """How many rows' targets add up to one round's outcome."""
+        return 1
+
+    @property
+    def lead(self) -> int:
+        """How many first rows only set the scene."""
+        return 0
+
+    # Reading the data
+
+    def find_targets(self, table: Table | None, known: Collection[str], taken: Collection[str]) -> list[str]:
+        """The columns that hold the outcomes. A pattern takes no column that is known or otherwise taken.
+
+        A live agent that starts from nothing has no table.
+        """
+        if table is None:
+            return list(self.target) or ["value"]
+        taken = {*known, *taken}
+        if not self.target and len(free := [name for name in table.names if name not in taken]) != 1:
+            raise SettingError(f"say which column to decide about with --target; there are {', '.join(free)}")
+        return table.select(self.target or ["*"], exclude=taken)
+
+    def read_target(self, table: Table, name: str) -> Floats:
+        return table.numbers(name)
+
+    def read_outcome(self, value: Any) -> float:
+        """One target's value, as a live agent is handed it."""
+        return float(value)
+
+    def check_known(self, known: Floats, layout: Layout, where: Where) -> None:  # noqa: B027
+        """Refuse rows of known cells on which no decision can be made."""
+
+    def prepare(self, targets: Floats, known: Floats, layout: Layout, carry: Floats, where: Where) -> Floats:
+        """Check rows of targets, and put them in the terms of the rules.
+
+        `carry` has a number for each target, at first NaN, and is kept from call to call.
+        """
+        return targets
+
+    # Its part of the loop
+
+    @abstractmethod
+    def scout(self, layout: Layout) -> Scout:
+        """It must not depend on a setting that sweeps."""
+
+    @abstractmethod
+    def rules(self, layout: Layout, scout: Scout) -> Rules: ...
+
+    @abstractmethod
+    def variables(self, layout: Layout) -> int:
+        """The length of a proposal or decision."""
+
+    def experts(self, scout: Scout) -> Sequence[str]:
+        """A name for each proposal."""
+        return scout.experts
+
+    def explain_failure(self, layout: Layout) -> None:  # noqa: B027
+        """Raise the error, if any, that compiled code met and could not raise."""
+
+    # Showing the result
+
+    @abstractmethod
+    def columns(self, layout: Layout, decisions: Floats) -> dict[str, Any]:
+        """Decisions, a row each, as the columns that users see."""
+
+    def describe(self, record: Record) -> Description:
+        mean = record.mean_loss
+        return Description({self.objective: mean}, [f"Mean {self.objective}: {mean:.6g}"])

@@ -1,0 +1,134 @@
+"""State your own convex problem."""
+
+from __future__ import annotations
+
+import functools
+import math
+import tomllib
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+
+from keepunder.errors import SettingError
+from keepunder.limits import Limit
+from keepunder.options import number, option
+from keepunder.problems.base import Problem, Where
+
+if TYPE_CHECKING:
+    from keepunder.arrays import Floats
+    from keepunder.engine.layout import Layout
+    from keepunder.engine.parts import Rules, Scout
+    from keepunder.formulas import Loss
+    from keepunder.problems.formula.statement import Statement
+    from keepunder.tables import Table
+
+_FILE_KEYS = ("minimize", "subject_to", "decision", "safe")
+_LARGEST_FILE = 1 << 20
+
+
+@dataclass(frozen=True, kw_only=True)
+class Formula(Problem):
+    """Minimise the mean of your own convex loss, while the means of others stay under their limits.
+
+    Names in the formulas are the decision's variables or the data's columns.
+    """
+
+    job = "solve"
+    example = "demand.csv --problem problem.toml --out decisions.csv"
+    objective = "loss"
+    separate_targets = False
+    unused = ("target",)
+
+    decision: Mapping[str, Sequence[float]]  # each variable's lowest and highest value
+    minimize: str | Loss
+    subject_to: Sequence[str | tuple[Loss, float]] = ()  # each bounds a long-run mean
+    safe: Mapping[str, float] = field(default_factory=dict)  # a decision that meets the limits in every round
+    worst_case: float | None = option(
+        None,
+        number(-math.inf),
+        "V",
+        "the most that a limited formula can be in one round; with it and a safe decision, limits hold at every round",
+    )
+
+    @classmethod
+    def from_file(cls, path: str | Path, **settings: Any) -> Self:
+        """Read the problem from a TOML file."""
+        from charset_normalizer import from_bytes
+
+        try:
+            with Path(path).open("rb") as file:
+                raw = file.read(_LARGEST_FILE + 1)
+            if len(raw) > _LARGEST_FILE:
+                raise SettingError(f"{path} is larger than a problem file may be: {_LARGEST_FILE:,} bytes")
+            stated = tomllib.loads(
+                str(from_bytes(raw, cp_isolation=["utf_8", "utf_16", "cp1252"]).best() or "")
+            )
+        except (OSError, tomllib.TOMLDecodeError, RecursionError) as error:
+            raise SettingError(f"cannot read the problem file {path}: {error}") from None
+        stated = {key.lower().replace("minimise", "minimize"): value for key, value in stated.items()}
+        if unknown := stated.keys() - set(_FILE_KEYS):
+            raise SettingError(
+                f"{path} has the unknown key {min(unknown)!r}; it may have {', '.join(_FILE_KEYS)}"
+            )
+        if missing := {"minimize", "decision"} - stated.keys():
+            raise SettingError(f"{path} needs {min(missing)!r}")
+        return cls(**stated, **settings)
+
+    def check(self) -> None:
+        from keepunder.problems.formula.statement import tidied
+
+        for name, value in tidied(self).items():
+            object.__setattr__(self, name, value)
+        if self.worst_case is not None and not self.safe:
+            raise SettingError(
+                "--worst-case needs a safe decision to fall back on: add [safe] to the problem"
+            )
+        _ = self.statement
+
+    @functools.cached_property
+    def statement(self) -> Statement:
+        from keepunder.problems.formula.statement import Statement
+
+        return Statement(self)
+
+    @property
+    def limits(self) -> Sequence[Limit]:
+        return self.statement.limits
+
+    @property
+    def has_safe_decision(self) -> bool:
+        return bool(self.safe)
+
+    def find_targets(self, table: Table | None, known: Collection[str], taken: Collection[str]) -> list[str]:
+        columns = [name if table is None else table.find(name) for name in self.statement.columns]
+        if not (targets := [name for name in columns if name not in known]):
+            raise SettingError(
+                "the formulas use no column that is seen after the decision, so there is nothing to learn"
+            )
+        return targets
+
+    def check_known(self, known: Floats, layout: Layout, where: Where) -> None:
+        self.statement.check_known(known, layout, where)
+
+    def prepare(self, targets: Floats, known: Floats, layout: Layout, carry: Floats, where: Where) -> Floats:
+        return self.statement.checked_rows(targets, known, layout, carry)
+
+    def scout(self, layout: Layout) -> Scout:
+        from keepunder.problems.formula.scout import FormulaScout
+
+        return FormulaScout(self, layout, self.statement.program(layout))
+
+    def rules(self, layout: Layout, scout: Scout) -> Rules:
+        from keepunder.problems.formula.rules import formula_rules
+
+        return formula_rules(self, self.statement.program(layout), len(scout.experts))
+
+    def explain_failure(self, layout: Layout) -> None:
+        self.statement.program(layout).raise_pending()
+
+    def variables(self, layout: Layout) -> int:
+        return len(self.decision) + 1
+
+    def columns(self, layout: Layout, decisions: Floats) -> dict[str, Any]:
+        return dict(zip(self.decision, decisions.T, strict=False))

@@ -1,0 +1,161 @@
+"""Each expert's best decision on its sample, for losses compiled from formulas."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from keepunder.arrays import Floats, Ints, Rows
+from keepunder.engine.parts import ADVISED, UNSOLVED, Quote
+from keepunder.engine.samples import Samples
+from keepunder.formulas import Kernels, Program
+from keepunder.jit import add_scaled, compiled, copy, fill, kernel
+from keepunder.solver.ellipsoid import enclose
+from keepunder.solver.lagrangian import Lagrangian
+from keepunder.solver.newton import Workspace, minimise, new_workspace
+from keepunder.solver.region import Region, box
+
+
+@compiled
+class Experts(NamedTuple):
+    kernels: Kernels
+    kinked: bool
+    pools: bool  # whether a sample's mean row can stand for it
+    bounds: Floats  # of the limits
+    region: Region
+    start: Floats  # the proposal of an expert with no sample
+    last: Floats  # expert x variable
+    columns: Floats  # scratch: the sample, term x row,
+    counts: Floats  # its rows' weights,
+    sums: Floats  # and the sum of its rows
+    gradients: Floats
+    hessians: Floats
+    workspace: Workspace
+
+    def with_room(self, rows: int) -> "Experts":
+        rows = 1 if self.pools else rows
+        return self._replace(columns=np.zeros((len(self.sums), rows)), counts=np.ones(rows))
+
+
+def new_experts(program: Program, bounds: Floats, start: Floats, count: int) -> Experts:
+    lower, upper = np.array(program.recipe.bounds).T.copy()
+    losses, variables = 1 + len(bounds), len(start)
+    return Experts(
+        kernels=program.kernels,
+        kinked=program.kinked,
+        pools=program.pools,
+        bounds=bounds,
+        region=box(lower, upper, np.clip(0.0, lower, upper)),
+        start=start,
+        last=np.tile((lower + upper) / 2, (count, 1)),
+        columns=np.zeros((program.width, 1)),
+        counts=np.ones(1),
+        sums=np.zeros(program.width),
+        gradients=np.zeros((losses, variables)),
+        hessians=np.zeros((losses, variables, variables)),
+        workspace=new_workspace(variables, len(bounds)),
+    )
+
+
+@compiled
+class FormulaLosses(NamedTuple):
+    kernels: Kernels
+    kinked: bool
+    bounds: Floats
+    given: Floats
+    columns: Floats
+    counts: Floats
+    size: int
+    gradients: Floats
+    hessians: Floats
+
+    def measure(self, y: Floats, blur: float, means: Floats) -> None:
+        self.kernels.means(
+            y, self.given, self.columns, self.counts, self.size, blur, means, self.gradients, self.hessians
+        )
+        add_scaled(-1.0, self.bounds, means[1:])
+
+    def add_gradient(self, y: Floats, multipliers: Floats, gradient: Floats) -> None:
+        add_scaled(1.0, self.gradients[0], gradient)
+        for limit, multiplier in enumerate(multipliers):
+            if multiplier:
+                add_scaled(multiplier, self.gradients[1 + limit], gradient)
+
+    def add_hessian(self, working: Ints, multipliers: Floats, hessian: Floats) -> None:
+        for loss in range(1 + len(multipliers)):
+            if weight := multipliers[loss - 1] if loss else 1.0:
+                for a, i in enumerate(working):
+                    for b in range(a + 1):
+                        hessian[a, b] += weight * self.hessians[loss, i, working[b]]
+
+    def excess_gradient(self, limit: int, working: Ints, gradient: Floats) -> None:
+        for a, i in enumerate(working):
+            gradient[a] = self.gradients[1 + limit, i]
+
+
+@kernel
+def consult(
+    experts: Experts,
+    given: Floats,
+    samples: Samples,
+    t: int,
+    quote: Quote,
+    proposals: Floats,
+    multipliers: Floats,
+) -> int:
+    """Write each expert's decision into the head of its proposal."""
+    b, done, work = t - samples.first, 0, experts.workspace
+    for expert, start in enumerate(samples.starts):
+        size, y = samples.sizes[b, expert], experts.last[expert]
+        if expert == 0 or start != samples.starts[expert - 1]:
+            done = 0
+        if size == 0:
+            copy(experts.start, proposals[expert])
+            fill(multipliers[expert], 0.0)
+            continue
+        rows = samples.rows[b, start : start + (1 if samples.pooled else size)]
+        losses = FormulaLosses(
+            experts.kernels,
+            experts.kinked,
+            experts.bounds,
+            given,
+            experts.columns,
+            experts.counts,
+            _gather(experts, samples.table, rows, done),
+            experts.gradients,
+            experts.hessians,
+        )
+        problem = Lagrangian(
+            losses,
+            experts.region,
+            quote,
+            size,
+            multipliers[expert],
+            work.means,
+            work.exact_means,
+            work.normal,
+        )
+        if not (minimise(problem, y, work) or enclose(problem, y, work)):
+            return UNSOLVED
+        copy(y, proposals[expert])
+        done = len(rows)
+    return ADVISED
+
+
+@kernel
+def _gather(experts: Experts, table: Floats, rows: Rows, done: int) -> int:
+    """Lay out a sample whose first `done` rows are the last one, and return the number of its columns."""
+    new = rows[done:]
+    for term in range(table.shape[1]):
+        source = table[:, term]
+        if experts.pools:
+            total = experts.sums[term] if done else 0.0
+            for row in new:
+                total += source[np.uint32(row)]
+            experts.sums[term], experts.columns[term, 0] = total, total / len(rows)
+        else:
+            target = experts.columns[term, done:]
+            for i in range(len(new)):
+                target[i] = source[np.uint32(new[i])]
+    size = 1 if experts.pools else len(rows)
+    fill(experts.counts[:size], 1 / size)
+    return size

@@ -1,0 +1,42 @@
+"""Finds the samples for a formula problem."""
+
+import numpy as np
+
+from keepunder.arrays import grown
+from keepunder.engine.history import History
+from keepunder.engine.layout import Layout
+from keepunder.engine.samples import Samples
+from keepunder.formulas import Program
+from keepunder.matchers.latest import Latest
+from keepunder.matchers.neighbours import Neighbours
+from keepunder.matchers.panel import Panel, asked_matcher
+from keepunder.matchers.recent import Recent
+from keepunder.problems.base import Problem
+
+MEMORY = 4096
+
+
+class FormulaScout:
+    context_width = 0
+
+    def __init__(self, problem: Problem, layout: Layout, program: Program) -> None:
+        self._program = program
+        self._latest = Latest(
+            len(layout.known) + len(layout.forecasts) + len(layout.targets) + len(layout.past)
+        )
+        neighbours = Neighbours(
+            problem.windows or 3, [0.02, 0.08, 0.3], [32, 128, 512], memory=problem.memory or MEMORY
+        )
+        asked = asked_matcher(problem, self._latest.coordinates, pooled=program.pools)
+        self._matcher = asked or Panel([neighbours, Recent([32, 256, 1024])])
+        self.experts = self._matcher.experts
+        self._table = np.zeros((0, program.width))
+        self._heard = 0
+
+    def survey(self, history: History, start: int, stop: int) -> Samples:
+        self._table = grown(self._table, stop)
+        heard = int(np.searchsorted(history.settled_at, stop))
+        rows, self._heard = history.settled[self._heard : heard], heard
+        self._table[rows] = self._program.terms(history.outcomes[rows])
+        view = self._latest.view(history, start, stop, self._table, np.empty((stop - start, 0)))
+        return self._matcher.match(view, history)

@@ -1,0 +1,118 @@
+"""A formula problem's text, checked and bound to the data's columns."""
+
+import math
+import numbers
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from keepunder.arrays import Floats
+from keepunder.engine.layout import Layout
+from keepunder.errors import DataError, SettingError
+from keepunder.formulas import Loss, Program, check_convex, compile_losses, names_in, parse_limit
+from keepunder.limits import Limit
+from keepunder.problems.base import Where
+from keepunder.problems.formula import Formula
+
+THOROUGH_ROWS = 30  # later rows are tried for convexity more lightly
+
+
+def tidied(problem: Formula) -> dict[str, Any]:
+    """The problem's own fields in their one proper form."""
+    decision, safe, limits = problem.decision, problem.safe or {}, problem.subject_to
+    if not isinstance(decision, Mapping) or not decision:
+        raise SettingError("the decision must give each variable its bounds, as in y = [0, 1]")
+    for name, bounds in decision.items():
+        if not (_is_pair(bounds) and all(map(_is_number, bounds)) and bounds[0] <= bounds[1]):
+            raise SettingError(f"{name} needs two finite bounds, the lower first, not {bounds!r}")
+    if safe and (not isinstance(safe, Mapping) or safe.keys() != decision.keys()):
+        raise SettingError(f"the safe decision must give a value to each of {', '.join(decision)}")
+    for name, value in safe.items():
+        if not (_is_number(value) and decision[name][0] <= value <= decision[name][1]):
+            raise SettingError(f"the safe value of {name} must lie within its bounds, not {value!r}")
+    if not isinstance(problem.minimize, str | Loss):
+        raise SettingError(f"minimize must be a formula in quotes, not {problem.minimize!r}")
+    limits = tuple(limits) if isinstance(limits, list | tuple) else (limits,)
+    for limit in limits:
+        if not (
+            isinstance(limit, str)
+            or (_is_pair(limit) and isinstance(limit[0], Loss) and _is_number(limit[1]))
+        ):
+            raise SettingError(f'a limit is text such as "y <= 0.25", or a Loss and its bound, not {limit!r}')
+    return {
+        "decision": {name: (float(low), float(high)) for name, (low, high) in decision.items()},
+        "safe": {name: float(safe[name]) for name in decision if safe},
+        "subject_to": limits,
+    }
+
+
+def _is_number(value: Any) -> bool:
+    return isinstance(value, numbers.Real) and not isinstance(value, bool) and abs(value) < 1e150
+
+
+def _is_pair(value: Any) -> bool:
+    return isinstance(value, list | tuple | np.ndarray) and len(value) == 2
+
+
+class Statement:
+    def __init__(self, problem: Formula) -> None:
+        self.losses: list[str | Loss] = [problem.minimize]
+        self.limits: list[Limit] = []
+        for stated in problem.subject_to:
+            if isinstance(stated, str):
+                parsed = parse_limit(stated)
+                self.losses.append(parsed.loss)
+                mirror = 0.0 if parsed.negated else None
+                self.limits.append(
+                    Limit(f"mean of {parsed.quantity}", parsed.bound, percent=False, mirror=mirror)
+                )
+            else:
+                self.losses.append(stated[0])
+                self.limits.append(Limit(f"mean of {stated[0]}", float(stated[1]), percent=False))
+        names = (
+            name
+            for loss in self.losses
+            for name in (names_in(loss) if isinstance(loss, str) else loss.columns)
+        )
+        self.columns = [name for name in dict.fromkeys(names) if name not in problem.decision]
+        self._decision = problem.decision
+        self._programs: dict[Layout, Program] = {}
+
+    def program(self, layout: Layout) -> Program:
+        if layout not in self._programs:
+            given, outcomes = self._spelt((*layout.known, *layout.forecasts)), self._spelt(layout.targets)
+            bounds = list(self._decision.values())
+            self._programs[layout] = compile_losses(
+                self.losses, list(self._decision), given, outcomes, bounds
+            )
+        return self._programs[layout]
+
+    def _spelt(self, columns: Sequence[str]) -> list[str]:
+        """The columns as the formulas spell them. One that they do not use gets a name that none can."""
+        folded = {name.casefold(): name for name in self.columns}
+        return [
+            name if name in self.columns else folded.get(name.casefold(), f"({name})") for name in columns
+        ]
+
+    def check_known(self, known: Floats, layout: Layout, where: Where) -> None:
+        for name, cells in zip(self.program(layout).recipe.given, known.T, strict=True):
+            if name in self.columns and name in self._spelt(layout.categories):
+                raise DataError(f"the formulas use {name}, but that column holds text")
+            if name in self.columns and np.isnan(cells).any():
+                raise DataError(
+                    f"{where(int(np.isnan(cells).argmax()))}: {name} is empty, but the formulas need it"
+                )
+
+    def checked_rows(self, targets: Floats, known: Floats, layout: Layout, carry: Floats) -> Floats:
+        """Refuse a loss that is not convex on these rows. A row with any outcome missing is not scored."""
+        whole = ~np.isnan(targets).any(axis=1)
+        before = 0 if math.isnan(carry[0]) else int(carry[0])
+        carry[0] = before + len(targets)
+        lows, highs = zip(*self._decision.values(), strict=True)
+        ends = np.flatnonzero(np.diff(whole, prepend=False, append=False))
+        for start, stop in zip(ends[::2], ends[1::2], strict=True):
+            rows, chords = slice(start, stop), None if before + start < THOROUGH_ROWS else 2
+            program, names = self.program(layout), list(self._decision)
+            check_convex(program, names, lows, highs, known[rows], targets[rows], chords, before + start)
+        return np.where(whole[:, None], targets, np.nan)

@@ -1,0 +1,150 @@
+"""Grow a portfolio as fast as its risk limits allow."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from keepunder.errors import SettingError
+from keepunder.limits import Limit, Measure
+from keepunder.options import names, number, one_of, option, rate, switch, text
+from keepunder.problems.base import Description, Problem, Where
+
+if TYPE_CHECKING:
+    from keepunder.arrays import Floats
+    from keepunder.engine.layout import Layout
+    from keepunder.engine.parts import Rules, Scout
+    from keepunder.record import Record
+    from keepunder.tables import Table
+
+PRESETS = ("bnn", "bk", "bh", "corn")
+_fraction = number(0, 0.5, closed=True)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Portfolio(Problem):
+    """Grow a portfolio as fast as its risk limits allow.
+
+    Limits and rates are per period, and risk is measured on returns net of fees. An empty cell is an asset
+    that did not trade.
+    """
+
+    job = "portfolio"
+    example = "prices.csv --cvar 2% --fee 0.1% --out weights.csv"
+    objective = "negative log growth"
+    methods = ("auto", "mha", *PRESETS)
+    separate_targets = False
+    unused = ("known", "past", "forecast", "season")
+
+    cvar: float | None = option(
+        None, rate, "RATE", "the most that the worst periods may lose on average", sweeps=True
+    )
+    cvar_level: float = option(0.95, rate, "RATE", "with 95%, the default, the worst periods are 5% of all")
+    volatility: float | None = option(
+        None, rate, "RATE", "the largest standard deviation of returns", sweeps=True
+    )
+    fee: float = option(0.0, _fraction, "RATE", "the cost of each unit bought or sold", sweeps=True)
+    input: str = option(
+        "prices",
+        one_of("prices", "returns", "relatives"),
+        "KIND",
+        "prices (the default), returns or relatives",
+    )
+    cash: bool = switch(True, "stay fully invested")
+    max_weight: float | None = option(
+        None, number(), "W", "the largest weight of any asset, long or short", sweeps=True
+    )
+    leverage: float = option(
+        1.0, number(0, 100), "L", "the largest sum of absolute weights (default: 1)", sweeps=True
+    )
+    short: bool = switch(False, "allow short positions")
+    rate: float = option(
+        0.0, _fraction, "RATE", "the interest that cash earns, and borrowing costs, each period"
+    )
+    target: Sequence[str] = option((), names, "COLS", "the assets (default: every column of numbers)")
+    worst_case: float | None = option(
+        None,
+        number(),
+        "RATE",
+        "the largest move of a price in one period; with it, limits hold at every round",
+    )
+    method: str = option(
+        "auto", text, "NAME", "auto (the default), mha, or a classic strategy: bnn, bk, bh, corn"
+    )
+
+    def check(self) -> None:
+        if not self.cash and (self.short or self.leverage != 1 or self.worst_case):
+            raise SettingError("--short, --leverage and --worst-case all need cash: leave out --no-cash")
+        if self.volatility and self.rate > self.volatility / 2:
+            raise SettingError("--rate is per period, and must be less than half of --volatility")
+        if self.cvar_level < 0.5:
+            raise SettingError("--cvar-level must be at least 50%: for the worst 5% of periods, write 95%")
+
+    @property
+    def limits(self) -> Sequence[Limit]:
+        limits, tail = [], round(1 - self.cvar_level, 15)
+        if self.cvar:
+            name = f"CVaR({100 * self.cvar_level:g}%)"
+            limits.append(Limit(name, self.cvar, Measure.CVAR, tail, spread=self.cvar * 0.4 / tail**0.5))
+        if self.volatility:
+            limits.append(Limit("volatility", self.volatility, Measure.DEVIATION, spread=self.volatility**2))
+        return limits
+
+    @property
+    def has_safe_decision(self) -> bool:
+        return self.cash
+
+    @property
+    def lead(self) -> int:
+        return int(self.input == "prices")
+
+    def find_targets(self, table: Table | None, known: Collection[str], taken: Collection[str]) -> list[str]:
+        from keepunder.problems.portfolio.returns import find_assets
+
+        if self.target:
+            return super().find_targets(table, known, taken)
+        if table is None:
+            raise SettingError(
+                "name the assets with target=[...], or start the agent with observe() or replay()"
+            )
+        return find_assets(table, taken)
+
+    def read_target(self, table: Table, name: str) -> Floats:
+        return table.numbers(name, refuse_nan_text=True)
+
+    def prepare(self, targets: Floats, known: Floats, layout: Layout, carry: Floats, where: Where) -> Floats:
+        from keepunder.problems.portfolio.returns import as_returns
+
+        return as_returns(targets, self.input, layout.targets, carry, where)
+
+    def scout(self, layout: Layout) -> Scout:
+        from keepunder.problems.portfolio.scout import MarketScout
+
+        return MarketScout(self, len(layout.targets))
+
+    def rules(self, layout: Layout, scout: Scout) -> Rules:
+        from keepunder.problems.portfolio.rules import portfolio_rules
+
+        return portfolio_rules(self, len(layout.targets), len(scout.experts))
+
+    def variables(self, layout: Layout) -> int:
+        return len(layout.targets) + 2
+
+    def experts(self, scout: Scout) -> Sequence[str]:
+        return [*scout.experts, *self.plain_experts]
+
+    @property
+    def plain_experts(self) -> tuple[str, ...]:
+        """What the mix falls back on when patterns do not pay."""
+        return ("equal weights", "holding still", "cash")[: 2 + self.cash] if self.method == "auto" else ()
+
+    def columns(self, layout: Layout, decisions: Floats) -> dict[str, Any]:
+        weights = decisions[:, : len(layout.targets)]
+        cash = (1 - weights.sum(axis=1)).round(15) + 0.0
+        return {**dict(zip(layout.targets, weights.T, strict=True)), "cash": cash}
+
+    def describe(self, record: Record) -> Description:
+        from keepunder.problems.portfolio.performance import describe
+
+        return describe(self, record)

@@ -1,0 +1,56 @@
+"""The arithmetic of holding a portfolio: its return, its drift, and the fee for changing it."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from keepunder.arrays import Floats
+from keepunder.engine.history import History
+from keepunder.engine.journal import Round
+from keepunder.jit import compiled, fill
+
+
+@compiled
+class Book(NamedTuple):
+    """An asset that did not trade returns nothing: it is sold at its last price."""
+
+    assets: int
+    fee: float
+    rate: float
+
+    def gross(self, weights: Floats, returns: Floats) -> float:
+        """Wealth after the round and before fees, from a wealth of 1."""
+        wealth = 1 + self.rate
+        for asset in range(self.assets):
+            wealth += weights[asset] * ((0.0 if np.isnan(returns[asset]) else returns[asset]) - self.rate)
+        return wealth
+
+    def net(self, weights: Floats, returns: Floats, turnover: float) -> float:
+        return self.gross(weights, returns) * (1 - self.fee * turnover)
+
+    def drift(self, weights: Floats, history: History, t: int, seen: bool, held: Floats) -> None:
+        """What the weights of round `t - 1` had become by round `t`, or the same weights if that is not seen."""
+        if np.isnan(weights[0]):
+            fill(held, 0.0)
+            return
+        moved, returns = seen and t > 0 and history.has_outcome(t - 1), history.outcomes[t - 1]
+        wealth = self.gross(weights, returns) if moved else 1.0
+        for asset in range(self.assets):
+            growth = 1 + returns[asset] if moved and not np.isnan(returns[asset]) else 1.0
+            held[asset] = weights[asset] * growth / wealth if wealth > 0 else 0.0
+
+    def holdings(self, weights: Floats, now: Round, history: History, held: Floats) -> None:
+        """The drifted weights, as far as they can be known when the round is decided."""
+        self.drift(weights, history, now.t, history.scored_at[now.t - 1] <= now.t, held)
+
+    def turnover(self, weights: Floats, held: Floats) -> float:
+        traded = 0.0
+        for asset in range(self.assets):
+            traded += abs(weights[asset] - held[asset])
+        return traded
+
+    def exposure(self, weights: Floats) -> float:
+        exposure = 0.0
+        for asset in range(self.assets):
+            exposure += abs(weights[asset])
+        return exposure

@@ -1,0 +1,102 @@
+"""A portfolio's result beside the plain alternatives, and how much of it would survive real trading."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from keepunder.arrays import Floats
+from keepunder.problems.base import Description
+from keepunder.problems.portfolio import Portfolio
+from keepunder.record import Record
+
+TRADING_DAYS = 252
+SECONDS_A_YEAR = 365.25 * 86_400
+
+
+class Path(NamedTuple):
+    """A strategy's rounds: what a wealth of 1 became before fees, and how much was traded."""
+
+    gross: Floats
+    turnover: Floats
+
+    def net(self, fee: float) -> Floats:
+        return np.maximum(self.gross * (1 - fee * self.turnover), 0.0)
+
+    def log_wealth(self, fee: float) -> Floats:
+        with np.errstate(divide="ignore"):
+            return np.log(self.net(fee)).cumsum()
+
+
+def follow(weights: Floats, returns: Floats, rate: float) -> Path:
+    grown = weights * (1 + np.nan_to_num(returns))
+    gross = grown.sum(axis=1) + (1 - weights.sum(axis=1)) * (1 + rate)
+    held = np.zeros_like(weights)
+    np.divide(grown[:-1], gross[:-1, None], out=held[1:], where=gross[:-1, None] > 0)
+    return Path(gross, np.abs(weights - held).sum(axis=1))
+
+
+def paths(problem: Portfolio, record: Record) -> dict[str, Path]:
+    """The scored rounds of the run and of its rivals. Buy-and-hold buys what is listed in the first one."""
+    assets, rounds = len(record.layout.targets), record.scored
+    returns, weights = record.history.outcomes[rounds], record.journal.decisions[rounds, :assets]
+    tradable = record.journal.context[rounds, :assets] > 0
+    late = np.vstack((np.zeros(assets), weights[:-1])) * tradable
+    equal = tradable / np.maximum(tradable.sum(axis=1, keepdims=True), 1)
+    stakes = equal[0] * np.vstack((np.ones(assets), (1 + np.nan_to_num(returns[:-1])).cumprod(axis=0)))
+    strategies = {
+        "keepunder": weights,
+        "a period late": late,
+        "equal weights": equal,
+        "buy and hold": stakes / stakes.sum(axis=1, keepdims=True),
+    }
+    return {name: follow(each, returns, problem.rate) for name, each in strategies.items()}
+
+
+def periods_a_year(record: Record) -> float:
+    times = record.history.times[record.scored]
+    return (
+        (len(times) - 1) * SECONDS_A_YEAR / (times[-1] - times[0]) if times[-1] > times[0] else TRADING_DAYS
+    )
+
+
+def figures(path: Path, problem: Portfolio, yearly: float) -> dict[str, float]:
+    log_wealth, losses = path.log_wealth(problem.fee), np.sort(1 - path.net(problem.fee))[::-1]
+    in_tail = np.clip((1 - problem.cvar_level) * len(losses) - np.arange(len(losses)), 0, 1)
+    with np.errstate(over="ignore"):
+        wealth = np.exp(log_wealth[-1])
+    return {
+        "wealth": float(wealth),
+        "growth": float(yearly * log_wealth[-1] / len(losses)),
+        "cvar": float(losses @ in_tail / in_tail.sum()),
+        "volatility": float(losses.std()),
+        "drawdown": float(-np.expm1(log_wealth - np.maximum.accumulate(np.maximum(log_wealth, 0))).min()),
+        "turnover": float(path.turnover.mean()),
+    }
+
+
+def break_even_fee(path: Path, rate: float) -> float:
+    """The fee at which the same trades would have done no better than cash."""
+    low, high, cash = 0.0, 1.0, len(path.gross) * np.log1p(rate)
+    for _ in range(30):
+        fee = (low + high) / 2
+        low, high = (fee, high) if path.log_wealth(fee)[-1] > cash else (low, fee)
+    return low
+
+
+def describe(problem: Portfolio, record: Record) -> Description:
+    strategies, yearly = paths(problem, record), periods_a_year(record)
+    table = {name: figures(path, problem, yearly) for name, path in strategies.items()}
+    fee = break_even_fee(strategies["keepunder"], problem.rate)
+    lines = [
+        f"{'':15}{'wealth':>10}{'log growth/yr':>15}{'CVaR':>8}{'volatility':>12}{'drawdown':>10}{'turnover':>10}"
+    ]
+    row = "{:15}{wealth:10.4g}{growth:15.1%}{cvar:8.2%}{volatility:12.2%}{drawdown:10.1%}{turnover:10.1%}"
+    lines += [row.format(name, **each) for name, each in table.items()]
+    verdict = (
+        f"At a fee of {fee:.3%} these trades would only match cash."
+        if fee
+        else "Even with no fee, cash did better."
+    )
+    lines.append(f"Fee charged: {problem.fee:.3%} of each unit bought or sold. {verdict}")
+    own = table.pop("keepunder")
+    return Description({**own, "break_even_fee": fee, "periods_a_year": yearly, "beside": table}, lines)

@@ -1,0 +1,69 @@
+"""Turns prices or relatives into returns, and catches one kind of number passed as another."""
+
+from collections.abc import Callable, Collection, Sequence
+
+import numpy as np
+
+from keepunder.arrays import Floats
+from keepunder.errors import DataError
+from keepunder.tables import Table
+
+EVIDENCE = 20  # rows needed to tell the kinds apart
+
+
+def find_assets(table: Table, taken: Collection[str]) -> list[str]:
+    columns = [name for name in table.names if name not in taken]
+    assets = [name for name in columns if table.is_numeric(name)]
+    if not assets:
+        raise DataError(f"no column holds prices; there are {', '.join(table.names)}")
+    if len(assets) < len(columns):
+        text = next(name for name in columns if name not in assets)
+        raise DataError(
+            f"column {text!r} is not prices: name the assets with --target, or the series with --by"
+        )
+    return assets
+
+
+def as_returns(
+    values: Floats, kind: str, assets: Sequence[str], last: Floats, where: Callable[[int], str]
+) -> Floats:
+    """Each asset's return, NaN where it did not trade. `last` carries each one's latest price.
+
+    A first price has a return of zero, and one after a pause has the whole move since the last.
+    """
+    _check_kind(values, kind)
+    if (impossible := values <= (-1 if kind == "returns" else 0)).any():
+        row, column = np.argwhere(impossible)[0]
+        rule = "above -100%" if kind == "returns" else "positive"
+        raise DataError(
+            f"{where(row)}: {assets[column]} is {values[row, column]:g}, but {kind} must be {rule}. "
+            "Leave the cell empty if the asset did not trade."
+        )
+    if kind != "prices":
+        return values - 1 if kind == "relatives" else values
+    prices = np.vstack((last, values))
+    quoted = np.where(np.isnan(prices), 0, np.arange(len(prices))[:, None])
+    latest = np.take_along_axis(prices, np.maximum.accumulate(quoted), axis=0)
+    last[:] = latest[-1]
+    return values / np.where(np.isnan(latest[:-1]), values, latest[:-1]) - 1
+
+
+def _check_kind(values: Floats, kind: str) -> None:
+    if len(values) < EVIDENCE or (seen := values[~np.isnan(values)]).size < EVIDENCE:
+        return
+    low, middle, high = np.quantile(seen, [0.2, 0.5, 0.8])
+    # Prices wander, so they move far less in a step than over many. Relatives do not.
+    steps, strides = (np.abs(values[lag:] - values[:-lag]) for lag in (1, EVIDENCE // 2))
+    wanders = np.nansum(steps) / len(steps) <= 0.6 * np.nansum(strides) / len(strides)
+    if low < 0 < high:
+        looks_like = "returns"
+    elif 0.8 < low < 1 < high < 1.25 and not wanders:
+        looks_like = "relatives"
+    elif middle > 2 or (low > 0 and high - low > 0.2 and wanders):
+        looks_like = "prices"
+    else:
+        return
+    if looks_like != kind:
+        raise DataError(f"these numbers look like {looks_like}, not {kind}: pass --input {looks_like}")
+    if kind == "returns" and high - low > 0.6:
+        raise DataError("these returns look like percentages: write 1.5% or 0.015, not 1.5")

@@ -1,0 +1,1 @@
+"""Minimises an expert's convex problem, and proves how close it came."""

@@ -1,0 +1,107 @@
+"""An expert's problem, with the multipliers taken out of it.
+
+On a sample of n rows, with mean objective u and mean excesses c, the expert wants the saddle point of
+
+    u(y) + sum_j m_j c_j(y) + (U |y|^2 - sum_j m_j^2 C_j^2 / U) * ridge / n
+
+where U and C_j are the losses' spans and each m_j lies within the quote's bounds. For a given y the best
+m_j is c_j times a stiffness, clipped to its bounds, which leaves a smooth convex function of y alone.
+Solving for y, not for m, matters: with linear losses the right multipliers do not determine the decision.
+Where the bounds coincide, the multipliers are simply prices.
+"""
+
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from keepunder.arrays import Floats, Ints
+from keepunder.engine.parts import Quote
+from keepunder.jit import clip, compiled, dot
+from keepunder.solver.region import Region
+
+
+class SampleLosses(Protocol):
+    """The mean losses on one expert's sample. Derivatives are taken at the point last measured."""
+
+    @property
+    def kinked(self) -> bool:
+        """Whether blur makes any difference."""
+
+    def measure(self, y: Floats, blur: float, means: Floats) -> None:
+        """Write the objective and each excess, with kinks rounded off from below over a relative width `blur`.
+
+        The solver only needs the objective's change with the blur, and excesses whose multipliers are free.
+        """
+
+    def add_gradient(self, y: Floats, multipliers: Floats, gradient: Floats) -> None:
+        """Add the Lagrangian's. A lower bound will do for a variable at its own lower bound."""
+
+    def add_hessian(self, working: Ints, multipliers: Floats, hessian: Floats) -> None:
+        """Add the lower triangle of the Lagrangian's, over the working variables."""
+
+    def excess_gradient(self, limit: int, working: Ints, gradient: Floats) -> None:
+        """Write one limit's, over the working variables."""
+
+
+@compiled
+class Lagrangian(NamedTuple):
+    losses: SampleLosses
+    region: Region
+    quote: Quote
+    rows: int
+    multipliers: Floats  # at the point last evaluated
+    means: Floats  # scratch: the objective, then the excesses
+    exact_means: Floats
+    normal: Floats  # scratch, for each variable
+
+    def stiffness(self, limit: int) -> float:
+        return self.rows * self.quote.scales[0] / (2 * self.quote.scales[1 + limit] ** 2)
+
+    def multiplier(self, limit: int, excess: float) -> float:
+        return clip(excess * self.stiffness(limit), self.quote.lowest[limit], self.quote.highest[limit])
+
+    def ridge(self) -> float:
+        return self.quote.ridge * self.quote.scales[0] / self.rows
+
+    def scale(self) -> float:
+        """The span of the priced loss, against which gaps are judged."""
+        return self.quote.scales[0] + dot(self.multipliers, self.quote.scales[1:])
+
+    def differentiate(self, y: Floats, blur: float, gradient: Floats) -> None:
+        self.losses.measure(y, blur, self.means)
+        for limit in range(len(self.multipliers)):
+            self.multipliers[limit] = self.multiplier(limit, self.means[1 + limit])
+        ridge, region = self.ridge(), self.region
+        for i in range(len(y)):
+            gradient[i] = 2 * ridge * region.firmness[i] * (y[i] - region.centre[i])
+        self.losses.add_gradient(y, self.multipliers, gradient)
+
+    def curve(self, working: Ints, hessian: Floats) -> None:
+        """Write the Hessian over the working variables, damped just enough to be definite."""
+        size, ridge, damping = len(working), self.ridge(), 1e-9 * self.scale()
+        for a in range(size):
+            for b in range(a + 1):
+                hessian[a, b] = 0.0
+        self.losses.add_hessian(working, self.multipliers, hessian)
+        for limit, multiplier in enumerate(self.multipliers):
+            if self.quote.lowest[limit] < multiplier < self.quote.highest[limit]:
+                self.losses.excess_gradient(limit, working, self.normal)
+                stiffness = self.stiffness(limit)
+                for a in range(size):
+                    for b in range(a + 1):
+                        hessian[a, b] += stiffness * self.normal[a] * self.normal[b]
+        for a, i in enumerate(working):
+            width = self.region.upper[i] - self.region.lower[i]
+            hessian[a, a] = max(hessian[a, a], 0.0) + 2 * ridge * self.region.firmness[i] + damping / width**2
+            for b in range(a):
+                hessian[b, a] = hessian[a, b]
+
+    def blur_error(self, y: Floats, blur: float) -> float:
+        """A bound on how far the blurred value at y lies below the exact one."""
+        self.losses.measure(y, 0.0, self.exact_means)
+        self.losses.measure(y, blur, self.means)
+        error = abs(self.exact_means[0] - self.means[0])
+        for limit in range(len(self.multipliers)):
+            exact = self.exact_means[1 + limit]
+            error += self.multiplier(limit, exact) * abs(exact - self.means[1 + limit])
+        return error if np.isfinite(error) else np.inf

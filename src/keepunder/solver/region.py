@@ -1,0 +1,105 @@
+"""Where a decision may lie, what it costs to move it, and the optimality gap that follows from a gradient."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from keepunder.arrays import Floats, Ints
+from keepunder.jit import compiled
+
+
+@compiled
+class Region(NamedTuple):
+    """A box whose first `budgeted` variables also keep their sum, as on a simplex.
+
+    Moving variable i costs `fees[i] * |y[i] - kinks[i]|`. So each variable's range is one or two segments,
+    on each of which that cost is linear.
+    """
+
+    lower: Floats
+    upper: Floats
+    budgeted: int
+    kinks: Floats
+    fees: Floats
+    centre: Floats  # the ridge is the sum of firmness * (y - centre)**2
+    firmness: Floats
+
+    def rising(self, y: Floats, gradient: Floats, i: int) -> float:
+        """The slope met by raising a variable: infinite at its upper bound."""
+        if y[i] >= self.upper[i]:
+            return np.inf
+        return gradient[i] + (self.fees[i] if y[i] >= self.kinks[i] else -self.fees[i])
+
+    def falling(self, y: Floats, gradient: Floats, i: int) -> float:
+        """The slope met by lowering it, with the same sign: a positive one invites the move."""
+        if y[i] <= self.lower[i]:
+            return -np.inf
+        return gradient[i] + (self.fees[i] if y[i] > self.kinks[i] else -self.fees[i])
+
+    def level(self, y: Floats, gradient: Floats) -> float:
+        """An estimate of the budget's multiplier: the slope that all budgeted variables share at the optimum."""
+        cheapest, dearest, free_sum, free = np.inf, -np.inf, 0.0, 0
+        for i in range(self.budgeted):
+            rising, falling = self.rising(y, gradient, i), self.falling(y, gradient, i)
+            cheapest, dearest = min(cheapest, rising), max(dearest, falling)
+            if rising == falling:
+                free_sum, free = free_sum + rising, free + 1
+        if free:
+            return free_sum / free
+        if np.isfinite(cheapest + dearest):
+            return (cheapest + dearest) / 2
+        return cheapest if np.isfinite(cheapest) else dearest
+
+    def gap(self, y: Floats, gradient: Floats, level: float) -> float:
+        """A bound on how far the value at y is above the least: what the tangent plane could still gain.
+
+        It is valid at any level, by weak duality.
+        """
+        gap = 0.0
+        for i in range(len(y)):
+            own_level = level if i < self.budgeted else 0.0
+            up, down = own_level - self.rising(y, gradient, i), self.falling(y, gradient, i) - own_level
+            if up > 0:
+                gap += up * (self.upper[i] - y[i])
+            elif down > 0:
+                gap += down * (y[i] - self.lower[i])
+            elif np.isnan(gradient[i]):
+                return np.nan
+        return gap
+
+    def urge(self, y: Floats, gradient: Floats, level: float, i: int) -> float:
+        """How strongly a variable wants to rise, or if negative, to fall."""
+        own_level = level if i < self.budgeted else 0.0
+        return max(own_level - self.rising(y, gradient, i), 0.0) - max(
+            self.falling(y, gradient, i) - own_level, 0.0
+        )
+
+    def choose(
+        self, y: Floats, gradient: Floats, level: float, working: Ints, low: Floats, high: Floats
+    ) -> int:
+        """List the variables to move, each with the ends of its segment, and return their number.
+
+        They are those inside a segment, and of those at an end, the keenest to leave it.
+        """
+        keenest, count = 0.0, 0
+        for i in range(self.budgeted):
+            if self.rising(y, gradient, i) != self.falling(y, gradient, i):
+                keenest = max(keenest, abs(self.urge(y, gradient, level, i)))
+        for i in range(len(y)):
+            urge, free = (
+                self.urge(y, gradient, level, i),
+                self.rising(y, gradient, i) == self.falling(y, gradient, i),
+            )
+            if free or abs(urge) > (keenest / 4 if i < self.budgeted else 0.0):
+                working[count], low[count], high[count] = i, self.lower[i], self.upper[i]
+                if self.fees[i] > 0 and (y[i] > self.kinks[i] or (y[i] == self.kinks[i] and urge > 0)):
+                    low[count] = max(self.lower[i], self.kinks[i])
+                elif self.fees[i] > 0:
+                    high[count] = min(self.upper[i], self.kinks[i])
+                count += 1
+        return count
+
+
+def box(lower: Floats, upper: Floats, centre: Floats) -> Region:
+    widths = np.where(upper > lower, upper - lower, 1.0)
+    return Region(lower, upper, 0, np.zeros(len(lower)), np.zeros(len(lower)), centre, widths**-2.0)
