@@ -79,6 +79,7 @@ LAYOUTS = {
     "comments": "# made by a script\n" + PLAIN.replace("2024-02", "# next month\n2024-02"),
     "notes": PLAIN + "\nSource: tills, web shop, and so on\nRows:,3\n",
     "units": PLAIN.replace("sales\n", "sales\n,(EUR)\n"),
+    "dashes for units": PLAIN.replace("sales\n", "sales\n,-\n"),
     "empty rows": PLAIN.replace("\n", "\n\n"),
     "empty columns": "".join(f",{line.replace(',', ',,')},\n" for line in PLAIN.split()),
     "trailing separator": "date,sales\n" + "".join(line + ",\n" for line in PLAIN.split()[1:]),

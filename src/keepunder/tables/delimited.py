@@ -27,6 +27,8 @@ _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _LONE_COLUMN = "\x1f"  # a separator that no text holds
 _NO_MARK = "\x1e"  # likewise, a decimal mark: numbers with points or commas then stay text
 _SEPARATORS = ("\t", ";", "|", ",")
+# Before 3.1, pandas rounds floats correctly only on request. Since then it always does, and warns if asked.
+_EXACT = {"float_precision": "round_trip"} if tuple(map(int, pd.__version__.split(".")[:2])) < (3, 1) else {}
 _SAMPLE_CELLS = 20_000
 _USUAL_MISSING = ["", "NA", "N/A", "#N/A", "null", "NULL", "-"]
 
@@ -53,7 +55,7 @@ def read_delimited(raw: bytes, origin: str, spelling: Spelling) -> Table:
 
 def _as_utf8(raw: bytes, origin: str) -> bytes:
     """The text with plain line ends."""
-    # Any bytes pass for cp1252, and the library's ranking can favour that over valid UTF-8. Ours is the list's.
+    # Nearly any bytes pass for cp1252, which the library may rank above valid UTF-8, so take the first fit.
     fits = charset_normalizer.from_bytes(
         raw, cp_isolation=_ENCODINGS, threshold=1, preemptive_behaviour=False
     )
@@ -132,7 +134,7 @@ class _Body:
         sizes.check_shape(self.line_count, width, self.origin)
         numeric = {at for row in sample for at, cell in enumerate(row) if numerals.numeral(shape_of(cell))}
         missing = {at: _USUAL_MISSING if at in numeric else [""] for at in range(width)}
-        frame = self._parse(width, decimal=decimal, na_values=missing, float_precision="round_trip")
+        frame = self._parse(width, decimal=decimal, na_values=missing, **_EXACT)
         cells = [column.to_numpy() for _, column in frame.items()]
         if doubtful := self._misparsed(cells):
             for at, column in self._parse(width, usecols=doubtful, dtype=object, na_filter=False).items():

@@ -185,7 +185,7 @@ class _Page:
             labels = [word for at, word in cells.items() if self._holds_values(at) and _is_label(word)]
             # One word alone could be a mistyped value, but not in a row that lacks a date as well.
             lacks_date = any(c.looks_like_dates and at not in cells for at, c in enumerate(self.columns))
-            if len(labels) + lacks_date < 2 and not any(map(_SUBHEADER.fullmatch, labels)):
+            if not lacks_date and len(labels) < 2 and not any(map(_SUBHEADER.fullmatch, labels)):
                 return count
         return 0
 
