@@ -13,34 +13,34 @@ def sign(node: Node) -> Node:
 
 def slopes(node: Node) -> list[tuple[Node, Node]]:
     """Each argument, with the node's derivative in it. At a tie, that is the mean of the two sides'."""
-    match node.op, *node.args:
-        case "+", left, right:
+    match node.op, node.args:
+        case "+", [left, right]:
             return [(left, ONE), (right, ONE)]
-        case "-", left, right:
+        case "-", [left, right]:
             return [(left, ONE), (right, -ONE)]
-        case "*", left, right:
+        case "*", [left, right]:
             return [(left, right), (right, left)]
-        case "/", top, bottom:
+        case "/", [top, bottom]:
             return [(top, ONE / bottom), (bottom, -node * (ONE / bottom))]
-        case "**", base, power:
+        case "**", [base, power]:
             return [(base, _power_slope(base, power)), (power, node * apply("log", base))]
-        case "neg", inner:
+        case "neg", [inner]:
             return [(inner, -ONE)]
-        case "log", inner:
+        case "log", [inner]:
             return [(inner, ONE / inner)]
-        case "exp", inner:
+        case "exp", [inner]:
             return [(inner, node)]
-        case "sqrt", inner:
+        case "sqrt", [inner]:
             return [(inner, ONE / node * 0.5)]
-        case "abs", inner:
+        case "abs", [inner]:
             return [(inner, sign(inner))]
-        case "max", left, right:
+        case "max", [left, right]:
             return shares(left, right, sign(left - right))
-        case "min", left, right:
+        case "min", [left, right]:
             return shares(left, right, sign(right - left))
-        case "if_less", left, right, then, otherwise:
+        case "if_less", [left, right, then, otherwise]:
             return [(then, if_less(left, right, 1, 0)), (otherwise, if_less(left, right, 0, 1))]
-        case "with_slopes", _, *pairs:
+        case "with_slopes", [_, *pairs]:
             return list(zip(pairs[::2], pairs[1::2], strict=True))
     return []
 

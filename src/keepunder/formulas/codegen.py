@@ -10,12 +10,11 @@ from collections.abc import Mapping, Sequence
 from llvmlite import ir
 from numba.core import cgutils
 
-from keepunder.errors import SettingError
 from keepunder.formulas.graph import Node, walk
 
-MAX_OPERATIONS = 20_000
 PREFIX = "keepunder_formula_"
 
+_MAX_OPTIMISED = 10_000  # instructions; beyond that, optimising can take minutes, for code a few times faster
 _DOUBLE, _INTEGER = ir.DoubleType(), ir.IntType(64)
 _SCALARS = {"capacity": _INTEGER, "size": _INTEGER, "blur": _DOUBLE}  # other parameters point to doubles
 _REORDER = ("reassoc", "contract")  # granted to the sums over rows alone, so that their loop vectorises
@@ -27,7 +26,7 @@ def row_function(module: ir.Module, name: str, results: Sequence[Node]) -> None:
     body.compute(results)
     for i, result in enumerate(results):
         body.builder.store(body.values[result], body.address("results", i))
-    body.builder.ret_void()
+    body.finish()
 
 
 def terms_function(module: ir.Module, name: str, outcomes: int, terms: Sequence[Node]) -> None:
@@ -40,7 +39,7 @@ def terms_function(module: ir.Module, name: str, outcomes: int, terms: Sequence[
         for i, term in enumerate(terms):
             position = builder.add(builder.mul(loop.index, _INTEGER(len(terms))), _INTEGER(i))
             builder.store(body.values[term], body.address("terms", position))
-    builder.ret_void()
+    body.finish()
 
 
 def means_function(module: ir.Module, name: str, outputs: Mapping[str, Sequence[Node]]) -> None:
@@ -64,7 +63,7 @@ def means_function(module: ir.Module, name: str, outputs: Mapping[str, Sequence[
     for output, nodes in outputs.items():
         for i, entry in enumerate(nodes):
             builder.store(means[entry], body.address(output, i))
-    builder.ret_void()
+    body.finish()
 
 
 def _operands(node: Node) -> tuple[Node, ...]:
@@ -88,16 +87,17 @@ class _Body:
         return self.builder.gep(self.parameters[array], [offset], inbounds=True)
 
     def compute(self, roots: Sequence[Node]) -> None:
-        nodes = [node for node in walk(roots, _operands) if node not in self.values]
-        if len(self.values) + len(nodes) > MAX_OPERATIONS:
-            raise SettingError(
-                f"The formulas and their derivatives take more than {MAX_OPERATIONS:,} operations. "
-                "Simplify them, or give the largest as a Python function with keepunder.Loss."
-            )
-        for node in nodes:
+        for node in [node for node in walk(roots, _operands) if node not in self.values]:
             self.values[node] = self._operation(node) if node.args else self._input(node)
             if node.varies and (_has_pole(node) or self.poles.intersection(_operands(node))):
                 self.poles.add(node)
+
+    def finish(self) -> None:
+        self.builder.ret_void()
+        function = self.builder.function
+        if sum(len(block.instructions) for block in function.blocks) > _MAX_OPTIMISED:
+            function.attributes.add("noinline")
+            function.attributes.add("optnone")
 
     def _input(self, node: Node) -> ir.Value:
         builder = self.builder
@@ -162,9 +162,9 @@ class _Body:
 
 
 def _has_pole(node: Node) -> bool:
-    match node.op, *node.args:
-        case "/", _, bottom:
+    match node.op, node.args:
+        case "/", [_, bottom]:
             return bottom.varies
-        case "**", _, power:
+        case "**", [_, power]:
             return power.constant is None or power.constant < 0
     return node.op == "log"

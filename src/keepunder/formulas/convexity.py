@@ -6,8 +6,8 @@ such as x * y**2 on data where x is never negative.
 """
 
 import math
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -25,6 +25,7 @@ LIGHT = 8  # the fewest for each row
 _MARGIN = 8.0  # on the bound for rounding, which holds only to first order
 _TINY = 1e-300  # below this, numbers have too few digits for any relative bound
 _EDGE = 1e-6  # how near to the box's faces chords reach, as a share of its sides
+_STEP = 1e-3  # the length of the chords that a gradient is compared with, likewise
 
 _FINE, _UNDEFINED, _BULGES = range(3)
 
@@ -102,34 +103,43 @@ def check_convex(
 
     `names`, `lows` and `highs` describe the decision's variables, and messages count rows from `first_row`.
     Each row is tried on `chords` chords that are seeded by its own numbers, so its verdict is the same in
-    any batch. By default the rows share a thorough number between them.
+    any batch. By default the rows share a thorough number between them, and the first few also
+    test the gradient of each `Loss` against its value.
     """
     recipe = program.recipe
     given, outcomes = as_rows(given_rows, recipe.given), as_rows(outcome_rows, recipe.outcomes)
     if len(given) != len(outcomes):
         raise DataError(f"There are {len(given)} rows of known columns, but {len(outcomes)} of outcomes.")
-    if chords is None:
-        chords = max(LIGHT, (THOROUGH_IN_PYTHON if program.calls_python else THOROUGH) // max(len(given), 1))
+    box = as_rows(np.array([lows, highs]), recipe.decision)
+    budget = THOROUGH_IN_PYTHON if program.calls_python else THOROUGH
+    each = max(LIGHT, budget // max(len(given), 1)) if chords is None else chords
 
-    box, losses = as_rows(np.array([lows, highs]), recipe.decision), len(recipe.losses)
-    points, values = np.empty((3, box.shape[1])), np.empty((3, losses))
-    chord = _Chord(points, values, np.empty(losses), box[0], box[1], np.zeros(1, np.int64))
-    verdict, row, loss = _search(program.kernels, chord, given, outcomes, chords)
+    def refusal(loss: int, row: int, fault: str, evidence: str) -> SettingError:
+        data = _listed(recipe.given + recipe.outcomes, [*given[row], *outcomes[row]], digits=10)
+        place = f" in row {first_row + row} ({data})" if data else ""
+        return SettingError(f"{quoted(str(recipe.losses[loss]))} {fault}{place}: {evidence}")
+
+    points, values = np.empty((3, box.shape[1])), np.empty((3, len(recipe.losses)))
+    scratch = points, values, np.empty(len(recipe.losses)), box[0], box[1], np.zeros(1, np.int64)
+    verdict, row, loss = _search(program.kernels, scratch, given, outcomes, each)
     program.raise_pending()
-    if verdict == _FINE:
-        return
+    if verdict == _UNDEFINED:
+        raise refusal(loss, row, "is not a finite number", _undefined(names, points, values[:, loss]))
+    if verdict == _BULGES:
+        raise refusal(loss, row, "is not convex in the decision", _bulge(names, points, values[:, loss]))
 
-    data = _listed(recipe.given + recipe.outcomes, [*given[row], *outcomes[row]], digits=10)
-    place = f"in row {first_row + row} ({data})" if data else "whatever the data"
-    explain = _undefined if verdict == _UNDEFINED else _bulge
-    raise SettingError(f"{quoted(str(recipe.losses[loss]))} {explain(names, points, values[:, loss], place)}")
+    if chords is None and program.calls_python:
+        for row in range(min(len(given), LIGHT)):
+            for loss, evidence in _wrong_slopes(program, names, box, given[row], outcomes[row], seed=row):
+                raise refusal(loss, row, "has a gradient that does not fit its value", evidence)
 
 
 @kernel
 def _search(
-    kernels: Kernels, chord: _Chord, given: Floats, outcomes: Floats, chords: int
+    kernels: Kernels, scratch: tuple[Any, ...], given: Floats, outcomes: Floats, chords: int
 ) -> tuple[int, int, int]:
-    """The first verdict against a loss, with its row and the loss. The evidence is left in `chord`."""
+    """The first verdict against a loss, with its row and the loss. The evidence is left in `scratch`."""
+    chord = _Chord(*scratch)  # Python passes a plain tuple much faster than a named one
     for row in range(len(outcomes)):
         chord.state[0] = 0
         chord.seed(given[row].view(np.int64))
@@ -145,15 +155,38 @@ def _search(
     return _FINE, 0, 0
 
 
-def _undefined(names: Sequence[str], points: Floats, values: Floats, place: str) -> str:
+def _wrong_slopes(
+    program: Program, names: Sequence[str], box: Floats, given: Floats, outcome: Floats, seed: int
+) -> Iterator[tuple[int, str]]:
+    """A convex function's slope lies between those of the chords to either side, even at a kink."""
+    kernels, sides, losses = program.kernels, box[1] - box[0], len(program.recipe.losses)
+    values, errors = np.empty((3, losses)), np.empty(losses)
+    gradients, hessians = np.empty((losses, len(sides))), np.empty((losses, len(sides), len(sides)))
+    for point in box[0] + sides * np.random.default_rng(seed).uniform(0.01, 0.99, (4, len(sides))):
+        kernels.means(point, given, outcome.reshape(-1, 1), np.ones(1), 1, 0, values[1], gradients, hessians)
+        kernels.rounding(point, given, outcome, errors)
+        for i, step in enumerate(np.diag(_STEP * sides)):
+            kernels.at(point - step, given, outcome, values[0])
+            kernels.at(point + step, given, outcome, values[2])
+            program.raise_pending()
+            before, after = np.diff(values, axis=0)
+            rise, slack = gradients[:, i] * step[i], _MARGIN * errors
+            for loss in np.flatnonzero(~((before - slack <= rise) & (rise <= after + slack))):
+                if step[i] and not isinstance(program.recipe.losses[loss], str):
+                    measured = (before + after)[loss] / (2 * step[i])
+                    slopes = f"is {measured:.4g}, but the gradient says {gradients[loss, i]:.4g}"
+                    yield int(loss), f"at {_listed(names, point, 6)} its slope in {names[i]} {slopes}."
+
+
+def _undefined(names: Sequence[str], points: Floats, values: Floats) -> str:
     worst = np.argmin(np.isfinite(values))
     return (
-        f"is not a finite number at {_listed(names, points[worst], digits=10)}, {place}: it is "
-        f"{values[worst]}. Narrow the decision's bounds to where it is defined, or check the data."
+        f"it is {values[worst]} at {_listed(names, points[worst], digits=10)}. "
+        "Narrow the decision's bounds to where it is defined, or check the data."
     )
 
 
-def _bulge(names: Sequence[str], points: Floats, values: Floats, place: str) -> str:
+def _bulge(names: Sequence[str], points: Floats, values: Floats) -> str:
     mean = values[0] / 2 + values[2] / 2
     digits = next((n for n in range(6, 17) if f"{mean:.{n - 2}g}" != f"{values[1]:.{n - 2}g}"), 17)
     first, middle, last = (
@@ -161,7 +194,7 @@ def _bulge(names: Sequence[str], points: Floats, values: Floats, place: str) -> 
         for point, value in zip(points, values, strict=True)
     )
     return (
-        f"is not convex in the decision, {place}: it is {first} and {last}, but halfway between them it is "
+        f"it is {first} and {last}, but halfway between them it is "
         f"{middle}, above their mean of {mean:.{digits}g}."
     )
 

@@ -1,6 +1,7 @@
 """Losses written in Python, and the callbacks by which compiled code reaches them."""
 
 import ctypes
+import sys
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -12,9 +13,10 @@ from keepunder.errors import SettingError
 from keepunder.formulas.kernels import Kernels
 
 _STEP = 1e-6  # of the differences that give the Hessian, as a share of the variable's range
-_ROUNDING = 1e-9  # allowed to a function whose insides cannot be seen, relative to its size
+_ROUNDING = 1e-7  # allowed to a function whose insides cannot be seen, relative to its size
 
-_POINTER = ctypes.POINTER(ctypes.c_double)
+_MEMORY = ctypes.c_char * sys.maxsize  # one type for arrays of any size, since making a type is slow
+_POINTER = ctypes.c_void_p
 _ROW = ctypes.CFUNCTYPE(None, *[_POINTER] * 4)
 _MEANS = ctypes.CFUNCTYPE(
     None, *[_POINTER] * 3, ctypes.c_int64, _POINTER, ctypes.c_int64, ctypes.c_double, *[_POINTER] * 3
@@ -66,6 +68,7 @@ class Callbacks:
         self.pending: BaseException | None = None
         self._functions = {i: loss for i, loss in enumerate(losses) if isinstance(loss, Loss)}
         self._count, self._given, self._outcomes = len(losses), given, outcomes
+        self._columns = [*given, *outcomes]
         self._lows, self._highs = np.array(bounds).T
         self._callbacks = (
             self._guarded(_ROW, formulas.at_address, self._at, results=-1),
@@ -89,20 +92,20 @@ class Callbacks:
 
         return prototype(callback)
 
-    def _at(self, decision: Any, given: Any, outcome: Any, values: Any) -> None:
+    def _at(self, decision: int, given: int, outcome: int, values: int) -> None:
         point, sample = _view(decision, len(self._lows)), self._sample(given, outcome, 1, np.ones(1))
         for i, loss in self._functions.items():
-            values[i] = sample.value(loss, point)
+            _view(values, self._count)[i] = sample.value(loss, point)
 
-    def _rounding(self, decision: Any, given: Any, outcome: Any, errors: Any) -> None:
+    def _rounding(self, decision: int, given: int, outcome: int, errors: int) -> None:
         point, sample = _view(decision, len(self._lows)), self._sample(given, outcome, 1, np.ones(1))
         reach = np.abs(point) + self._highs - self._lows
         for i, loss in self._functions.items():
             size = abs(sample.value(loss, point)) + np.abs(sample.gradient(loss, point)) @ reach
-            errors[i] = _ROUNDING * size
+            _view(errors, self._count)[i] = _ROUNDING * size
 
     def _means(
-        self, decision: Any, given: Any, columns: Any, capacity: int, counts: Any, size: int, *rest: Any
+        self, decision: int, given: int, columns: int, capacity: int, counts: int, size: int, *rest: Any
     ) -> None:
         _blur, values, gradients, hessians = rest
         variables = len(self._lows)
@@ -111,7 +114,7 @@ class Callbacks:
             self._sample(given, columns, capacity, _view(counts, size)),
         )
         for i, loss in self._functions.items():
-            values[i] = sample.value(loss, point)
+            _view(values, self._count)[i] = sample.value(loss, point)
             _view(gradients, self._count, variables)[i] = sample.gradient(loss, point)
             _view(hessians, self._count, variables, variables)[i] = self._hessian(sample, loss, point)
 
@@ -124,10 +127,10 @@ class Callbacks:
                 rows[i] = (sample.gradient(loss, above) - sample.gradient(loss, below)) / (above - below)[i]
         return (rows + rows.T) / 2
 
-    def _sample(self, given: Any, columns: Any, capacity: int, counts: Floats) -> "_Sample":
-        known = {name: np.full(len(counts), given[i]) for i, name in enumerate(self._given)}
+    def _sample(self, given: int, columns: int, capacity: int, counts: Floats) -> "_Sample":
+        known = _view(given, len(self._given), 1).repeat(len(counts), axis=1)
         seen = _view(columns, len(self._outcomes), capacity)[:, : len(counts)]
-        return _Sample(known | dict(zip(self._outcomes, seen, strict=True)), counts)
+        return _Sample(dict(zip(self._columns, [*known, *seen], strict=True)), counts)
 
 
 @dataclass(frozen=True)
@@ -162,5 +165,7 @@ class _Sample:
         return float((rows * self.counts).sum())
 
 
-def _view(pointer: Any, *shape: int) -> Floats:
-    return np.ctypeslib.as_array(pointer, shape) if all(shape) else np.empty(shape)
+def _view(address: int, *shape: int) -> Floats:
+    return (
+        np.ndarray(shape, buffer=memoryview(_MEMORY.from_address(address))) if all(shape) else np.empty(shape)
+    )

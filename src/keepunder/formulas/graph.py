@@ -28,6 +28,7 @@ _FOLDS: dict[str, Callable[..., Any]] = {
     "exp": np.exp,
     "sqrt": np.sqrt,
     "if_less": lambda left, right, then, otherwise: then if left < right else otherwise,
+    "with_slopes": lambda value, *slopes: value,
 }
 
 
@@ -113,6 +114,8 @@ def _shortcut(op: str, args: tuple[Node, ...]) -> Node | None:
             return -last
         case ("*", _, -1):
             return -first
+        case ("*", _, _) if first is last:
+            return first**2
         case ("neg", _, _) if first.op == "neg":
             return first.args[0]
         case ("**", _, 0):

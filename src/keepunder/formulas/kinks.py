@@ -116,22 +116,20 @@ def _is_norm(node: Node) -> bool:
 
 
 def _signs_of_squares(node: Node) -> set[int]:
-    match node.op, *node.args:
+    match node.op, node.args:
         case _ if not node.varies:
             return set()
-        case "**", _, power if (power.constant or 0) >= 2:
+        case "**", [_, power] if (power.constant or 0) >= 2:
             return {1}
-        case "*", left, right if left is right:
-            return {1}
-        case "*", left, right if right.varies and left.op == "*" and left.args[1] is right:
+        case "*", [left, right] if right.varies and left.op == "*" and left.args[1] is right:
             return _signs_of_squares(left.args[0] * right**2)
-        case ("*" | "/", inner, factor) | ("*", factor, inner) if not factor.varies:
+        case ("*" | "/", [inner, factor]) | ("*", [factor, inner]) if not factor.varies:
             return {-each if (factor.constant or 0) < 0 else each for each in _signs_of_squares(inner)}
-        case "+", left, right:
+        case "+", [left, right]:
             return _signs_of_squares(left) | _signs_of_squares(right)
-        case "-", left, right:
+        case "-", [left, right]:
             return _signs_of_squares(left) | {-each for each in _signs_of_squares(right)}
-        case "neg", inner:
+        case "neg", [inner]:
             return {-each for each in _signs_of_squares(inner)}
     return set()
 

@@ -37,31 +37,41 @@ def link(module: ir.Module) -> dict[str, int]:
     prefix = f"{PREFIX}{key}_"  # all formulas share one table of symbols
     if key not in _libraries:
         path = Path(user_cache_dir("keepunder", appauthor=False), "formulas", f"{key}.zip")
-        _libraries[key] = _load(backend, path) or _compile(backend, code.replace(PREFIX, prefix), path)
+        _libraries[key] = _library(backend, code.replace(PREFIX, prefix), path)
     names = [function.name.removeprefix(PREFIX) for function in module.functions if function.blocks]
     return {name: _libraries[key].get_pointer_to_function(prefix + name) for name in names}
+
+
+def _library(backend: Any, code: str, path: Path) -> Any:
+    if not path.is_absolute():  # the user has no home, and the working folder is no place to keep code
+        return _compile(backend, code, path.stem)
+    library = _load(backend, path)
+    if library is None:
+        library = _compile(backend, code, path.stem)
+        with contextlib.suppress(OSError):  # with nowhere to write, the next process compiles again
+            _save(library, path)
+    return library
 
 
 def _load(backend: Any, path: Path) -> Any:
     try:
         with zipfile.ZipFile(path) as archive:  # its checksums keep damaged code from being run
             parts = tuple(archive.read(part) for part in _PARTS)
-    except (OSError, EOFError, KeyError, RuntimeError, ValueError, zipfile.BadZipFile):
+    except Exception:  # missing, or damaged in one of the many ways that zipfile tells apart
         return None
     return backend.unserialize_library((path.stem, "object", parts))
 
 
-def _compile(backend: Any, code: str, path: Path) -> Any:
-    library = backend.create_library(path.stem)
+def _compile(backend: Any, code: str, name: str) -> Any:
+    library = backend.create_library(name)
     library.enable_object_caching()
     library.add_llvm_module(binding.parse_assembly(code))
     library.finalize()
-    with contextlib.suppress(OSError):  # with nowhere to write, the next process compiles again
-        _save(library.serialize_using_object_code()[2], path)
     return library
 
 
-def _save(parts: tuple[bytes, bytes], path: Path) -> None:
+def _save(library: Any, path: Path) -> None:
+    _name, _kind, parts = library.serialize_using_object_code()
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=path.parent) as folder:
         draft = Path(folder, path.name)

@@ -15,12 +15,13 @@ from keepunder.formulas import calculus, codegen, linker
 from keepunder.formulas.functions import Callbacks, Loss
 from keepunder.formulas.graph import Node, leaf, substituted, walk
 from keepunder.formulas.kernels import Kernels, call
-from keepunder.formulas.kinks import blurred, is_kink
+from keepunder.formulas.kinks import Bounds, blurred, is_kink
 from keepunder.formulas.pooling import pooled
 from keepunder.formulas.syntax import names_in, parse, quoted
 
 MAX_VARIABLES = 32
 MAX_LOSSES = 65
+MAX_OPERATIONS = 20_000
 
 
 class Recipe(NamedTuple):
@@ -44,7 +45,7 @@ class Program:
         code = _compiled(recipe._replace(losses=formulas), may_pool=not self.calls_python)
         self.pools = code.pools  # whether a sample's mean row of terms can stand for the sample
         self.width = code.width  # the number of terms
-        self.kinked = code.kinked  # whether blur makes any difference
+        self.kinked = code.kinked  # whether abs, min, max or a norm touches the decision
         self.kernels = code.kernels
         self._terms_address = code.terms_address
         self._callbacks = None
@@ -130,22 +131,34 @@ def _compiled(recipe: Recipe, may_pool: bool) -> _Code:
     exact = [substituted(parse(str(text)), inputs) for text in recipe.losses]
     pool = pooled(exact, recipe.bounds) if may_pool else None
     terms, losses = pool or ([leaf("outcome", i) for i in range(len(recipe.outcomes))], exact)
-    values = [blurred(loss, recipe.bounds) for loss in losses]
-    gradients = [calculus.gradient(value, len(recipe.decision)) for value in values]
-    means = {
-        "values": values,
-        "gradients": [entry for gradient in gradients for entry in gradient],
-        "hessians": [entry for gradient in gradients for entry in calculus.hessian(gradient)],
-    }
 
     module = linker.new_module()
-    codegen.means_function(module, "means", means)
+    codegen.means_function(module, "means", _with_derivatives(losses, recipe.bounds))
     codegen.row_function(module, "at", exact)
     codegen.row_function(module, "rounding", [calculus.rounding(loss) for loss in exact])
     codegen.terms_function(module, "terms", len(recipe.outcomes), terms)
     addresses = linker.link(module)
     kernels = Kernels(addresses["at"], addresses["rounding"], addresses["means"])
     return _Code(kernels, addresses["terms"], pool is not None, len(terms), any(map(is_kink, walk(exact))))
+
+
+def _with_derivatives(losses: Sequence[Node], bounds: Bounds) -> dict[str, list[Node]]:
+    outputs: dict[str, list[Node]] = {"values": [], "gradients": [], "hessians": []}
+    operations: set[Node] = set()
+    for loss in losses:
+        value = blurred(loss, bounds)
+        gradient = calculus.gradient(value, len(bounds))
+        for output, entries in zip(
+            outputs.values(), ([value], gradient, calculus.hessian(gradient)), strict=True
+        ):
+            output.extend(entries)
+            operations.update(walk(entries))
+        if len(operations) > MAX_OPERATIONS:
+            raise SettingError(
+                f"The formulas and their derivatives take more than {MAX_OPERATIONS:,} operations. "
+                "Simplify them, or give the largest as a Python function with keepunder.Loss."
+            )
+    return outputs
 
 
 def _inputs(names: Mapping[str, Sequence[str]]) -> dict[Node, Node]:
