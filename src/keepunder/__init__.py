@@ -4,6 +4,7 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 from keepunder.errors import DataError, KeepunderError, SettingError, SolverError, StateError
+from keepunder.problems.alarm import Alarm
 from keepunder.problems.base import Problem
 from keepunder.problems.formula import Formula
 from keepunder.problems.portfolio import Portfolio
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 __all__ = [
     "Agent",
+    "Alarm",
     "DataError",
     "Formula",
     "KeepunderError",

@@ -1,10 +1,12 @@
 """The jobs. Each states its settings in a light module, and loads its compiled rules only when it is run."""
 
+from keepunder.problems.alarm import Alarm
 from keepunder.problems.base import Problem
 from keepunder.problems.formula import Formula
 from keepunder.problems.portfolio import Portfolio
 
 JOBS: dict[str, type[Problem]] = {
     Portfolio.job: Portfolio,
+    Alarm.job: Alarm,
     Formula.job: Formula,
 }

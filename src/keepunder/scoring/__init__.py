@@ -1,0 +1,1 @@
+"""From a history to the log-odds of an incident, by classifiers that learn online."""

@@ -1,0 +1,119 @@
+"""What the classifiers see: a round's features, and a few more that tell incidents from quiet rounds."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from keepunder.arrays import Flags, Floats, Ints, Points
+from keepunder.engine.layout import Layout
+from keepunder.forecasting.features import Features
+from keepunder.jit import clip, compiled, kernel, total
+from keepunder.scoring.odds import logit
+
+LABEL_RATES = (0.2, 0.04, 0.005)  # running means of the labels, over about 5, 25 and 200 rounds
+LEVEL_RATE = 0.04
+SIZE_RATE = 0.01
+LANES = 32  # the signals are padded to a multiple of this, so that vectorised loops leave no remainder
+PER_INPUT = 4
+NEGLIGIBLE = 0.02  # of all relevance
+
+
+@compiled
+class Signals(NamedTuple):
+    """Writes, in this order: a constant, the labels' running means, the forecasts' log-odds, the features
+    listed in `copied`, and four signals for each input: its bend, change, departure and emptiness.
+
+    A bend lets a linear model find both tails risky. A departure is the distance from the input's own
+    recent level. Changes and departures are measured against their recent size, which a calm spell shrinks.
+    """
+
+    copied: Ints  # they end with the inputs' levels
+    forecasts: Ints  # their columns among the known cells
+    is_probability: Flags  # for each forecast: whether it has always been between 0 and 1
+    label_means: Floats
+    levels: Floats  # for each input, a running mean
+    sizes: Floats  # inputs x 2: the mean size of its changes and of its departures
+
+    def learn(self, label: float) -> None:
+        for i, rate in enumerate(LABEL_RATES):
+            self.label_means[i] += rate * (label - self.label_means[i])
+
+    def relevance(self, reliance: Points, out: Floats) -> None:
+        """Share out 1 among the inputs, by how much a classifier relies on each one's level and bend."""
+        bends = 1 + len(self.label_means) + len(self.forecasts) + len(self.copied)
+        count = len(self.levels)
+        for i in range(count):
+            out[i] = reliance[bends - count + i] + reliance[bends + i]
+        mass = total(out[:count])
+        for i in range(count):
+            out[i] = out[i] / mass if out[i] > NEGLIGIBLE * mass else 0.0
+
+    def write(self, t: int, features: Floats, known: Floats, base_rate: float, out: Points) -> None:
+        out[0], at = 1.0, 1
+        for mean in self.label_means:
+            out[at] = 2 * (math.sqrt(mean) - math.sqrt(base_rate))
+            at += 1
+        for i, column in enumerate(self.forecasts):
+            self.is_probability[i] &= not (known[column] < 0 or known[column] > 1)
+            usable = self.is_probability[i] and not np.isnan(known[column])
+            out[at] = logit(clip(known[column], 1e-4, 1 - 1e-4)) / 3 if usable else 0.0
+            at += 1
+        for feature in self.copied:
+            out[at] = features[feature]
+            at += 1
+        self.write_inputs(t, features, out[at:])
+
+    def write_inputs(self, t: int, features: Floats, out: Points) -> None:
+        count, size_rate = len(self.levels), max(SIZE_RATE, 1 / (t + 1))
+        for i in range(count):
+            level, change, empty = features[i], features[count + i], features[2 * count + i]
+            departure = 0.0 if empty else level - self.levels[i]
+            self.levels[i] += LEVEL_RATE * departure
+            out[i] = 0.0 if empty else (level * level - 1) / 2
+            out[count + i] = _relative(change, self.sizes[i, :1], size_rate)
+            out[2 * count + i] = _relative(departure, self.sizes[i, 1:], size_rate)
+            out[3 * count + i] = empty
+
+
+@kernel
+def _relative(move: float, size: Floats, rate: float) -> float:
+    """The move against the running mean of its size, which is updated. Large ones are squeezed."""
+    size[0] += rate * (abs(move) + 1e-9 - size[0])
+    ratio = move / size[0]
+    return ratio / math.sqrt(1 + abs(ratio))
+
+
+def new_signals(layout: Layout, features: Features) -> Signals:
+    places = np.arange(features.width)
+    parts = ("lags", "seasonal_lags", "calendar", "indicators", "levels")
+    copied = np.concatenate([places[features.parts[part]] for part in parts])
+    inputs, forecasts = len(features.encoder.inputs), len(layout.forecasts)
+    return Signals(
+        copied=copied,
+        forecasts=len(layout.known) + np.arange(forecasts),
+        is_probability=np.ones(forecasts, bool),
+        label_means=np.zeros(len(LABEL_RATES)),
+        levels=np.zeros(inputs),
+        sizes=np.zeros((inputs, 2)),
+    )
+
+
+def prior_variances(layout: Layout, features: Features) -> Floats:
+    """How large each signal's weight may be expected to be. Many columns share what a few would have."""
+    size = {name: part.stop - part.start for name, part in features.parts.items()}
+    inputs, forecasts = size["levels"], len(layout.forecasts)
+    column = 8.0 / max(inputs, 2)
+    levels = np.full(inputs, column)
+    levels[len(layout.known) :][:forecasts] = 1.0
+    return np.concatenate([
+        [4.0],
+        np.full(len(LABEL_RATES), 0.5),
+        np.full(forecasts, 4.0),
+        0.5 / np.arange(1, size["lags"] + 1) ** 2,
+        np.full(size["seasonal_lags"], 0.1),
+        np.full(size["calendar"], 0.1),
+        np.full(size["indicators"], 0.3),
+        levels,
+        np.repeat([column / 4, column / 8, column / 8, column / 8], inputs),
+    ])  # fmt: skip

@@ -1,0 +1,153 @@
+"""The alarm's classifiers, one at a time. Their methods also run as plain Python, which these tests use."""
+
+import cvxpy as cp
+import numpy as np
+import pytest
+
+from keepunder.jit import kernel
+from keepunder.scoring import network, trees
+from keepunder.scoring.logistic import new_logistic
+from keepunder.scoring.memory import WINDOW, empty_memory, with_slots
+from keepunder.scoring.odds import log_loss, logit, probability
+
+
+@kernel
+def teach(model, signals, labels, prune):
+    for i in range(len(labels)):
+        model.learn(signals[i], labels[i])
+        if prune:
+            model.prune()
+
+
+@kernel
+def draw(memory, now, slots, weights):
+    return memory.draw(now, slots, weights)
+
+
+@kernel
+def rehearse(model, memory, now, lessons):
+    for _ in range(lessons):
+        model.learn(memory, now)
+
+
+def logistic_data(rounds, weights, seed=0):
+    rng = np.random.default_rng(seed)
+    signals = np.c_[np.ones(rounds), rng.normal(size=(rounds, len(weights) - 1))]
+    return signals, 1.0 * (rng.logistic(size=rounds) < signals @ weights)
+
+
+def memory_of(signals, labels):
+    """A memory with these rounds, which nobody had an opinion on."""
+    memory = with_slots(empty_memory(64, 1), len(labels))
+    memory.signals[: len(labels), : signals.shape[1]] = signals
+    for slot, label in enumerate(labels):
+        if not np.isnan(label):
+            memory.label(slot, label, np.nanmean(labels))
+    return memory
+
+
+def test_odds_and_probabilities_are_inverses_and_stay_finite():
+    assert probability(logit(0.03)) == pytest.approx(0.03)
+    assert log_loss(logit(0.2), 1.0) == pytest.approx(-np.log(0.2))
+    assert log_loss(logit(0.2), 0.0) == pytest.approx(-np.log(0.8))
+    assert np.isfinite([logit(0.0), logit(1.0), log_loss(1e6, 0.0), probability(-1e6)]).all()
+
+
+def test_one_pass_of_the_logistic_filter_comes_close_to_the_batch_optimum():
+    signals, labels = logistic_data(3000, [-2.0, 1.5, -1.0, 0.0])
+    model = new_logistic(np.full(4, 2.0))
+    teach(model, signals, labels, False)
+
+    best = cp.Variable(4)
+    likelihood = labels @ signals @ best - cp.sum(cp.logistic(signals @ best))
+    cp.Problem(cp.Maximize(likelihood - cp.sum_squares(best) / 4)).solve(cp.CLARABEL)
+    chances = 1 / (1 + np.exp(-signals @ best.value))
+    errors = np.diag(np.linalg.inv(signals.T * (chances * (1 - chances)) @ signals)) ** 0.5
+    assert (abs(model.weights - best.value) < errors).all()
+    assert np.diag(model.covariance) ** 0.5 == pytest.approx(errors, rel=0.1)
+
+
+def test_pruning_is_the_exact_change_of_a_gaussian_prior():
+    model = new_logistic(np.ones(4))
+    teach(model, *logistic_data(200, [0.0, 0.0, 2.0, 1.0]), False)
+    precision = np.linalg.inv(model.covariance)
+    evidence = precision @ model.weights
+    for _ in range(5):
+        model.prune()
+    precision += np.diag(model.precision - 1)
+    assert model.precision[1] > 1 > model.precision[2]
+    assert model.covariance == pytest.approx(np.linalg.inv(precision))
+    assert model.weights == pytest.approx(np.linalg.solve(precision, evidence))
+
+
+def test_pruning_fades_the_useless_signals():
+    data = logistic_data(1500, np.r_[-1.0, 2.0, np.zeros(40)])
+    plain, pruned = new_logistic(np.full(42, 0.1)), new_logistic(np.full(42, 0.1))
+    teach(plain, *data, False)
+    teach(pruned, *data, True)
+    assert np.linalg.norm(pruned.weights[2:]) < 0.7 * np.linalg.norm(plain.weights[2:])
+    assert abs(pruned.weights[1] - 2) < abs(plain.weights[1] - 2)
+
+
+def test_a_drifting_filter_follows_an_effect_that_turns_round():
+    model = new_logistic(np.ones(2), drift=1e-3)
+    teach(model, *logistic_data(3000, [0.0, 2.0]), False)
+    teach(model, *logistic_data(1000, [0.0, -2.0]), False)
+    assert model.weights[1] == pytest.approx(-2, abs=0.5)
+
+
+def test_draws_favour_surprises_but_their_weights_undo_it():
+    labels = 1.0 * (np.arange(4000) % 50 == 25)
+    labels[::4] = np.nan
+    slots, weights = np.zeros(40_000, np.int64), np.zeros(40_000)
+    assert draw(memory_of(np.ones((4000, 1)), labels), 4000, slots, weights) == len(slots)
+    assert labels[slots].mean() > 4 * np.nanmean(labels)
+    assert weights @ labels[slots] == pytest.approx(np.nanmean(labels), rel=0.1)
+
+
+def test_a_memory_without_labels_gives_an_empty_draw_and_never_outgrows_its_window():
+    memory = with_slots(empty_memory(1, 1), 10 * WINDOW)
+    assert len(memory.labels) == WINDOW
+    assert draw(memory, 10 * WINDOW, np.zeros(8, np.int64), np.zeros(8)) == 0
+
+
+def test_the_networks_gradient_matches_finite_differences():
+    model, rng = network.new_network(64), np.random.default_rng(0)
+    signals, direction = rng.normal(size=64).astype(np.float32), rng.normal(size=model.weights.shape)
+
+    def output(weights):
+        return (
+            weights[-1, : network.UNITS] @ np.maximum(weights[:-1] @ signals, 0) + weights[-1, network.UNITS]
+        )
+
+    assert model.predict(empty_memory(64, 1), signals) == pytest.approx(output(model.weights), abs=1e-5)
+    model.backward(signals, np.float32(1))
+    slope = (output(model.weights + 1e-7 * direction) - output(model.weights - 1e-7 * direction)) / 2e-7
+    assert (model.gradient * direction).sum() == pytest.approx(slope, rel=1e-4)
+
+
+def test_the_best_cut_is_the_best_of_all_tried_one_by_one():
+    sample, rng, size = trees.new_trees(1).sample, np.random.default_rng(0), 300
+    bins, leaves = rng.integers(trees.BINS, size=size), rng.integers(4, size=size)
+    slopes = np.c_[rng.normal(size=size) + (bins > 20) * (leaves - 1.5), rng.random(size)]
+    sample.bins[0, :size], sample.leaves[:size], sample.slopes[:size] = bins, leaves, slopes
+
+    def gain(cut):
+        gradients, curvatures = (np.bincount(2 * leaves + (bins > cut), column) for column in slopes.T)
+        return (gradients**2 / (curvatures + trees.RIDGE)).sum()
+
+    best = max(range(trees.BINS), key=gain)
+    assert sample.best_cut(0, size, 4) == (pytest.approx(gain(best)), best)
+
+
+def test_the_network_and_the_trees_learn_what_no_line_separates():
+    rng = np.random.default_rng(0)
+    signals = np.c_[np.ones(4000), rng.normal(size=(4000, 5))]
+    labels = 1.0 * (signals[:, 1] * signals[:, 2] > 0)
+    memory, net, forest = memory_of(signals, labels), network.new_network(64), trees.new_trees(6)
+    rehearse(net, memory, 3800, 1500)
+    rehearse(forest, memory, 3800, 40)
+    unseen = range(3800, 4000)
+    assert np.mean([(net.predict(memory, memory.signals[t]) > 0) == labels[t] for t in unseen]) > 0.9
+    assert np.mean([(forest.predict(memory, t) > 0) == labels[t] for t in unseen]) > 0.9
+    assert net.reliance[1:3].min() > 10 * net.reliance[3:].max()
