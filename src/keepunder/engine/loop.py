@@ -7,6 +7,8 @@ samples -> experts' proposals -> mixer -> guard -> decision
 
 from typing import NamedTuple
 
+import numpy as np
+
 from keepunder.arrays import Floats, Ints
 from keepunder.engine.history import History
 from keepunder.engine.journal import Advice, Journal, Round
@@ -23,6 +25,7 @@ class Player(NamedTuple):
     journal: Journal
     advice: Advice
     heard: Ints  # one number: how many settled rounds have been taken in
+    standing: Ints  # one number: the first rounds, whose decisions are already in the journal and stand
     weight_sums: Floats  # each expert's weight, summed over the rounds
     probe: Floats  # scratch: a decision,
     stand_ins: Floats  # its losses,
@@ -42,7 +45,8 @@ def play(player: Player, history: History, samples: Samples) -> int:
         now, slot = journal.round(t), t % len(advice.rounds)
         quote = keeper.quote(now, history.groups[t])
         status = rules.advise(now, history, samples, quote, advice.proposals[slot], advice.multipliers[slot])
-        if status == UNSOLVED:
+        stands = t < player.standing[0]  # a saved history is being learnt anew
+        if status == UNSOLVED and not stands:
             return t
         if status == ADVISED:
             keeper.settle(now, advice.multipliers[slot])
@@ -50,8 +54,12 @@ def play(player: Player, history: History, samples: Samples) -> int:
             add_scaled(1.0, advice.weights[slot], player.weight_sums)
             copy(advice.mixed[slot], journal.wanted[t])
             rules.finish(now, journal.wanted[t])
-            keeper.restrain(rules, now, history, journal)
-            advice.rounds[slot], journal.is_open[t] = t, True
+            if not stands:
+                keeper.restrain(rules, now, history, journal)
+            advice.rounds[slot] = t
+        elif stands:
+            copy(journal.decisions[t], journal.wanted[t])
+        journal.is_open[t] = not np.isnan(journal.shares[t])
     return -1
 
 

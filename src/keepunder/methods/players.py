@@ -36,6 +36,7 @@ def new_player(problem: Problem, layout: Layout, scout: Scout) -> Player:
         journal=empty_journal(scout.context_width, variables, len(limits)),
         advice=empty_advice(problem.delay + problem.span, len(experts), variables, len(limits)),
         heard=ints(1),
+        standing=ints(1),
         weight_sums=np.zeros(len(experts)),
         probe=np.zeros(variables),
         stand_ins=np.zeros(1 + len(limits)),
