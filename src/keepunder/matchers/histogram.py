@@ -143,7 +143,8 @@ def _match(grid: Grid, files: Files, view: View, history: History, start: int, s
             row = history.settled[files.filed[0]]
             files.filed[0] += 1
             for expert in range(experts if history.has_outcome(row) else 0):
-                if (key := grid.key(view, row, expert)) != NO_WINDOW:
+                key = grid.key(view, row, expert)
+                if key != NO_WINDOW:
                     files.file(key, expert, row, view.table[row])
         for expert in range(experts):
             slot = files.slot(grid.key(view, t, expert))

@@ -34,7 +34,7 @@ class SampleLosses(Protocol):
         """
 
     def add_gradient(self, y: Floats, multipliers: Floats, gradient: Floats) -> None:
-        """Add the Lagrangian's. A lower bound will do for a variable at its own lower bound."""
+        """Add the Lagrangian's. A lower bound will do for a variable at its lower end that has not moved."""
 
     def add_hessian(self, working: Ints, multipliers: Floats, hessian: Floats) -> None:
         """Add the lower triangle of the Lagrangian's, over the working variables."""

@@ -75,9 +75,9 @@ def _aim(problem: Lagrangian, y: Floats, work: Workspace, size: int) -> None:
 
 @inlined
 def _search(problem: Lagrangian, y: Floats, work: Workspace, size: int, blur: float, bold: bool) -> bool:
-    """Move toward that point until the slope has eased but not turned. Tell whether y moved."""
+    """Move toward that point until the slope has eased but not turned. Tell whether that was found."""
     first = _slope_along(problem.region, work, size)
-    if not first < 0:
+    if np.isnan(first):
         return False
     allowance = -0.2 * first if bold else min(-0.2 * first, 1e-4 * TOLERANCE * problem.scale())
     near, near_slope, far, far_slope, length = 0.0, first, 1.0, np.nan, 1.0
@@ -87,6 +87,8 @@ def _search(problem: Lagrangian, y: Floats, work: Workspace, size: int, blur: fl
             y[i] = target if length == 1 else work.origin[a] + length * (target - work.origin[a])
         problem.differentiate(y, blur, work.gradient)
         slope = _slope_along(problem.region, work, size)
+        if first >= 0:  # the model only swept a rounding error up to its bound
+            return True
         if slope <= allowance and (length == 1 or slope >= 0.7 * first):
             return True
         if slope < 0:

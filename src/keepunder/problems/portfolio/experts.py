@@ -34,7 +34,7 @@ class Mandate(NamedTuple):
         for leg in range(len(self.factors)):
             self.factors[leg] = scales[leg] if leg < self.assets else -scales[leg - self.assets]
             upper[leg] = self.max_weight if self.factors[leg] else 0.0
-        upper[-2] = self.leverage if self.has_cash else max(self.leverage - total(upper[:-2]), 0.0)
+        upper[-2] = 2 * self.leverage if self.has_cash else max(self.leverage - total(upper[:-2]), 0.0)
 
     def to_legs(self, weights: Floats, y: Floats) -> None:
         for leg in range(len(self.factors)):

@@ -163,7 +163,7 @@ class PortfolioLosses(NamedTuple):
                 asset = leg - assets if leg >= assets else leg
                 from_mean = factor * columns.sums[asset] * share * mean_slope
                 from_covariance = abs(factor) * np.sqrt(columns.squares[asset] * share * slope_variance)
-                if from_mean - from_covariance > dearest:
+                if columns.copied[leg] < size and from_mean - from_covariance > dearest:
                     gradient[leg] += from_mean - from_covariance
                 else:
                     self.fetch(leg)

@@ -162,7 +162,7 @@ def _mandate(problem: Portfolio, assets: int) -> Mandate:
     leverage = problem.leverage
     if problem.worst_case and (problem.short or leverage > 1):  # no ruin: the worst round leaves a tenth
         leverage = min(leverage, 0.9 / (problem.worst_case + problem.rate + 2 * problem.fee))
-    max_weight = min(problem.max_weight or leverage, leverage)
+    max_weight = min(problem.max_weight or np.inf, 2 * leverage)  # a bound that the budget never meets
     if not problem.cash and max_weight * assets < 1 - 1e-12:
         raise SettingError(
             f"--max-weight {max_weight:g} cannot fill a portfolio of {assets} assets without cash"

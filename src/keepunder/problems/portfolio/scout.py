@@ -16,6 +16,7 @@ from keepunder.matchers.view import View
 from keepunder.problems.portfolio import Portfolio
 
 X = lambda k, d: type(d)(os.environ.get(k, d))
+from keepunder.matchers.correlation import Correlation
 MEMORY = 5_000  # rounds: twenty years of days
 
 
@@ -36,6 +37,8 @@ class Market(NamedTuple):
     decay: float
     shrink: float
     viewmode: int
+    slow: Floats
+    knobs: Floats
 
     def hear(self, history: History, row: int) -> None:
         """An asset that did not trade is given the mean return of those that did, so that no round is lost."""
@@ -51,14 +54,18 @@ class Market(NamedTuple):
                 self.listed[asset] = not np.isnan(value)
         if not history.has_outcome(row):
             return
-        common = 0.0
         for asset, value in enumerate(returns):
             value = total / count if np.isnan(value) else value
             self.variances[asset] = self.decay * self.variances[asset] + value * value
-            self.weights[asset] = self.decay * self.weights[asset] + 1
-            self.table[row, asset] = value - self.rate
+            self.slow[asset] = 0.998 * self.slow[asset] + value * value
+            before = self.table[row, asset]
+            if before == 0:
+                before = np.sqrt(self.variances[asset]) + 1e-9
+            self.table[row, asset] = min(max((value - self.rate) / before, -self.knobs[3]), self.knobs[3])
             if row == self.newest[0]:
-                self.latest[asset] = value
+                self.latest[asset] = value / before if self.viewmode else value
+        self.weights[0] = self.decay * self.weights[0] + 1
+        self.weights[1] = 0.998 * self.weights[1] + 1
 
 
 @kernel
@@ -69,36 +76,30 @@ def _observe(market: Market, history: History, start: int, context: Floats) -> N
             market.hear(history, history.settled[market.heard[0]])
             market.heard[0] += 1
         copy(market.latest, market.points[:, t])
-        copy(market.listed, context[b])
+        m = len(market.latest)
+        ratio, mean = 0.0, 0.0
+        for j in range(m):
+            mean += market.slow[j] / market.weights[1] / m
+            ratio += market.variances[j] / market.weights[0] / m
+        for j in range(m):
+            slow = (market.slow[j] + 5 * mean) / (market.weights[1] + 5)
+            v = market.knobs[0] * market.variances[j] / market.weights[0] + market.knobs[1] * slow * ratio / mean + (1 - market.knobs[0] - market.knobs[1]) * slow
+            v = np.sqrt(v) if mean > 0 else 0.0
+            if not market.scaled:
+                v = 1.0
+            market.table[t, j] = v
+            context[b, j] = market.listed[j] * (v if v else 0.02)
 
 
 class MarketScout:
     def __init__(self, problem: Portfolio, assets: int) -> None:
         memory = problem.memory or MEMORY
-        self._matcher = asked_matcher(problem, assets) or Panel(
-            [
-                Neighbours(
-                    problem.windows or 5, [0.02, 0.05, 0.1, 0.2, 0.35, 0.5], memory=memory, lead=problem.lead
-                ),
-                Recent([memory]),
-            ]
-        )
+        self._matcher = asked_matcher(problem, assets) or Panel(eval(X("PANEL", "[Neighbours(5,[.02,.05,.1,.2,.35,.5],memory=memory,lead=lead),Recent([memory])]"), globals(), dict(memory=memory, lead=problem.lead)))
         self.experts = self._matcher.experts
         self.context_width = assets
+        scaled = bool(X("SCALED", 1)) and problem.method == "auto"
         self._market = Market(
-            np.zeros((assets, 0)),
-            np.zeros((0, assets)),
-            np.zeros(assets),
-            np.zeros(assets),
-            np.ones(assets),
-            np.full(assets, np.nan),
-            ints(1),
-            ints(1),
-            problem.rate,
-            False,
-            0.95,
-            0.0,
-            0,
+            np.zeros((assets, 0)), np.zeros((0, assets)), np.zeros(assets), np.zeros(2), np.ones(assets), np.full(assets, np.nan), ints(1), ints(1), problem.rate, scaled, X("DECAY", .94), 0., X("VIEW", 0), np.zeros(assets), np.array([X("OWN", .4), X("COMMON", .4), 0, X("CLIP", 8.) if scaled else 1e9])
         )
 
     def survey(self, history: History, start: int, stop: int) -> Samples:
