@@ -15,6 +15,7 @@ WEEK = 7 * DAY
 YEAR = 365.2425 * DAY
 MONTH = YEAR / 12
 
+LONGEST = 100_000  # rounds in a season
 SEASONS = 3
 WEEKDAYS = 4 * SEASONS  # `Calendar.encode` writes two waves for each season, then the weekdays from here,
 DATES = WEEKDAYS + 7  # then two waves for the year and one for the month
@@ -28,6 +29,13 @@ class Calendar(NamedTuple):
     step: float  # the usual seconds from one round to the next; 0 without a time column
     periods: Ints  # each season's length in rounds; 0 for a place that is not taken
     durations: Floats  # its length in seconds; 0 if it counts rounds
+
+    def has_weekdays(self) -> bool:
+        return 0 < self.step < WEEK / 2
+
+    def has_dates(self) -> bool:
+        """Faster series seldom last for a year, and slower ones have the year as a season."""
+        return DAY / 100 < self.step < WEEK / 2
 
     def time(self, history: History, row: int) -> float:
         """The row's time. A row that has none is taken to follow the last one at the usual pace."""
@@ -63,11 +71,20 @@ class Calendar(NamedTuple):
                     self.phase(history, row, season) / self.periods[season], out[4 * season : 4 * season + 4]
                 )
         time = self.time(history, row)
-        if 0 < self.step < WEEK / 2:
+        if self.has_weekdays():
             out[WEEKDAYS + weekday(time)] = 1.0
-        if DAY / 100 < self.step < MONTH / 2:
+        if self.has_dates():
             _waves(time / YEAR, out[DATES : DATES + 4])
             _waves(time / MONTH, out[DATES + 4 : DATES + 6])
+
+
+def places_in_use(calendar: Calendar) -> list[int]:
+    """The places at which `Calendar.encode` may write something other than 0."""
+    in_use = np.repeat(
+        [*(calendar.periods > 0), calendar.has_weekdays(), calendar.has_dates()],
+        [4] * SEASONS + [7, 6],
+    )
+    return np.flatnonzero(in_use).tolist()
 
 
 @kernel
@@ -122,4 +139,4 @@ def _clock_seasons(step: float) -> dict[int, float]:
     if step == 0:
         return {}
     durations = (DAY, WEEK) if step < WEEK / 2 else (YEAR,)
-    return {round(duration / step): duration for duration in durations if duration / step > 1.5}
+    return {round(duration / step): duration for duration in durations if 1.5 < duration / step < LONGEST}

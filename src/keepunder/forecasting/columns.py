@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from keepunder.arrays import Flags, Floats
-from keepunder.jit import compiled
+from keepunder.jit import compiled, kernel
 
 CODES = 512  # categories beyond these are taken to have no effect
 
@@ -19,7 +19,7 @@ class Scales(NamedTuple):
     effects: Floats  # columns x codes: the target's mean in each category, in standard deviations
 
     def standard(self, column: int, value: float) -> float:
-        """The value in standard deviations, squeezed beyond 3 to within 6. An empty cell is 0."""
+        """The value in standard deviations, squeezed. An empty cell is 0."""
         if np.isnan(value):
             return 0.0
         if self.is_category[column]:
@@ -27,8 +27,13 @@ class Scales(NamedTuple):
         distance = value - self.centre[column]
         if self.spread[column] == 0:
             return math.copysign(3.0, distance) if distance else 0.0
-        size = abs(distance) / self.spread[column]
-        return math.copysign(size if size < 3 else 6 - 9 / size, distance)
+        return squeezed(distance / self.spread[column])
+
+
+@kernel
+def squeezed(value: float) -> float:
+    """Unchanged up to 3, and from there on bent smoothly to stay within 6."""
+    return value if abs(value) < 3 else math.copysign(6 - 9 / abs(value), value)
 
 
 def learn_scales(cells: Floats, is_category: Flags, target: Floats) -> Scales:

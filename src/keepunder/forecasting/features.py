@@ -35,6 +35,12 @@ class Encoder(NamedTuple):
         row = latest_row(history, now, now, column)
         return seen(history, now, row, column), seen(history, now, row - 1, column)
 
+    def encode(self, history: History, now: int, out: Floats) -> None:
+        lags = len(out) - LAGS - SEASONS
+        self.encode_inputs(history, now, out[: lags - CALENDAR_WIDTH])
+        self.calendar.encode(history, now, out[lags - CALENDAR_WIDTH : lags])
+        self.encode_lags(history, now, out[lags:])
+
     def encode_inputs(self, history: History, now: int, out: Floats) -> None:
         """Write the inputs' levels, then their changes, then which are empty, then the indicators."""
         count = len(self.inputs)
@@ -96,14 +102,13 @@ class Features:
     def describe(self, history: History, start: int, out: Floats) -> None:
         """Fill `out`, rounds x `width`, from round `start` on. Each call begins where the last one ended."""
         for first, stop in self.stretches(history, start, start + len(out)):
-            _describe(self.encoder, history, first, out[first - start : stop - start])
+            describe_rounds(self.encoder, history, first, out[first - start : stop - start])
 
     def stretches(self, history: History, start: int, stop: int) -> Iterator[tuple[int, int]]:
         """Cut the rounds at the reviews, and hold each review before yielding the rounds that follow it."""
         while start < stop:
             if start >= self.next_review[0]:
                 self._review(history, start)
-                self.next_review[0] = start + min(max(start // 2, 2), REVIEW_WINDOW // 2)
             end = min(stop, int(self.next_review[0]))
             yield start, end
             start = end
@@ -119,13 +124,18 @@ class Features:
             scales=learn_scales(cells, scales.is_category, series),
             calendar=learn_calendar(history.times[rows], series, tuple(self.seasons.tolist()), calendar),
         )
+        informative = np.count_nonzero(~np.isnan(series[first_change(series) :]))
+        self.next_review[0] = now + min(max(informative // 2, now // 16, 2), REVIEW_WINDOW // 2)
+
+
+def first_change(series: Floats) -> int:
+    """Where a series first differs from its first value, or its length if it never does."""
+    present = np.flatnonzero(~np.isnan(series))
+    changed = present[series[present] != series[present[:1]]]
+    return int(changed[0]) if len(changed) else len(series)
 
 
 @kernel
-def _describe(encoder: Encoder, history: History, start: int, out: Floats) -> None:
-    lags = out.shape[1] - LAGS - SEASONS
-    calendar = lags - CALENDAR_WIDTH
+def describe_rounds(encoder: Encoder, history: History, start: int, out: Floats) -> None:
     for i in range(len(out)):
-        encoder.encode_inputs(history, start + i, out[i, :calendar])
-        encoder.calendar.encode(history, start + i, out[i, calendar:lags])
-        encoder.encode_lags(history, start + i, out[i, lags:])
+        encoder.encode(history, start + i, out[i])

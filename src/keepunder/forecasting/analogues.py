@@ -1,0 +1,136 @@
+"""For each round, the past rounds that resemble it, listed in the order of their errors.
+
+The window of past rounds is kept sorted by error. One pass over it then yields a sorted sample, from which
+any quantile can be read at once, whatever the prices. The radius that takes in the wanted number of rounds
+is found by bisection, since counting vectorises and selecting does not.
+"""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from keepunder.arrays import Floats, Ints, Points, Rows, ints
+from keepunder.jit import compiled, kernel
+
+SHARE, LEAST, MOST = 0.25, 120, 250  # a sample is this share of the window, within these sizes
+AGE = 0.1  # what a whole window's age adds to a squared distance; it also breaks ties
+
+
+class Likeness(NamedTuple):
+    """How an expert chooses its sample: by what each trait's squared difference counts for, and by age."""
+
+    weights: dict[str, float]
+    everything: bool = False
+
+
+@compiled
+class Analogues(NamedTuple):
+    """The last outcomes to arrive, in a ring of slots."""
+
+    weights: Points  # experts x traits: what a squared difference counts for
+    least: Ints  # for each expert, the sizes between which its sample lies
+    most: Ints
+    traits: Points  # traits x slots
+    rounds: Rows  # for each slot
+    errors: Floats  # rising
+    slots: Rows  # in the order of the errors
+    count: Ints  # one number: the outcomes so far
+    distances: Points  # scratch
+
+    def size(self) -> int:
+        return min(self.count[0], len(self.rounds))
+
+    def admit(self, round_: int, traits: Points, table: Floats) -> None:
+        """Put a round in the oldest one's slot, and move that slot to its place among the errors."""
+        errors, slots, size = self.errors, self.slots, self.size()
+        error, slot, place = table[round_, 0], self.count[0] % len(slots), size
+        if size == len(slots):
+            place = _count_below(errors, table[self.rounds[slot], 0])
+            while slots[place] != slot:
+                place += 1
+        goal = _count_below(errors[:size], error)
+        goal -= goal > place
+        for i in range(place, goal):
+            errors[i], slots[i] = errors[i + 1], slots[i + 1]
+        for i in range(place, goal, -1):
+            errors[i], slots[i] = errors[i - 1], slots[i - 1]
+        errors[goal], slots[goal], self.rounds[slot] = error, slot, round_
+        for trait in range(len(traits)):
+            self.traits[trait, slot] = traits[trait]
+        self.count[0] += 1
+
+    def match(self, traits: Points, rows: Rows, starts: Ints, sizes: Ints) -> None:
+        """Write each expert's sample. It needs one place more than its largest size."""
+        size = self.size()
+        distances = self.distances[:size]
+        for expert in range(len(sizes)):
+            wanted = min(max(int(SHARE * size), self.least[expert]), self.most[expert])
+            radius = np.float32(np.inf)
+            if wanted < size:
+                _measure(self.traits, traits, self.weights[expert], distances)
+                radius = _radius(distances, wanted)
+            sizes[expert] = _list_within(radius, distances, self.slots, self.rounds, rows[starts[expert] :])
+
+
+@kernel
+def _measure(points: Points, point: Points, weights: Points, distances: Points) -> None:
+    for i in range(len(distances)):
+        distances[i] = 0
+    for trait, weight in enumerate(weights):
+        if weight > 0:
+            values, value = points[trait], point[trait]
+            for i in range(len(distances)):
+                distances[i] += weight * (values[i] - value) ** 2
+
+
+@kernel
+def _count_below(values: Points, bound: float) -> int:
+    count = np.int32(0)
+    for i in range(len(values)):
+        count = np.int32(count + (values[i] < bound))
+    return int(count)
+
+
+@kernel
+def _radius(distances: Points, wanted: int) -> np.float32:
+    """A radius that holds no more than the wanted number, and within a tenth of it unless ties forbid."""
+    inner, outer = 1e-12, 1e12
+    for _ in range(30):
+        middle = math.sqrt(inner * outer)
+        count = _count_below(distances, np.float32(middle))
+        if count > wanted:
+            outer = middle
+        else:
+            inner = middle
+            if count >= 0.9 * wanted:
+                break
+    return np.float32(inner)
+
+
+@kernel
+def _list_within(radius: np.float32, distances: Points, slots: Rows, rounds: Rows, sample: Rows) -> int:
+    size = np.uint64(0)  # unsigned indices spare the test for negative ones
+    for i in range(len(distances)):
+        slot = np.uint32(slots[i])
+        sample[size] = rounds[slot]
+        size += np.uint64(distances[slot] < radius)
+    return int(size)
+
+
+def new_analogues(experts: Sequence[Likeness], traits: Sequence[str], window: int) -> Analogues:
+    """One of the traits must be the "round"."""
+    weights = np.array([[each.weights.get(trait, 0.0) for trait in traits] for each in experts])
+    weights[:, traits.index("round")] = AGE / window**2
+    return Analogues(
+        weights=weights.astype(np.float32),
+        least=np.array([window if each.everything else LEAST for each in experts]),
+        most=np.array([window if each.everything else MOST for each in experts]),
+        traits=np.zeros((weights.shape[1], window), np.float32),
+        rounds=np.zeros(window, np.int32),
+        errors=np.zeros(window),
+        slots=np.zeros(window, np.int32),
+        count=ints(1),
+        distances=np.zeros(window, np.float32),
+    )

@@ -1,0 +1,32 @@
+"""An additive model: a broken line for each of a few inputs, such as demand that rises with heat and cold."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from keepunder.arrays import Floats, Ints
+from keepunder.forecasting.ridge import Ridge, new_ridge
+from keepunder.jit import clip, compiled, fill
+
+KNOTS, REACH = 13, 3.0  # evenly spread within this many standard deviations; the lines are level beyond
+
+
+@compiled
+class Curves(NamedTuple):
+    picks: Ints  # where the inputs lie in the vector that `predict` is given
+    ridge: Ridge  # its weights are the heights at the knots
+    hats: Floats  # scratch
+
+    def predict(self, round_: int, vector: Floats) -> float:
+        fill(self.hats, 0.0)
+        for i, pick in enumerate(self.picks):
+            place = clip((vector[pick] + REACH) / (2 * REACH), 0.0, 1.0) * (KNOTS - 1)
+            left = min(int(place), KNOTS - 2)
+            self.hats[i * KNOTS + left], self.hats[i * KNOTS + left + 1] = left + 1 - place, place - left
+        return self.ridge.predict(round_, 0, self.hats)
+
+
+def new_curves(picks: Sequence[int], ring: int) -> Curves:
+    size = len(picks) * KNOTS
+    return Curves(np.array(picks, np.int64), new_ridge(range(size), ring=ring, memory=8000, doubt=300), np.zeros(size))

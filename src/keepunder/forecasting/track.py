@@ -1,0 +1,101 @@
+"""A series as a forecaster remembers it: recent values, moving averages and a profile for each season."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from keepunder.arrays import Floats, Ints, ints
+from keepunder.forecasting.calendar import SEASONS
+from keepunder.jit import compiled, fill
+
+MEMORIES = (512.0, 64.0, 16.0, 4.0)  # of the moving averages, in rounds
+STEPS = 6  # differences between the last values
+PROFILE_MEMORY = 10  # cycles
+
+# The columns of `Track.recent`. Each season has one for the value's departure from its level and profile.
+VALUE, ERROR, DEPARTURE = 0, 1, 2
+# `Track.describe` writes these runs of regressors.
+LADDER, DIFFERENCES, ERRORS, SEASONAL = 0, 5, 5 + STEPS, 7 + STEPS
+PER_SEASON = 9
+TRACK_WIDTH = SEASONAL + SEASONS * PER_SEASON
+
+
+@compiled
+class Track(NamedTuple):
+    recent: Floats  # a ring of rows x columns, whose length is a power of two
+    averages: Floats  # one for each of the `MEMORIES`
+    levels: Floats  # for each season, the level without the season
+    drifts: Floats  # for each season, the recent mean departure
+    profiles: Floats  # seasons x phases
+    visits: Ints  # seasons x phases
+    periods: Ints
+    count: Ints  # one number
+
+    def at(self, row: int, column: int) -> float:
+        return self.recent[row & (len(self.recent) - 1), column]
+
+    def note(self, row: int, value: float, error: float, phases: Ints) -> None:
+        """Make the row's value available as a lag. It may be a guess, to be overwritten."""
+        cells = self.recent[row & (len(self.recent) - 1)]
+        cells[VALUE], cells[ERROR] = value, error
+        for season in range(SEASONS):
+            cells[DEPARTURE + season] = value - self.levels[season] - self.profiles[season, phases[season]]
+
+    def absorb(self, row: int, phases: Ints) -> None:
+        """Move the averages and the profiles toward a noted value (Holt and Winters, without a trend)."""
+        self.count[0] += 1
+        for i in range(len(MEMORIES)):
+            self.averages[i] += (self.at(row, VALUE) - self.averages[i]) / min(self.count[0], MEMORIES[i])
+        for season in range(SEASONS):
+            departure, phase = self.at(row, DEPARTURE + season), phases[season]
+            self.visits[season, phase] += 1
+            moved = departure / min(self.count[0], max(self.periods[season], 16))
+            self.levels[season] += moved
+            self.profiles[season, phase] += (departure - moved) / min(self.visits[season, phase], PROFILE_MEMORY)
+            self.drifts[season] += (departure - self.drifts[season]) / 4
+
+    def describe(self, now: int, newest: int, span: int, phases: Ints, earlier: Ints, out: Floats) -> float:
+        """Write the regressors for the mean of `span` values from `now` on, less the anchor returned.
+
+        They are differences, such as each moving average less the next slower one. These are nearly
+        uncorrelated, which suits a ridge penalty, and a trend or a new level does not change their meaning.
+        """
+        fill(out, 0.0)
+        anchor = out[LADDER] = self.averages[0]
+        for i in range(1, len(MEMORIES)):
+            out[LADDER + i] = self.averages[i] - self.averages[i - 1]
+        out[LADDER + len(MEMORIES)] = self.at(newest, VALUE) - self.averages[-1]
+        for i in range(min(STEPS, self.count[0] - 1)):
+            out[DIFFERENCES + i] = self.at(newest - i, VALUE) - self.at(newest - i - 1, VALUE)
+        out[ERRORS], out[ERRORS + 1] = self.at(newest, ERROR), self.at(newest - 1, ERROR)
+        for season in range(SEASONS):
+            period, column = self.periods[season], DEPARTURE + season
+            if period == 0 or self.count[0] <= period:
+                continue
+            part, row = out[SEASONAL + season * PER_SEASON :], earlier[season]
+            for ahead in range(span):
+                part[0] += self.profiles[season, (phases[season] + ahead) % period] / span
+            part[1], part[2] = self.levels[season] - anchor, self.drifts[season]
+            part[3], part[4] = self.at(newest, column), self.at(newest - 1, column)
+            if row >= 0:
+                before = row - (now - newest)
+                part[5] = self.at(row, column)
+                part[6] = self.at(row, VALUE) - self.at(before, VALUE)
+                part[7] = self.at(before, VALUE) - self.at(before - 1, VALUE)
+                part[8] = self.at(row, ERROR)
+        return anchor
+
+
+def new_track(periods: Ints, reach: int) -> Track:
+    """`reach` is the most rows back that a lag may lie."""
+    longest = max(int(periods.max()), 1)
+    return Track(
+        recent=np.zeros((1 << reach.bit_length(), DEPARTURE + SEASONS)),
+        averages=np.zeros(len(MEMORIES)),
+        levels=np.zeros(SEASONS),
+        drifts=np.zeros(SEASONS),
+        profiles=np.zeros((SEASONS, longest)),
+        visits=ints(SEASONS, longest),
+        periods=periods,
+        count=ints(1),
+    )

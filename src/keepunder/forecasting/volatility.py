@@ -1,0 +1,61 @@
+"""How large the next error will be: a slow mean of past errors, times a factor learnt by gamma regression."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from keepunder.arrays import Floats, Ints, ints
+from keepunder.forecasting.calendar import SEASONS
+from keepunder.forecasting.ridge import Ridge
+from keepunder.jit import clip, compiled
+
+MEMORIES = (200.0, 2.0, 6.0, 20.0, 2000.0)  # of the mean absolute errors: first the usual one, last the longest
+SEASONAL_MEMORY = 10  # cycles
+SMALLEST = 1e-6  # of the series' spread
+VOLATILITY_WIDTH = len(MEMORIES) - 1 + SEASONS
+
+
+@compiled
+class Volatility(NamedTuple):
+    means: Floats  # one for each of the `MEMORIES`
+    seasonal: Floats  # seasons x phases: the mean error over the usual one
+    visits: Ints  # seasons x phases
+    regression: Ridge
+    lessons: Ints  # one number
+
+    def usual(self) -> float:
+        """It starts at the series' spread, and a calm spell cannot bring it far below the longest mean."""
+        return max(self.means[0], 0.1 * self.means[-1], 0.8 ** min(self.lessons[0], 100), SMALLEST)
+
+    def describe(self, phases: Ints, out: Floats) -> None:
+        """Write `VOLATILITY_WIDTH` logarithms of the errors' size, lately and at this phase, over the usual."""
+        usual = self.usual()
+        for i in range(1, len(MEMORIES)):
+            out[i - 1] = math.log(0.2 + 0.8 * self.means[i] / usual)
+        for season in range(SEASONS):
+            out[len(MEMORIES) - 1 + season] = math.log(0.1 + 0.9 * self.seasonal[season, phases[season]])
+
+    def predict(self, now: int, vector: Floats) -> float:
+        return self.usual() * math.exp(clip(self.regression.predict(now, 0, vector), -3.0, 4.0))
+
+    def learn(self, round_: int, error: float, usual: float, scale: float, phases: Ints) -> None:
+        # Newton's step for log(scale) + error / scale, with the curvature taken halfway between the observed
+        # and the expected. That keeps the step within 2 and leaves the fixed point where it belongs.
+        ratio = min(error / scale, 6.0)
+        self.regression.learn(round_, math.log(scale / usual) + 2 * (ratio - 1) / (ratio + 1), (ratio + 1) / 2)
+
+        self.lessons[0] += 1
+        error = min(error, 10 * max(scale, usual, self.means[1]))
+        for i in range(len(MEMORIES)):
+            self.means[i] += (error - self.means[i]) / min(MEMORIES[i], (1 + self.lessons[0]) / 2)
+        for season in range(SEASONS):
+            place = season, phases[season]
+            self.visits[place] += 1
+            gap = min(error / usual, 8.0) - self.seasonal[place]
+            self.seasonal[place] += gap / min(self.visits[place] + 3, SEASONAL_MEMORY)
+
+
+def new_volatility(regression: Ridge, periods: Ints) -> Volatility:
+    shape = SEASONS, max(int(periods.max()), 1)
+    return Volatility(np.zeros(len(MEMORIES)), np.ones(shape), ints(*shape), regression, ints(1))

@@ -1,0 +1,66 @@
+"""What intervals and stock share: each decision is a bound, or two, that the outcome should seldom pass."""
+
+from __future__ import annotations
+
+import math
+from abc import abstractmethod
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from keepunder.errors import SettingError
+from keepunder.limits import Limit
+from keepunder.options import flag_of
+from keepunder.problems.base import Problem
+
+if TYPE_CHECKING:
+    from keepunder.engine.layout import Layout
+    from keepunder.engine.parts import Rules, Scout
+    from keepunder.problems.bounds.terms import Terms
+
+MEMORY = 2048  # outcomes
+
+
+def limit_on_misses(name: str, rate: float, mirror: float | None = None) -> Limit:
+    """Its spread is half as much again as chance gives, and so is the reserve that the prices keep.
+
+    A bound's loss is flat around its best level, so a reserve costs little, and a turn of the guard a lot.
+    """
+    return Limit(name, rate, spread=1.5 * math.sqrt(rate * (1 - rate)), mirror=mirror)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Bounds(Problem):
+    names_series = True
+
+    @abstractmethod
+    def terms(self) -> Terms: ...
+
+    def check(self) -> None:
+        for name in ("matcher", "windows", "resolutions"):
+            if getattr(self, name) and self.method != "mha":
+                raise SettingError(f"for {self.job}, {flag_of(name)} applies only to --method mha")
+
+    def scout(self, layout: Layout) -> Scout:
+        from keepunder.forecasting.scout import ErrorScout, PatternScout
+
+        if self.method == "auto":
+            return ErrorScout(layout, self.memory or MEMORY)
+        from keepunder.matchers.panel import asked_matcher
+
+        matcher = asked_matcher(self, coordinates=1)
+        assert matcher is not None
+        return PatternScout(layout, matcher)
+
+    def rules(self, layout: Layout, scout: Scout) -> Rules:
+        from keepunder.problems.bounds.quantiles import Quantiles
+        from keepunder.problems.bounds.rules import BoundRules
+
+        terms = self.terms()
+        if self.method == "auto":
+            return BoundRules(terms, Quantiles(terms))
+        from keepunder.problems.bounds.saddles import new_saddles
+
+        return BoundRules(terms, new_saddles(terms, len(scout.experts), self.memory or MEMORY))
+
+    def variables(self, layout: Layout) -> int:
+        return len(self.terms().sides)

@@ -1,0 +1,81 @@
+"""Bounds on a forecast, as the loop sees them. A decision has one number for each side."""
+
+from typing import NamedTuple, Protocol, Self
+
+import numpy as np
+
+from keepunder.arrays import Floats
+from keepunder.engine.history import History
+from keepunder.engine.journal import Round
+from keepunder.engine.parts import TOO_EARLY, Quote
+from keepunder.engine.samples import Samples
+from keepunder.forecasting.scout import CENTRE, SCALE
+from keepunder.jit import compiled
+from keepunder.problems.bounds.terms import Terms
+
+PRESUMED_SHORTFALL = 5.0  # scales: without a worst case, the guard keeps enough in hand for a miss of this size
+
+
+class Experts(Protocol):
+    """How a sample is answered, and the stand-in losses that go with those answers."""
+
+    def advise(self, now: Round, samples: Samples, quote: Quote, proposals: Floats, multipliers: Floats) -> int: ...
+
+    def stand_ins(self, now: Round, outcome: float, proposal: Floats, losses: Floats) -> None: ...
+
+    def gauge(self, now: Round, outcome: float, spans: Floats) -> None: ...
+
+    def with_room(self, rows: int) -> Self: ...
+
+
+@compiled
+class BoundRules(NamedTuple):
+    terms: Terms
+    experts: Experts
+
+    def advise(
+        self, now: Round, history: History, samples: Samples, quote: Quote, proposals: Floats, multipliers: Floats
+    ) -> int:
+        if np.isnan(now.context[CENTRE]):
+            return TOO_EARLY
+        return self.experts.advise(now, samples, quote, proposals, multipliers)
+
+    def finish(self, now: Round, decision: Floats) -> None:
+        for i, side in enumerate(self.terms.sides):
+            decision[i] = max(self.terms.rounded(now, side, decision[i], True), self.terms.floor(now))
+        if decision[0] > decision[-1]:
+            decision[0], decision[-1] = decision[-1], decision[0]
+
+    def stand_ins(self, now: Round, history: History, proposal: Floats, losses: Floats) -> None:
+        self.experts.stand_ins(now, history.outcomes[now.t, 0], proposal, losses)
+
+    def gauge(self, now: Round, history: History, spans: Floats) -> None:
+        self.experts.gauge(now, history.outcomes[now.t, 0], spans)
+
+    def realise(self, now: Round, history: History, decision: Floats, amounts: Floats, bases: Floats) -> float:
+        outcome = history.outcomes[now.t, 0]
+        slack, short = self.terms.gaps(outcome, decision)
+        self.charge(short, outcome, amounts, bases)
+        return self.terms.slack_cost * slack + self.terms.short_cost * short
+
+    def worst(self, now: Round, history: History, decision: Floats, amounts: Floats, bases: Floats) -> None:
+        """The worst outcome lies at a safe bound."""
+        short = 0.0
+        for i, side in enumerate(self.terms.sides):
+            short = max(short, side * (self.terms.safe(now, side) - decision[i]))
+        if np.isnan(self.terms.worst_case):
+            short = min(short, PRESUMED_SHORTFALL * now.context[SCALE])
+        self.charge(short, decision[-1] + short if short > 0 else 0.0, amounts, bases)
+
+    def charge(self, short: float, outcome: float, amounts: Floats, bases: Floats) -> None:
+        for limit, by_amount in enumerate(self.terms.by_amount):
+            amounts[limit], bases[limit] = (short, outcome) if by_amount else (np.sign(short), 1.0)
+
+    def retreat(self, now: Round, wanted: Floats, share: float, decision: Floats) -> None:
+        for i, side in enumerate(self.terms.sides):
+            safe, decision[i] = self.terms.safe(now, side), wanted[i]
+            if share < 1 and side * wanted[i] < side * safe:
+                decision[i] = self.terms.rounded(now, side, safe + share * (wanted[i] - safe), False)
+
+    def with_room(self, rows: int) -> "BoundRules":
+        return self._replace(experts=self.experts.with_room(rows))

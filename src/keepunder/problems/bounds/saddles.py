@@ -1,0 +1,150 @@
+"""The experts of `mha`: each finds the saddle point of its own sample, with a hinge in place of a miss.
+
+All is measured from the round's forecast, in scales of its error. The hinge is 1 where the outcome meets
+the bound and falls to 0 at a `MARGIN` inside it, so a limit kept on it is kept on the misses too.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from keepunder.arrays import Floats, Ints, grown
+from keepunder.engine.journal import Round
+from keepunder.engine.parts import ADVISED, UNSOLVED, Quote
+from keepunder.engine.samples import Samples
+from keepunder.forecasting.scout import CENTRE, SCALE
+from keepunder.jit import compiled, copy, fill, kernel, total
+from keepunder.problems.bounds.terms import Terms
+from keepunder.solver.lagrangian import Lagrangian
+from keepunder.solver.newton import Workspace, minimise, new_workspace
+from keepunder.solver.region import Region, box
+
+MARGIN = 0.5
+START, WIDEST = 3.0, 100.0  # the bound of an expert without a sample, and the farthest of any
+PASSING, NEARING = range(2)  # the two ramps: from the bound on, and from the margin on
+VALUE, SLOPE, CURVATURE = range(3)
+
+
+@compiled
+class HingeLosses(NamedTuple):
+    """The mean losses on a sample. The variables are how far out each side's bound lies."""
+
+    terms: Terms
+    errors: Floats
+    mean_error: float
+    centre: float  # the forecast, in scales
+    ramps: Floats  # side x ramp x derivative, at the point last measured
+    kinked: bool
+
+    def measure(self, y: Floats, blur: float, means: Floats) -> None:
+        terms = self.terms
+        fill(means, 0.0)
+        for i, side in enumerate(terms.sides):
+            _mean_ramp(self.errors, side, y[i], blur, self.ramps[i, PASSING])
+            _mean_ramp(self.errors, side, y[i] - MARGIN, blur, self.ramps[i, NEARING])
+            means[0] += terms.slack_cost * (y[i] - side * self.mean_error) + self.objective(i, VALUE)
+            for limit in range(len(terms.rates)):
+                means[1 + limit] += self.amount(limit, i, VALUE)
+        for limit, rate in enumerate(terms.rates):
+            means[1 + limit] -= rate * (max(self.centre + self.mean_error, 0.0) if terms.by_amount[limit] else 1.0)
+
+    def objective(self, i: int, derivative: int) -> float:
+        """Its part that is not linear: the slack is the bound less the outcome, plus the shortfall."""
+        return (self.terms.slack_cost + self.terms.short_cost) * self.ramps[i, PASSING, derivative]
+
+    def amount(self, limit: int, i: int, derivative: int) -> float:
+        if self.terms.by_amount[limit]:
+            return self.ramps[i, PASSING, derivative]
+        return self.ramps[i, NEARING, derivative] / MARGIN
+
+    def priced(self, i: int, derivative: int, multipliers: Floats) -> float:
+        result = self.objective(i, derivative)
+        for limit, multiplier in enumerate(multipliers):
+            result += multiplier * self.amount(limit, i, derivative)
+        return result
+
+    def add_gradient(self, y: Floats, multipliers: Floats, gradient: Floats) -> None:
+        for i in range(len(y)):
+            gradient[i] += self.terms.slack_cost + self.priced(i, SLOPE, multipliers)
+
+    def add_hessian(self, working: Ints, multipliers: Floats, hessian: Floats) -> None:
+        for a, i in enumerate(working):
+            hessian[a, a] += self.priced(i, CURVATURE, multipliers)
+
+    def excess_gradient(self, limit: int, working: Ints, gradient: Floats) -> None:
+        for a, i in enumerate(working):
+            gradient[a] = self.amount(limit, i, SLOPE)
+
+
+@kernel
+def _mean_ramp(errors: Floats, side: float, start: float, blur: float, out: Floats) -> None:
+    """The mean of max(side * error - start, 0), with its corner rounded off, and its derivatives in `start`."""
+    width = max(blur, 1e-100)
+    linear, bent, bent_squares, inside = 0.0, 0.0, 0.0, 0.0
+    for i in range(len(errors)):
+        height = side * errors[i] - start
+        height = height if height > 0 else 0.0
+        part = height if height < width else width
+        linear += height - part
+        bent += part
+        bent_squares += part * part
+        inside += 1.0 if (height > 0) & (height < width) else 0.0
+    out[VALUE] = (linear + bent_squares / (2 * width)) / len(errors)
+    out[SLOPE] = -bent / width / len(errors)
+    out[CURVATURE] = inside / width / len(errors)
+
+
+@compiled
+class Saddles(NamedTuple):
+    terms: Terms
+    memory: int  # the most rows of a sample that are used
+    region: Region
+    last: Floats  # expert x side: the answers of the round before
+    errors: Floats  # scratch
+    ramps: Floats
+    workspace: Workspace
+
+    def advise(self, now: Round, samples: Samples, quote: Quote, proposals: Floats, multipliers: Floats) -> int:
+        b, work, centre, scale = now.t - samples.first, self.workspace, now.context[CENTRE], now.context[SCALE]
+        for expert, start in enumerate(samples.starts):
+            errors, y = self.errors[: min(samples.sizes[b, expert], self.memory)], self.last[expert]
+            for i in range(len(errors)):
+                errors[i] = samples.table[samples.rows[b, start + i], 0]
+            if len(errors) == 0:
+                copy(self.region.centre, y)
+                fill(multipliers[expert], 0.0)
+            else:
+                losses = HingeLosses(self.terms, errors, total(errors) / len(errors), centre / scale, self.ramps, True)
+                problem = Lagrangian(
+                    losses, self.region, quote, len(errors), multipliers[expert], work.means, work.exact_means, work.normal
+                )
+                if not minimise(problem, y, work):
+                    return UNSOLVED
+            for i, side in enumerate(self.terms.sides):
+                proposals[expert, i] = centre + side * scale * y[i]
+        return ADVISED
+
+    def stand_ins(self, now: Round, outcome: float, proposal: Floats, losses: Floats) -> None:
+        terms, scale = self.terms, now.context[SCALE]
+        slack, short = terms.gaps(outcome, proposal)
+        losses[0], hinge = (terms.slack_cost * slack + terms.short_cost * short) / scale, 0.0
+        for i, side in enumerate(terms.sides):
+            hinge += max(1 + side * (outcome - proposal[i]) / (MARGIN * scale), 0.0)
+        for limit, rate in enumerate(terms.rates):
+            losses[1 + limit] = (short - rate * outcome) / scale if terms.by_amount[limit] else hinge - rate
+
+    def gauge(self, now: Round, outcome: float, spans: Floats) -> None:
+        """Near the best decision, a loss varies by about its own mean."""
+        spans[0] = self.terms.slack_cost * len(self.terms.sides)
+        for limit, rate in enumerate(self.terms.rates):
+            spans[1 + limit] = rate * (outcome / now.context[SCALE] if self.terms.by_amount[limit] else 1.0)
+
+    def with_room(self, rows: int) -> "Saddles":
+        return self._replace(errors=grown(self.errors, min(rows, self.memory)))
+
+
+def new_saddles(terms: Terms, experts: int, memory: int) -> Saddles:
+    ones = np.ones(len(terms.sides))
+    region = box(-WIDEST * ones, WIDEST * ones, START * ones)._replace(firmness=ones / START**2)
+    ramps, workspace = np.zeros((len(ones), 2, 3)), new_workspace(len(ones), len(terms.rates))
+    return Saddles(terms, memory, region, np.tile(region.centre, (experts, 1)), np.zeros(0), ramps, workspace)

@@ -1,0 +1,56 @@
+"""What a bound costs: for the slack that it leaves, and for the amount by which the outcome passes it."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from keepunder.arrays import Flags, Floats
+from keepunder.engine.journal import Round
+from keepunder.forecasting.scout import CENTRE, NON_NEGATIVE, REACH_ABOVE, REACH_BELOW, SCALE, WHOLE
+from keepunder.jit import compiled
+
+LEAST_REACH = 5.0  # scales: the safe bound lies at least this far out, however calm the past was
+
+
+@compiled
+class Terms(NamedTuple):
+    """The objective is a pinball loss on each side. On two sides, that is the Winkler score."""
+
+    sides: Floats  # for each bound of a decision: -1 for a lower one, 1 for an upper one
+    slack_cost: float
+    short_cost: float
+    rates: Floats  # for each limit
+    by_amount: Flags  # whether it limits the share of the outcomes' sum that passes, not the share of rounds
+    is_order: bool  # whether the bound is a quantity of goods
+    pack: float  # decisions are multiples of this; 0 for none
+    worst_case: float  # the largest order that could be needed, or else the largest error; NaN if unknown
+
+    def gaps(self, outcome: float, decision: Floats) -> tuple[float, float]:
+        """The slack and the shortfall, summed over the sides."""
+        slack, short = 0.0, 0.0
+        for i, side in enumerate(self.sides):
+            slack += max(side * (decision[i] - outcome), 0.0)
+            short += max(side * (outcome - decision[i]), 0.0)
+        return slack, short
+
+    def floor(self, now: Round) -> float:
+        return 0.0 if self.is_order or now.context[NON_NEGATIVE] else -np.inf
+
+    def safe(self, now: Round, side: float) -> float:
+        """A bound that the outcome cannot pass or, without a worst case, that none in memory would have."""
+        context = now.context
+        if not np.isnan(self.worst_case):
+            return self.worst_case if self.is_order else context[CENTRE] + side * self.worst_case
+        reach = max(context[REACH_ABOVE if side > 0 else REACH_BELOW], LEAST_REACH * context[SCALE])
+        return max(context[CENTRE] + side * reach, self.floor(now))
+
+    def rounded(self, now: Round, side: float, bound: float, inward: bool) -> float:
+        """A multiple of the pack, or a whole number if all outcomes have been.
+
+        Rounding `inward` goes to the nearest, unless that would take much of the error's scale off the bound.
+        """
+        step = self.pack or now.context[WHOLE]
+        if step == 0:
+            return bound + side * 1e-13 * abs(bound)  # so that rounding errors cannot miss a sure outcome
+        forgiven = min(step / 2, max(0.7 * now.context[SCALE], now.context[WHOLE] / 2)) if inward else 0.0
+        return side * step * np.ceil((side * bound - forgiven) / step) + 0.0

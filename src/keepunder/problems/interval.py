@@ -1,0 +1,78 @@
+"""Prediction intervals that keep their coverage."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from keepunder.limits import Limit
+from keepunder.options import number, one_of, option, rate
+from keepunder.problems.base import Description
+from keepunder.problems.bounds import Bounds, limit_on_misses
+
+if TYPE_CHECKING:
+    from keepunder.arrays import Floats
+    from keepunder.engine.layout import Layout
+    from keepunder.problems.bounds.terms import Terms
+    from keepunder.record import Record
+
+SIDES = {"both": {"lower": -1.0, "upper": 1.0}, "upper": {"upper": 1.0}, "lower": {"lower": -1.0}}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Interval(Bounds):
+    """Give the tightest prediction intervals that keep their coverage.
+
+    They are scored by the Winkler score, or on one side by the pinball loss, so the rounds that are hard to
+    forecast are not given up.
+    """
+
+    job = "interval"
+    example = "weather.csv --target temp_max --coverage 90% --out intervals.csv"
+    objective = "Winkler score"
+
+    coverage: float = option(0.9, rate, "RATE", "the least share of outcomes inside (default: 90%)", sweeps=True)
+    side: str = option("both", one_of(*SIDES), "SIDE", "both (the default), upper or lower")
+    worst_case: float | None = option(
+        None, number(), "V", "the largest error of a forecast; with it, coverage holds at every round"
+    )
+
+    @property
+    def miss_rate(self) -> float:
+        return round(1 - self.coverage, 15)
+
+    @property
+    def limits(self) -> Sequence[Limit]:
+        return [limit_on_misses("coverage", self.miss_rate, mirror=1.0)]
+
+    def terms(self) -> Terms:
+        import numpy as np
+
+        from keepunder.problems.bounds.terms import Terms
+
+        sides = np.array(list(SIDES[self.side].values()))
+        tail = self.miss_rate / len(sides)
+        unit = 1 / tail if self.side == "both" else 1.0
+        return Terms(
+            sides=sides,
+            slack_cost=unit * tail,
+            short_cost=unit * (1 - tail),
+            rates=np.array([self.miss_rate]),
+            by_amount=np.array([False]),
+            is_order=False,
+            pack=0.0,
+            worst_case=self.worst_case or math.nan,
+        )
+
+    def columns(self, layout: Layout, decisions: Floats) -> dict[str, Any]:
+        return dict(zip(SIDES[self.side], decisions.T, strict=True))
+
+    def describe(self, record: Record) -> Description:
+        loss = record.mean_loss
+        if self.side != "both":
+            return Description({"pinball_loss": loss}, [f"Mean pinball loss {loss:.5g}"])
+        lower, upper = record.journal.decisions[record.scored].T
+        width = float((upper - lower).mean())
+        return Description({"winkler_score": loss, "width": width}, [f"Mean width {width:.5g}, Winkler score {loss:.5g}"])
