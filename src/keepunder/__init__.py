@@ -7,7 +7,9 @@ from keepunder.errors import DataError, KeepunderError, SettingError, SolverErro
 from keepunder.problems.alarm import Alarm
 from keepunder.problems.base import Problem
 from keepunder.problems.formula import Formula
+from keepunder.problems.interval import Interval
 from keepunder.problems.portfolio import Portfolio
+from keepunder.problems.stock import Stock
 
 if TYPE_CHECKING:
     from keepunder.agent import Agent
@@ -22,6 +24,7 @@ __all__ = [
     "Alarm",
     "DataError",
     "Formula",
+    "Interval",
     "KeepunderError",
     "Loss",
     "Portfolio",
@@ -30,6 +33,7 @@ __all__ = [
     "SettingError",
     "SolverError",
     "StateError",
+    "Stock",
     "read_table",
     "replay",
 ]

@@ -77,7 +77,9 @@ def forecast_rounds(ensemble: Ensemble, history: History, start: int, outlooks: 
         while history.settled_at[cursors[HEARD]] <= now:
             round_ = history.settled[cursors[HEARD]]
             cursors[HEARD] += 1
-            if round_ >= max(cursors[FIRST], now - ring) and not np.isnan(history.outcomes[round_, ensemble.encoder.column]):
+            if round_ >= max(cursors[FIRST], now - ring) and not np.isnan(
+                history.outcomes[round_, ensemble.encoder.column]
+            ):
                 _learn(ensemble, history, round_)
         _catch_up(ensemble, history, now)
         _forecast(ensemble, history, now)
@@ -87,7 +89,9 @@ def forecast_rounds(ensemble: Ensemble, history: History, start: int, outlooks: 
 @inlined
 def _learn(ensemble: Ensemble, history: History, round_: int) -> None:
     said, phases = ensemble.said[round_ % len(ensemble.said)], ensemble.phases[round_ % len(ensemble.said)]
-    outcome = _believed(ensemble.units.standard(history.outcomes[round_, ensemble.encoder.column] / history.span), said)
+    outcome = _believed(
+        ensemble.units.standard(history.outcomes[round_, ensemble.encoder.column] / history.span), said
+    )
     scale = said[SCALE] + 0.005  # else a spell of constant values would outweigh all others
     for family in ensemble.families:
         family.learn(round_, outcome, said[CENTRE], scale)
@@ -152,7 +156,10 @@ def _write_outlook(ensemble: Ensemble, now: int, span: int, outlook: Floats) -> 
     said, vector, units = ensemble.said[now % len(ensemble.said)], ensemble.vector, ensemble.units
     lags = len(vector) - LAGS - SEASONS
     waves = lags - CALENDAR_WIDTH
-    outlook[0], outlook[1] = (units.origin + units.unit * said[CENTRE]) * span, units.unit * said[SCALE] * span
+    outlook[0], outlook[1] = (
+        (units.origin + units.unit * said[CENTRE]) * span,
+        units.unit * said[SCALE] * span,
+    )
     outlook[2], outlook[3], outlook[4] = now, squeezed(said[CENTRE]), math.log(said[SCALE] / said[USUAL])
     outlook[5], outlook[6] = vector[lags], vector[lags + 1]
     outlook[7], outlook[8] = vector[SHIFT_CLUES], vector[SHIFT_CLUES + 2]
@@ -188,7 +195,9 @@ def _add_own_forecasts(ensemble: Ensemble, history: History, now: int, mean: flo
 
 
 @inlined
-def _write_clues(ensemble: Ensemble, newest: int, phases: Ints, blend: float, dissent: float, usual: float) -> None:
+def _write_clues(
+    ensemble: Ensemble, newest: int, phases: Ints, blend: float, dissent: float, usual: float
+) -> None:
     """What may tell of the blend's error, in units of the usual error so that it means the same as time goes by."""
     vector, family = ensemble.vector, ensemble.families[0]
     track, zero = family.track, family.warp.zero
@@ -200,7 +209,9 @@ def _write_clues(ensemble: Ensemble, newest: int, phases: Ints, blend: float, di
     sizes[1] = math.log((max(blend - zero, 0.0) + usual) / (max(track.averages[1] - zero, 0.0) + usual))
     sizes[2] = math.log(0.3 + abs(move))
     sizes[3] = math.log(0.3 + abs(last_error))
-    sizes[4] = math.log1p(newest + 1 - ensemble.cursors[ABSORBED]) if newest >= ensemble.cursors[ABSORBED] else 0.0
+    sizes[4] = (
+        math.log1p(newest + 1 - ensemble.cursors[ABSORBED]) if newest >= ensemble.cursors[ABSORBED] else 0.0
+    )
     ensemble.volatility.describe(phases, sizes[5:])
 
     shifts = vector[SHIFT_CLUES:FEATURES]

@@ -44,10 +44,14 @@ class Forecaster:
         return outlooks
 
     def _review(self, history: History, now: int) -> None:
-        outdated = self.values_at_birth[0] < SETTLED or _has_moved(self.ensemble.encoder, self.features.encoder)
+        outdated = self.values_at_birth[0] < SETTLED or _has_moved(
+            self.ensemble.encoder, self.features.encoder
+        )
         if outdated or self._newcomers(history, now, self.inputs.tolist(), 1):
             free = self._free_inputs()
-            self.inputs = np.array(free + self._newcomers(history, now, free, MOST_INPUTS - len(free)), np.int64)
+            self.inputs = np.array(
+                free + self._newcomers(history, now, free, MOST_INPUTS - len(free)), np.int64
+            )
             self._start_afresh(history, now)
 
     def _free_inputs(self) -> list[int]:
@@ -63,7 +67,9 @@ class Forecaster:
     def _newcomers(self, history: History, now: int, taken: list[int], most: int) -> list[int]:
         encoder, first = self.features.encoder, max(0, now - SELECTION_WINDOW)
         inputs = self.features.parts["calendar"].start
-        outcomes = np.where(history.scored_at[first:now] <= now, history.outcomes[first:now, encoder.column], np.nan)
+        outcomes = np.where(
+            history.scored_at[first:now] <= now, history.outcomes[first:now, encoder.column], np.nan
+        )
         scored = ~np.isnan(outcomes)
         if len(taken) == inputs or scored.sum() < 50:
             return []
@@ -75,11 +81,15 @@ class Forecaster:
         if len(others) == 0:
             return []
         given = [place for place in (*taken, *range(inputs, len(varies))) if varies[place]]
-        return others[relevant(vectors[:, others], vectors[:, given], standardised(outcomes[scored]), most)].tolist()
+        return others[
+            relevant(vectors[:, others], vectors[:, given], standardised(outcomes[scored]), most)
+        ].tolist()
 
     def _start_afresh(self, history: History, now: int) -> None:
         first = max(0, now - REVIEW_WINDOW)
-        values = np.where(history.seen_at[first:now] <= now, history.values[first:now, self.features.encoder.column], np.nan)
+        values = np.where(
+            history.seen_at[first:now] <= now, history.values[first:now, self.features.encoder.column], np.nan
+        )
         self.values_at_birth[0] = np.count_nonzero(~np.isnan(values))
         first += max(first_change(values) - history.delay - 64, 0)  # a constant start has nothing to teach
         self.ensemble = new_ensemble(

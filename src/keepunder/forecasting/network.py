@@ -56,7 +56,9 @@ class Network(NamedTuple):
             age = int((lessons * DRAWS + draw) * GOLDEN % 1 * remembered) if draw else 0
             place = (round_ - age) % len(self.targets)
             if not np.isnan(self.targets[place]):
-                _add_gradient(self.weights, self.inputs[place], self.targets[place], self.hidden, self.gradient)
+                _add_gradient(
+                    self.weights, self.inputs[place], self.targets[place], self.hidden, self.gradient
+                )
         if lessons % 2 == 0:
             self.step(lessons // 2, RATE / math.sqrt(1 + remembered / 1000), 1 / (remembered + 100))
 
@@ -64,7 +66,12 @@ class Network(NamedTuple):
         forget, follow = np.float32(1 / min(steps, 256)), np.float32(1 / min(1 + steps / 8, AVERAGING))
         pace, tiny = np.float32(rate), np.float32(1e-6)  # tiny amounts keep clear of slow subnormal numbers
         for i in range(len(self.weights)):
-            weights, averaged, gradient, squares = self.weights[i], self.averaged[i], self.gradient[i], self.squares[i]
+            weights, averaged, gradient, squares = (
+                self.weights[i],
+                self.averaged[i],
+                self.gradient[i],
+                self.squares[i],
+            )
             norm = np.float32(1e-3)
             for unit in range(HIDDEN):
                 norm += averaged[unit] * averaged[unit]
@@ -86,7 +93,12 @@ def _forward(weights: Singles, inputs: Singles, hidden: Singles) -> tuple[float,
     for i in range(0, count, 4):  # four at a time, to load and store the sums less often
         a, b, c, d = inputs[i], inputs[i + 1], inputs[i + 2], inputs[i + 3]
         for unit in range(HIDDEN):
-            hidden[unit] += a * weights[i, unit] + b * weights[i + 1, unit] + c * weights[i + 2, unit] + d * weights[i + 3, unit]
+            hidden[unit] += (
+                a * weights[i, unit]
+                + b * weights[i + 1, unit]
+                + c * weights[i + 2, unit]
+                + d * weights[i + 3, unit]
+            )
     shift, size = zero, zero
     for unit in range(HIDDEN):
         hidden[unit] = max(hidden[unit], zero)
@@ -96,7 +108,9 @@ def _forward(weights: Singles, inputs: Singles, hidden: Singles) -> tuple[float,
 
 
 @kernel
-def _add_gradient(weights: Singles, inputs: Singles, target: float, scratch: Singles, gradient: Singles) -> None:
+def _add_gradient(
+    weights: Singles, inputs: Singles, target: float, scratch: Singles, gradient: Singles
+) -> None:
     """Of log(size) + sqrt(1 + z^2), with z the error over its size: a likelihood with Laplace's tails."""
     count, hidden, blame = len(inputs), scratch[0], scratch[1]
     shift, log_size = _forward(weights, inputs, hidden)
@@ -118,7 +132,9 @@ def _add_gradient(weights: Singles, inputs: Singles, target: float, scratch: Sin
 def new_network(picks: Sequence[int], wait: int) -> Network:
     """`wait` is the most rounds that may pass between a forecast and its lesson."""
     count = -(-len(picks) // 4) * 4
-    weights = np.random.default_rng(0).normal(0, 0.7 / math.sqrt(count), (count + 2, HIDDEN)).astype(np.float32)
+    weights = (
+        np.random.default_rng(0).normal(0, 0.7 / math.sqrt(count), (count + 2, HIDDEN)).astype(np.float32)
+    )
     weights[count:] = 0
     return Network(
         picks=np.resize(np.array(picks, np.int64), count),

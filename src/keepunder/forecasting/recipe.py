@@ -73,7 +73,9 @@ def new_ensemble(
     )
 
 
-def _regressions(calendar: Calendar, dates_at: int, columns: list[int], levels: list[int], ring: int) -> tuple[Ridge, ...]:
+def _regressions(
+    calendar: Calendar, dates_at: int, columns: list[int], levels: list[int], ring: int
+) -> tuple[Ridge, ...]:
     seasons = [SEASONAL + season * PER_SEASON for season in range(SEASONS) if calendar.periods[season]]
     dates = places_in_use(calendar)
     everything = [ONE, *range(SEASONAL), *(start + i for start in seasons for i in range(PER_SEASON))]

@@ -34,4 +34,6 @@ def relevant(candidates: Floats, given: Floats, target: Floats, most: int) -> li
 
 def _evidence(columns: Floats, errors: Floats) -> Floats:
     """Each column's squared t statistic."""
-    return (errors @ columns) ** 2 / ((np.einsum("ij,ij->j", columns, columns) + 1e-6) * (errors.var() + 1e-12))
+    return (errors @ columns) ** 2 / (
+        (np.einsum("ij,ij->j", columns, columns) + 1e-6) * (errors.var() + 1e-12)
+    )

@@ -102,7 +102,9 @@ def _solve_bordered(system: Floats, solution: Floats) -> None:
         add_scaled(-solution[j], system[j, :j], system[count])
 
 
-def new_ridge(picks: Sequence[int], *, ring: int, memory: float, doubt: float, slots: int = 1, robust: bool = True) -> Ridge:
+def new_ridge(
+    picks: Sequence[int], *, ring: int, memory: float, doubt: float, slots: int = 1, robust: bool = True
+) -> Ridge:
     """`ring` is the most rounds that may pass between a forecast and its lesson."""
     size = len(picks) + 1
     return Ridge(

@@ -44,7 +44,10 @@ class Errors(NamedTuple):
         error, fade = outcome - self.forecasts[row, CENTRE], 1 - 0.25 / len(analogues.rounds)
         if not np.isnan(error):
             self.table[row, 0] = error / self.forecasts[row, SCALE]
-            self.largest[0], self.largest[1] = max(fade * self.largest[0], -error), max(fade * self.largest[1], error)
+            self.largest[0], self.largest[1] = (
+                max(fade * self.largest[0], -error),
+                max(fade * self.largest[1], error),
+            )
             analogues.admit(row, self.traits[row], self.table)
 
     def note(self, t: int, outlook: Floats, analogues: Analogues, context: Floats) -> None:
@@ -84,12 +87,16 @@ class ErrorScout:
             sizes=np.empty((rounds, len(EXPERTS)), np.int64),
             context=np.empty((rounds, CONTEXT_WIDTH)),
         )
-        _survey(self._forecaster.forecast(history, start, stop), self._errors, self._analogues, history, samples)
+        _survey(
+            self._forecaster.forecast(history, start, stop), self._errors, self._analogues, history, samples
+        )
         return samples
 
 
 @kernel
-def _survey(outlooks: Floats, errors: Errors, analogues: Analogues, history: History, samples: Samples) -> None:
+def _survey(
+    outlooks: Floats, errors: Errors, analogues: Analogues, history: History, samples: Samples
+) -> None:
     for b in range(len(outlooks)):
         t = samples.first + b
         while history.settled_at[errors.heard[0]] <= t:

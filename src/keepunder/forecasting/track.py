@@ -51,7 +51,9 @@ class Track(NamedTuple):
             self.visits[season, phase] += 1
             moved = departure / min(self.count[0], max(self.periods[season], 16))
             self.levels[season] += moved
-            self.profiles[season, phase] += (departure - moved) / min(self.visits[season, phase], PROFILE_MEMORY)
+            self.profiles[season, phase] += (departure - moved) / min(
+                self.visits[season, phase], PROFILE_MEMORY
+            )
             self.drifts[season] += (departure - self.drifts[season]) / 4
 
     def describe(self, now: int, newest: int, span: int, phases: Ints, earlier: Ints, out: Floats) -> float:

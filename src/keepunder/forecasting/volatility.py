@@ -10,7 +10,13 @@ from keepunder.forecasting.calendar import SEASONS
 from keepunder.forecasting.ridge import Ridge
 from keepunder.jit import clip, compiled
 
-MEMORIES = (200.0, 2.0, 6.0, 20.0, 2000.0)  # of the mean absolute errors: first the usual one, last the longest
+MEMORIES = (
+    200.0,
+    2.0,
+    6.0,
+    20.0,
+    2000.0,
+)  # of the mean absolute errors: first the usual one, last the longest
 SEASONAL_MEMORY = 10  # cycles
 SMALLEST = 1e-6  # of the series' spread
 VOLATILITY_WIDTH = len(MEMORIES) - 1 + SEASONS
@@ -43,7 +49,9 @@ class Volatility(NamedTuple):
         # Newton's step for log(scale) + error / scale, with the curvature taken halfway between the observed
         # and the expected. That keeps the step within 2 and leaves the fixed point where it belongs.
         ratio = min(error / scale, 6.0)
-        self.regression.learn(round_, math.log(scale / usual) + 2 * (ratio - 1) / (ratio + 1), (ratio + 1) / 2)
+        self.regression.learn(
+            round_, math.log(scale / usual) + 2 * (ratio - 1) / (ratio + 1), (ratio + 1) / 2
+        )
 
         self.lessons[0] += 1
         error = min(error, 10 * max(scale, usual, self.means[1]))

@@ -3,10 +3,14 @@
 from keepunder.problems.alarm import Alarm
 from keepunder.problems.base import Problem
 from keepunder.problems.formula import Formula
+from keepunder.problems.interval import Interval
 from keepunder.problems.portfolio import Portfolio
+from keepunder.problems.stock import Stock
 
 JOBS: dict[str, type[Problem]] = {
     Portfolio.job: Portfolio,
     Alarm.job: Alarm,
+    Interval.job: Interval,
+    Stock.job: Stock,
     Formula.job: Formula,
 }

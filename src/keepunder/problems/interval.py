@@ -33,7 +33,9 @@ class Interval(Bounds):
     example = "weather.csv --target temp_max --coverage 90% --out intervals.csv"
     objective = "Winkler score"
 
-    coverage: float = option(0.9, rate, "RATE", "the least share of outcomes inside (default: 90%)", sweeps=True)
+    coverage: float = option(
+        0.9, rate, "RATE", "the least share of outcomes inside (default: 90%)", sweeps=True
+    )
     side: str = option("both", one_of(*SIDES), "SIDE", "both (the default), upper or lower")
     worst_case: float | None = option(
         None, number(), "V", "the largest error of a forecast; with it, coverage holds at every round"
@@ -75,4 +77,6 @@ class Interval(Bounds):
             return Description({"pinball_loss": loss}, [f"Mean pinball loss {loss:.5g}"])
         lower, upper = record.journal.decisions[record.scored].T
         width = float((upper - lower).mean())
-        return Description({"winkler_score": loss, "width": width}, [f"Mean width {width:.5g}, Winkler score {loss:.5g}"])
+        return Description(
+            {"winkler_score": loss, "width": width}, [f"Mean width {width:.5g}, Winkler score {loss:.5g}"]
+        )

@@ -33,7 +33,9 @@ class Stock(Bounds):
     example = "demand.csv --target steak --stockouts 5% --known is_holiday --out orders.csv"
     objective = "pinball loss"
 
-    stockouts: float | None = option(None, rate, "RATE", "the largest share of rounds that may run out", sweeps=True)
+    stockouts: float | None = option(
+        None, rate, "RATE", "the largest share of rounds that may run out", sweeps=True
+    )
     fill_rate: float | None = option(None, rate, "RATE", "the least share of demand to be met", sweeps=True)
     cover: int = option(1, whole(1, 1000), "N", "order up to the demand of this round and the next N-1")
     pack_size: float | None = option(None, number(), "N", "order in multiples of this", sweeps=True)
@@ -89,7 +91,10 @@ class Stock(Bounds):
         return {"order": decisions[:, 0]}
 
     def describe(self, record: Record) -> Description:
-        orders, demands = record.journal.decisions[record.scored, 0], record.history.outcomes[record.scored, 0]
+        orders, demands = (
+            record.journal.decisions[record.scored, 0],
+            record.history.outcomes[record.scored, 0],
+        )
         figures = {
             "order": float(orders.mean()),
             "demand": float(demands.mean()),

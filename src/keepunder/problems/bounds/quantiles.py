@@ -24,7 +24,9 @@ EXTREMES = 8  # the errors from which the tail beyond a sample is drawn
 class Quantiles(NamedTuple):
     terms: Terms
 
-    def advise(self, now: Round, samples: Samples, quote: Quote, proposals: Floats, multipliers: Floats) -> int:
+    def advise(
+        self, now: Round, samples: Samples, quote: Quote, proposals: Floats, multipliers: Floats
+    ) -> int:
         terms, b = self.terms, now.t - samples.first
         self.temper(now.prices, quote)
         tail = terms.slack_cost / (terms.slack_cost + terms.short_cost + total(now.prices))
@@ -32,7 +34,11 @@ class Quantiles(NamedTuple):
             farthest = side * terms.safe(now, side)
             for expert, start in enumerate(samples.starts):
                 rows = samples.rows[b, start : start + samples.sizes[b, expert]]
-                error = tail_quantile(samples.table, rows, side, tail) if len(rows) >= FEWEST else -side * math.log(tail)
+                error = (
+                    tail_quantile(samples.table, rows, side, tail)
+                    if len(rows) >= FEWEST
+                    else -side * math.log(tail)
+                )
                 bound = now.context[CENTRE] + now.context[SCALE] * error
                 proposals[expert, i] = max(side * min(side * bound, farthest), terms.floor(now))
         return ADVISED

@@ -13,13 +13,17 @@ from keepunder.forecasting.scout import CENTRE, SCALE
 from keepunder.jit import compiled
 from keepunder.problems.bounds.terms import Terms
 
-PRESUMED_SHORTFALL = 5.0  # scales: without a worst case, the guard keeps enough in hand for a miss of this size
+PRESUMED_SHORTFALL = (
+    5.0  # scales: without a worst case, the guard keeps enough in hand for a miss of this size
+)
 
 
 class Experts(Protocol):
     """How a sample is answered, and the stand-in losses that go with those answers."""
 
-    def advise(self, now: Round, samples: Samples, quote: Quote, proposals: Floats, multipliers: Floats) -> int: ...
+    def advise(
+        self, now: Round, samples: Samples, quote: Quote, proposals: Floats, multipliers: Floats
+    ) -> int: ...
 
     def stand_ins(self, now: Round, outcome: float, proposal: Floats, losses: Floats) -> None: ...
 
@@ -34,7 +38,13 @@ class BoundRules(NamedTuple):
     experts: Experts
 
     def advise(
-        self, now: Round, history: History, samples: Samples, quote: Quote, proposals: Floats, multipliers: Floats
+        self,
+        now: Round,
+        history: History,
+        samples: Samples,
+        quote: Quote,
+        proposals: Floats,
+        multipliers: Floats,
     ) -> int:
         if np.isnan(now.context[CENTRE]):
             return TOO_EARLY
@@ -52,7 +62,9 @@ class BoundRules(NamedTuple):
     def gauge(self, now: Round, history: History, spans: Floats) -> None:
         self.experts.gauge(now, history.outcomes[now.t, 0], spans)
 
-    def realise(self, now: Round, history: History, decision: Floats, amounts: Floats, bases: Floats) -> float:
+    def realise(
+        self, now: Round, history: History, decision: Floats, amounts: Floats, bases: Floats
+    ) -> float:
         outcome = history.outcomes[now.t, 0]
         slack, short = self.terms.gaps(outcome, decision)
         self.charge(short, outcome, amounts, bases)

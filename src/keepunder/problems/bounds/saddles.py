@@ -46,7 +46,9 @@ class HingeLosses(NamedTuple):
             for limit in range(len(terms.rates)):
                 means[1 + limit] += self.amount(limit, i, VALUE)
         for limit, rate in enumerate(terms.rates):
-            means[1 + limit] -= rate * (max(self.centre + self.mean_error, 0.0) if terms.by_amount[limit] else 1.0)
+            means[1 + limit] -= rate * (
+                max(self.centre + self.mean_error, 0.0) if terms.by_amount[limit] else 1.0
+            )
 
     def objective(self, i: int, derivative: int) -> float:
         """Its part that is not linear: the slack is the bound less the outcome, plus the shortfall."""
@@ -104,8 +106,15 @@ class Saddles(NamedTuple):
     ramps: Floats
     workspace: Workspace
 
-    def advise(self, now: Round, samples: Samples, quote: Quote, proposals: Floats, multipliers: Floats) -> int:
-        b, work, centre, scale = now.t - samples.first, self.workspace, now.context[CENTRE], now.context[SCALE]
+    def advise(
+        self, now: Round, samples: Samples, quote: Quote, proposals: Floats, multipliers: Floats
+    ) -> int:
+        b, work, centre, scale = (
+            now.t - samples.first,
+            self.workspace,
+            now.context[CENTRE],
+            now.context[SCALE],
+        )
         for expert, start in enumerate(samples.starts):
             errors, y = self.errors[: min(samples.sizes[b, expert], self.memory)], self.last[expert]
             for i in range(len(errors)):
@@ -114,9 +123,18 @@ class Saddles(NamedTuple):
                 copy(self.region.centre, y)
                 fill(multipliers[expert], 0.0)
             else:
-                losses = HingeLosses(self.terms, errors, total(errors) / len(errors), centre / scale, self.ramps, True)
+                losses = HingeLosses(
+                    self.terms, errors, total(errors) / len(errors), centre / scale, self.ramps, True
+                )
                 problem = Lagrangian(
-                    losses, self.region, quote, len(errors), multipliers[expert], work.means, work.exact_means, work.normal
+                    losses,
+                    self.region,
+                    quote,
+                    len(errors),
+                    multipliers[expert],
+                    work.means,
+                    work.exact_means,
+                    work.normal,
                 )
                 if not minimise(problem, y, work):
                     return UNSOLVED
