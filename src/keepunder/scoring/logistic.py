@@ -48,7 +48,8 @@ class Logistic(NamedTuple):
         shrink = 1 / math.sqrt(1 + math.pi * variance / 8)
         before = probability(mean * shrink)
         curvature = before * (1 - before) * shrink
-        step = (label - before) / (1 + curvature * variance)
+        # A confident mistake has no curvature to stop its step, so it may at most turn the log-odds round.
+        step = (label - before) / (1 + max(curvature, abs(label - before) / (abs(mean) + 2)) * variance)
         after = probability(mean + step * variance)
         curvature = (curvature + after * (1 - after)) / 2
         self.absorb(step, curvature / (1 + curvature * variance))

@@ -70,7 +70,7 @@ class Signals(NamedTuple):
             level, change, empty = features[i], features[count + i], features[2 * count + i]
             departure = 0.0 if empty else level - self.levels[i]
             self.levels[i] += LEVEL_RATE * departure
-            out[i] = 0.0 if empty else (level * level - 1) / 2
+            out[i] = 0.0 if empty else (min(level * level, 9.0) - 1) / 2
             out[count + i] = _relative(change, self.sizes[i, :1], size_rate)
             out[2 * count + i] = _relative(departure, self.sizes[i, 1:], size_rate)
             out[3 * count + i] = empty
