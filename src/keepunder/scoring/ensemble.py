@@ -7,7 +7,7 @@ import numpy as np
 from keepunder.arrays import Floats, Ints, ints
 from keepunder.engine.history import History
 from keepunder.engine.layout import Layout
-from keepunder.forecasting.features import Features
+from keepunder.forecasting.features import Encoder, Features
 from keepunder.jit import clip, inlined, kernel
 from keepunder.scoring.logistic import Logistic, new_logistic
 from keepunder.scoring.memory import WINDOW, Memory, empty_memory
@@ -38,7 +38,7 @@ class Ensemble(NamedTuple):
 
 @kernel
 def classify(
-    ensemble: Ensemble, history: History, start: int, features: Floats, context: Floats, relevance: Floats
+    ensemble: Ensemble, encoder: Encoder, history: History, start: int, features: Floats, context: Floats, relevance: Floats
 ) -> None:
     """Write each round's log-odds and the inputs' relevance, after learning from the newest labels."""
     memory = ensemble.memory
@@ -50,7 +50,7 @@ def classify(
                 _learn(ensemble, row % WINDOW, history.outcomes[row, 0], t)
         slot = t % WINDOW
         signals, said = memory.signals[slot], memory.log_odds[slot]
-        ensemble.signals.write(t, features[t - start], history.known[t], memory.base_rate(), signals)
+        ensemble.signals.write(encoder, history, t, features[t - start], memory.base_rate(), signals)
         memory.interest[slot] = 0.0
         said[SPARSE] = ensemble.sparse.predict(signals)
         said[STEADY] = ensemble.steady.predict(signals)

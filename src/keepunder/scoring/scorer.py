@@ -36,5 +36,5 @@ class Scorer:
         relevance = np.full((rounds, inputs + 1), SCORE_RELEVANCE)
         scores = Scores(np.empty((rounds, self._width)), np.empty((rounds, 2)), relevance)
         self.features.describe(history, start, scores.features)
-        classify(self._ensemble, history, start, *scores)
+        classify(self._ensemble, self.features.encoder, history, start, *scores)
         return scores

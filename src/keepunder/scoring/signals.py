@@ -6,23 +6,27 @@ from typing import NamedTuple
 import numpy as np
 
 from keepunder.arrays import Flags, Floats, Ints, Points
+from keepunder.engine.history import History
 from keepunder.engine.layout import Layout
-from keepunder.forecasting.features import Features
+from keepunder.forecasting.features import Encoder, Features
 from keepunder.jit import clip, compiled, kernel, total
 from keepunder.scoring.odds import logit
+from keepunder.scoring.ranks import Ranks, new_ranks
 
 LABEL_RATES = (0.2, 0.04, 0.005)  # running means of the labels, over about 5, 25 and 200 rounds
 LEVEL_RATE = 0.04
 SIZE_RATE = 0.01
 LANES = 32  # the signals are padded to a multiple of this, so that vectorised loops leave no remainder
-PER_INPUT = 4
+PER_INPUT = 5
 NEGLIGIBLE = 0.02  # of all relevance
 
 
 @compiled
 class Signals(NamedTuple):
-    """Writes, in this order: a constant, the labels' running means, the forecasts' log-odds, the features
-    listed in `copied`, and four signals for each input: its bend, change, departure and emptiness.
+    """Turns a round's features into signals, the likeliest to matter first.
+
+    They are a constant, the labels' running means, the forecasts' log-odds, the features listed in `copied`,
+    and then the inputs' bends, ranks, changes, departures and emptiness.
 
     A bend lets a linear model find both tails risky. A departure is the distance from the input's own
     recent level. Changes and departures are measured against their recent size, which a calm spell shrinks.
@@ -34,23 +38,24 @@ class Signals(NamedTuple):
     label_means: Floats
     levels: Floats  # for each input, a running mean
     sizes: Floats  # inputs x 2: the mean size of its changes and of its departures
+    ranks: Ranks
 
     def learn(self, label: float) -> None:
         for i, rate in enumerate(LABEL_RATES):
             self.label_means[i] += rate * (label - self.label_means[i])
 
     def relevance(self, reliance: Points, out: Floats) -> None:
-        """Share out 1 among the inputs, by how much a classifier relies on each one's level and bend."""
+        """Share out 1 among the inputs, by how much a classifier relies on each one's level, bend and rank."""
         bends = 1 + len(self.label_means) + len(self.forecasts) + len(self.copied)
         count = len(self.levels)
         for i in range(count):
-            out[i] = reliance[bends - count + i] + reliance[bends + i]
+            out[i] = reliance[bends - count + i] + reliance[bends + i] + reliance[bends + count + i]
         mass = total(out[:count])
         for i in range(count):
             out[i] = out[i] / mass if out[i] > NEGLIGIBLE * mass else 0.0
 
-    def write(self, t: int, features: Floats, known: Floats, base_rate: float, out: Points) -> None:
-        out[0], at = 1.0, 1
+    def write(self, encoder: Encoder, history: History, t: int, features: Floats, base_rate: float, out: Points) -> None:
+        out[0], at, known = 1.0, 1, history.known[t]
         for mean in self.label_means:
             out[at] = 2 * (math.sqrt(mean) - math.sqrt(base_rate))
             at += 1
@@ -63,6 +68,7 @@ class Signals(NamedTuple):
             out[at] = features[feature]
             at += 1
         self.write_inputs(t, features, out[at:])
+        self.ranks.write(encoder, history, t, out[at + len(self.levels) :])
 
     def write_inputs(self, t: int, features: Floats, out: Points) -> None:
         count, size_rate = len(self.levels), max(SIZE_RATE, 1 / (t + 1))
@@ -71,9 +77,9 @@ class Signals(NamedTuple):
             departure = 0.0 if empty else level - self.levels[i]
             self.levels[i] += LEVEL_RATE * departure
             out[i] = 0.0 if empty else (min(level * level, 9.0) - 1) / 2
-            out[count + i] = _relative(change, self.sizes[i, :1], size_rate)
-            out[2 * count + i] = _relative(departure, self.sizes[i, 1:], size_rate)
-            out[3 * count + i] = empty
+            out[2 * count + i] = _relative(change, self.sizes[i, :1], size_rate)
+            out[3 * count + i] = _relative(departure, self.sizes[i, 1:], size_rate)
+            out[4 * count + i] = empty
 
 
 @kernel
@@ -96,6 +102,7 @@ def new_signals(layout: Layout, features: Features) -> Signals:
         label_means=np.zeros(len(LABEL_RATES)),
         levels=np.zeros(inputs),
         sizes=np.zeros((inputs, 2)),
+        ranks=new_ranks(inputs),
     )
 
 
@@ -115,5 +122,5 @@ def prior_variances(layout: Layout, features: Features) -> Floats:
         np.full(size["calendar"], 0.1),
         np.full(size["indicators"], 0.3),
         levels,
-        np.repeat([column / 4, column / 8, column / 8, column / 8], inputs),
+        np.repeat([column / 4, column / 2, column / 8, column / 8, column / 8], inputs),
     ])  # fmt: skip

@@ -4,7 +4,6 @@ The decision is a randomised test: the probability of an alarm in each band of t
 An observation is a round's band and label, and both losses are linear in the decision.
 """
 
-import math
 from typing import NamedTuple
 
 import numpy as np
@@ -18,12 +17,12 @@ from keepunder.jit import add_scaled, clip, compiled, copy, dot, fill, kernel, t
 from keepunder.problems.alarm import ALARM, BANDS, SCORE
 from keepunder.problems.alarm.rules import outcome_of
 from keepunder.scoring.ensemble import LOG_ODDS, USUAL
+from keepunder.scoring.ranks import GOLDEN
 from keepunder.solver.lagrangian import Lagrangian
 from keepunder.solver.newton import Workspace, minimise, new_workspace
 from keepunder.solver.region import Region, box
 
 BAND_WIDTH = 0.7  # in log-odds; the third band starts at the base rate
-GOLDEN = (math.sqrt(5) - 1) / 2  # its multiples spread more evenly over [0, 1) than random draws do
 
 
 @kernel
