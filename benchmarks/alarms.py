@@ -1,7 +1,7 @@
 """Alarms on simulated streams, beside LightGBM with an adaptive conformal threshold, on one core.
 
-    python benchmarks/alarms.py              misses and speed
-    python benchmarks/alarms.py --scaling    a million rows, a sweep and live steps
+python benchmarks/alarms.py              misses and speed
+python benchmarks/alarms.py --scaling    a million rows, a sweep and live steps
 """
 
 import argparse
@@ -55,7 +55,13 @@ def by_lightgbm(data: pd.DataFrame) -> np.ndarray:
 
     labels, step = data.incident.to_numpy(), len(data) // 40
     inputs = np.column_stack([data.filter(like="x"), *(data.incident.shift(lag) for lag in (1, 2, 3))])
-    settings = {"objective": "binary", "learning_rate": 0.05, "num_leaves": 15, "num_threads": 1, "verbose": -1}
+    settings = {
+        "objective": "binary",
+        "learning_rate": 0.05,
+        "num_leaves": 15,
+        "num_threads": 1,
+        "verbose": -1,
+    }
     scores = np.zeros(len(data))
     for now in range(step, len(data), step):
         past = slice(max(0, now - 15_000), now)
@@ -86,7 +92,11 @@ def compare(rounds: int, rng: np.random.Generator) -> None:
     print("| stream | method | missed | false alarms | rows a second |\n|---|---|---|---|---|")
     for name, data in streams(rounds, rng):
         incident, scored = data.incident == 1, data.index >= len(data) // 10
-        for method, decide in ("best possible", by_the_truth), ("keepunder", by_keepunder), ("LightGBM", by_lightgbm):
+        for method, decide in (
+            ("best possible", by_the_truth),
+            ("keepunder", by_keepunder),
+            ("LightGBM", by_lightgbm),
+        ):
             alarms, seconds = timed(decide, data)
             speed = "" if decide is by_the_truth else f"{len(data) / seconds:,.0f}"
             missed, false = 1 - alarms[incident & scored].mean(), alarms[~incident].mean()

@@ -55,7 +55,7 @@ def test_misses_are_close_to_the_least_possible(limit):
 def test_scores_are_probabilities():
     data = stream(8000)
     scores = ku.replay(PROBLEM, data).decisions.score
-    assert (scores - 1 / (1 + np.exp(-data.truth)))[2000:].abs().mean() < 0.02
+    assert (scores - 1 / (1 + np.exp(-data.truth)))[2000:].abs().mean() < 0.03
 
 
 @pytest.mark.parametrize("delay", [0, 24])

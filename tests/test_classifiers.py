@@ -9,6 +9,7 @@ from keepunder.scoring import network, trees
 from keepunder.scoring.logistic import new_logistic
 from keepunder.scoring.memory import WINDOW, empty_memory, with_slots
 from keepunder.scoring.odds import log_loss, logit, probability
+from keepunder.scoring.ranks import KEPT, PROBIT, new_ranks
 
 
 @kernel
@@ -151,3 +152,14 @@ def test_the_network_and_the_trees_learn_what_no_line_separates():
     assert np.mean([(net.predict(memory, memory.signals[t]) > 0) == labels[t] for t in unseen]) > 0.9
     assert np.mean([(forest.predict(memory, t) > 0) == labels[t] for t in unseen]) > 0.9
     assert net.reliance[1:3].min() > 10 * net.reliance[3:].max()
+
+
+def test_ranks_are_normal_scores_among_the_values_so_far():
+    values, ranks = np.random.default_rng(0).lognormal(0, 3, 3000).round(1), new_ranks(1)
+    scores = np.array([ranks.admit(0, value) for value in values])
+    places = [
+        ((values[:t] < x).sum() + (values[:t] == x).sum() / 2 + 0.5) / (t + 1) for t, x in enumerate(values)
+    ]
+    found = 1 / (1 + np.exp(-scores / PROBIT))
+    assert found[:KEPT] == pytest.approx(places[:KEPT])
+    assert found == pytest.approx(places, abs=0.07)

@@ -38,7 +38,13 @@ class Ensemble(NamedTuple):
 
 @kernel
 def classify(
-    ensemble: Ensemble, encoder: Encoder, history: History, start: int, features: Floats, context: Floats, relevance: Floats
+    ensemble: Ensemble,
+    encoder: Encoder,
+    history: History,
+    start: int,
+    features: Floats,
+    context: Floats,
+    relevance: Floats,
 ) -> None:
     """Write each round's log-odds and the inputs' relevance, after learning from the newest labels."""
     memory = ensemble.memory

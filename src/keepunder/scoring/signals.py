@@ -17,7 +17,8 @@ LABEL_RATES = (0.2, 0.04, 0.005)  # running means of the labels, over about 5, 2
 LEVEL_RATE = 0.04
 SIZE_RATE = 0.01
 LANES = 32  # the signals are padded to a multiple of this, so that vectorised loops leave no remainder
-PER_INPUT = 5
+PER_INPUT = 6
+WILD = 5.8  # a level this large, once squeezed, was 45 standard deviations
 NEGLIGIBLE = 0.02  # of all relevance
 
 
@@ -26,10 +27,11 @@ class Signals(NamedTuple):
     """Turns a round's features into signals, the likeliest to matter first.
 
     They are a constant, the labels' running means, the forecasts' log-odds, the features listed in `copied`,
-    and then the inputs' bends, ranks, changes, departures and emptiness.
+    and then the inputs' bends, ranks, changes, departures, emptiness and wildness.
 
     A bend lets a linear model find both tails risky. A departure is the distance from the input's own
     recent level. Changes and departures are measured against their recent size, which a calm spell shrinks.
+    Wildness marks a value far outside all others, so that a glitch need not be read as a high level.
     """
 
     copied: Ints  # they end with the inputs' levels
@@ -54,7 +56,9 @@ class Signals(NamedTuple):
         for i in range(count):
             out[i] = out[i] / mass if out[i] > NEGLIGIBLE * mass else 0.0
 
-    def write(self, encoder: Encoder, history: History, t: int, features: Floats, base_rate: float, out: Points) -> None:
+    def write(
+        self, encoder: Encoder, history: History, t: int, features: Floats, base_rate: float, out: Points
+    ) -> None:
         out[0], at, known = 1.0, 1, history.known[t]
         for mean in self.label_means:
             out[at] = 2 * (math.sqrt(mean) - math.sqrt(base_rate))
@@ -80,6 +84,7 @@ class Signals(NamedTuple):
             out[2 * count + i] = _relative(change, self.sizes[i, :1], size_rate)
             out[3 * count + i] = _relative(departure, self.sizes[i, 1:], size_rate)
             out[4 * count + i] = empty
+            out[5 * count + i] = math.copysign(3.0, level) if abs(level) > WILD else 0.0
 
 
 @kernel
@@ -122,5 +127,5 @@ def prior_variances(layout: Layout, features: Features) -> Floats:
         np.full(size["calendar"], 0.1),
         np.full(size["indicators"], 0.3),
         levels,
-        np.repeat([column / 4, column / 2, column / 8, column / 8, column / 8], inputs),
+        np.repeat([column / 4, column / 2, column / 8, column / 8, column / 8, column], inputs),
     ])  # fmt: skip
