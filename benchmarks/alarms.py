@@ -1,7 +1,7 @@
 """Alarms on simulated streams, beside LightGBM with an adaptive conformal threshold, on one core.
 
 python benchmarks/alarms.py              misses and speed
-python benchmarks/alarms.py --scaling    a million rows, a sweep and live steps
+python benchmarks/alarms.py --scaling    a million rows, and live steps
 """
 
 import argparse

@@ -47,7 +47,7 @@ class Signals(NamedTuple):
             self.label_means[i] += rate * (label - self.label_means[i])
 
     def relevance(self, reliance: Points, out: Floats) -> None:
-        """Share out 1 among the inputs, by how much a classifier relies on each one's level, bend and rank."""
+        """Share out 1 among the inputs, by a classifier's reliance on their levels, bends and ranks."""
         bends = 1 + len(self.label_means) + len(self.forecasts) + len(self.copied)
         count = len(self.levels)
         for i in range(count):
