@@ -12,10 +12,11 @@ from keepunder.problems.portfolio import Portfolio
 from keepunder.problems.stock import Stock
 
 if TYPE_CHECKING:
-    from keepunder.agent import Agent
+    from keepunder.agent import Agent, load
     from keepunder.formulas import Loss
     from keepunder.replaying import replay
     from keepunder.run import Run
+    from keepunder.sweeping import Sweep, sweep
     from keepunder.tables import read_table
 
 __version__ = "0.1.0"
@@ -34,12 +35,24 @@ __all__ = [
     "SolverError",
     "StateError",
     "Stock",
+    "Sweep",
+    "load",
     "read_table",
     "replay",
+    "sweep",
 ]
 
 # These bring in Numba or pandas, which `keepunder --help` should not wait for.
-_LAZY = {"Agent": "agent", "Loss": "formulas", "Run": "run", "read_table": "tables", "replay": "replaying"}
+_LAZY = {
+    "Agent": "agent",
+    "Loss": "formulas",
+    "Run": "run",
+    "read_table": "tables",
+    "replay": "replaying",
+    "Sweep": "sweeping",
+    "load": "agent",
+    "sweep": "sweeping",
+}
 
 
 def __getattr__(name: str) -> Any:

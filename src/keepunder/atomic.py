@@ -1,5 +1,6 @@
 """Files that are written whole or not at all."""
 
+import hashlib
 import os
 import secrets
 import shutil
@@ -29,10 +30,21 @@ def replacing(path: str | Path) -> Iterator[BinaryIO]:
         raise KeepunderError(f"Cannot write {path}: {error.strerror or error}.") from error
 
 
+def discard_drafts(target: Path) -> None:
+    """Remove what killed writers left behind. No writer of this file may be at work."""
+    with suppress(OSError):
+        for draft in target.parent.glob(_draft_name(target, "[0-9a-f]" * 8)):
+            draft.unlink()
+
+
+def _draft_name(target: Path, token: str) -> str:
+    return f".keepunder-{hashlib.sha256(os.fsencode(target.name)).hexdigest()[:12]}-{token}.tmp"
+
+
 @contextmanager
 def _drafting(target: Path) -> Iterator[BinaryIO]:
     # Beside the target, because a rename is atomic only within one file system.
-    draft = target.with_name(f".{target.name[:40]}.{secrets.token_hex(4)}.tmp")
+    draft = target.with_name(_draft_name(target, secrets.token_hex(4)))
     try:
         with draft.open("xb") as file:
             with suppress(OSError):  # the target may be new, or its file system may have no permissions

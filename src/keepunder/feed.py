@@ -16,6 +16,8 @@ from keepunder.tables import Table
 
 CALENDAR_GROUPS = ("hour", "weekday")
 
+Mark = tuple[list[int], Floats]
+
 
 class Announcement(NamedTuple):
     """What is known of some rounds before they are decided."""
@@ -89,16 +91,27 @@ class Feed:
     def __init__(self, problem: Problem, layout: Layout) -> None:
         self.problem = problem
         self.layout = layout
+        self.time = layout.time  # a later table may have one where a live agent had none
         self.codes: dict[str, dict[str, int]] = {name: {} for name in layout.categories}
         self.groups: dict[str, int] = {}
         self.carry = np.full(len(layout.targets), np.nan)
         self._known = (*layout.known, *layout.forecasts)
 
+    def mark(self) -> Mark:
+        return [len(codes) for codes in (self.groups, *self.codes.values())], self.carry.copy()
+
+    def rewind(self, mark: Mark) -> None:
+        """Forget the rows that were read since the mark."""
+        counts, self.carry[:] = mark
+        for codes, count in zip((self.groups, *self.codes.values()), counts, strict=True):
+            while len(codes) > count:
+                codes.popitem()
+
     def needs_known(self, table: Table) -> bool:
         return bool(self._known or _group_column(self.problem, table.names))
 
     def announce(self, table: Table) -> Announcement:
-        time, per = self.layout.time, _group_column(self.problem, table.names)
+        time, per = self.time, _group_column(self.problem, table.names)
         times = seconds_of(table.times(time)) if time else np.full(len(table), np.nan)
         labels = table.texts(per) if per else None
         return self._announcement(self._columns(table, self._known), times, labels, table.where)

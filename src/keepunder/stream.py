@@ -1,10 +1,12 @@
 """One series on its way through the engine. Replays, sweeps and live agents all drive one of these."""
 
+import copy
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from keepunder.arrays import Floats, Ints, ints
 from keepunder.clock import next_time
 from keepunder.engine.engine import Engine, Progress
 from keepunder.engine.history import NEVER, empty_history
@@ -15,6 +17,19 @@ from keepunder.methods.players import new_player
 from keepunder.problems.base import Problem
 from keepunder.record import Record, record_of
 from keepunder.tables import Table
+
+
+class Revisions(NamedTuple):
+    """Corrections to old rows that the user has accepted. They teach nothing: what was scored stands."""
+
+    rounds: Ints
+    cells: Floats  # for each of those: its values, known cells and group, as they are now stated
+    times: Floats  # of rows that were added or taken out
+
+
+def rows_with_outcomes(targets: Floats) -> int:
+    """How many rows there are before the empty ones at the end, which are rounds to come."""
+    return int(np.flatnonzero(~np.isnan(targets).all(axis=1)).max(initial=-1)) + 1
 
 
 class Stream:
@@ -30,18 +45,31 @@ class Stream:
             known, len(layout.targets), len(layout.past), problem.span, problem.delay, problem.lead
         )
         self.engine = Engine(history, scout, [new_player(each, layout, scout) for each in problems])
+        self.revisions = Revisions(ints(0), np.zeros(0), np.zeros(0))
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        """The copy shares the problems, which own the code at the addresses that the rules hold."""
+        memo.update({id(problem): problem for problem in self.problems})
+        twin = object.__new__(type(self))
+        vars(twin).update(copy.deepcopy(vars(self), memo))
+        return twin
+
+    @property
+    def is_timed(self) -> bool:
+        """Whether every round so far has a time."""
+        return not np.isnan(self.engine.history.times[: self.engine.rounds]).any()
 
     def play(self, table: Table, progress: Progress | None = None) -> Table:
         """Decide and score the table's rows. Return those at its end that have no outcome yet."""
         targets = self.feed.targets(table)
-        count = int(np.flatnonzero(~np.isnan(targets).all(axis=1)).max(initial=-1)) + 1
-        if count:
+        if count := rows_with_outcomes(targets):
+            self._check_prices_in_order(self.engine.rounds)
             rows, first = table.take(slice(count)), self.engine.rounds
             announcement = self.feed.announce(rows)
             values = self.feed.values(rows, targets[:count], announcement.known)
             self.engine.announce(*announcement)
             self.engine.deliver(first, values)
-            self._advance(first + count, progress)
+            self.advance(first + count, progress)
         return table.take(slice(count, None))
 
     def look_ahead(self, unseen: Table) -> None:
@@ -49,26 +77,33 @@ class Stream:
         engine = self.engine
         if len(unseen):
             engine.announce(*self.feed.announce(unseen))
-            self._advance(engine.rounds + len(unseen))
+            self.advance(engine.rounds + len(unseen))
         elif not self.feed.needs_known(unseen):
             self.decide({}, next_time(engine.history.times[: engine.rounds]))
 
     def decide(self, known: Mapping[str, Any], seconds: float) -> None:
-        t = self.engine.rounds
-        self.engine.announce(*self.feed.announce_one(known, seconds, lambda _: f"round {t}"))
-        self._advance(None)
+        self.announce(known, seconds)
+        self.advance()
+
+    def announce(self, known: Mapping[str, Any], seconds: float) -> None:
+        self.engine.announce(*self.feed.announce_one(known, seconds, lambda _: f"round {self.engine.rounds}"))
 
     def observe(self, t: int, outcome: Any, past: Mapping[str, Any]) -> None:
         history = self.engine.history
-        if not 0 <= t < self.engine.rounds or history.seen_at[t] != NEVER:
+        if (
+            not isinstance(t, int | np.integer)
+            or not 0 <= t < self.engine.rounds
+            or history.seen_at[t] != NEVER
+        ):
             raise DataError(f"round {t} is not open: it has been observed already, or not yet decided")
-        if history.lead and t and history.seen_at[t - 1] == NEVER:
-            raise DataError(
-                f"prices must be observed in order, and round {t - 1} is still open; or pass returns"
-            )
-        self.engine.deliver(
-            t, self.feed.values_of_one(outcome, past, history.known[t : t + 1], lambda _: f"round {t}")
-        )
+        self._check_prices_in_order(t)
+        mark = self.feed.mark()
+        try:
+            values = self.feed.values_of_one(outcome, past, history.known[t : t + 1], lambda _: f"round {t}")
+        except BaseException:
+            self.feed.rewind(mark)
+            raise
+        self.engine.deliver(t, values)
 
     def records(self, first: int = 0) -> list[Record]:
         """How each variant has fared. Decisions are to be shown from round `first` on."""
@@ -77,10 +112,17 @@ class Stream:
             for problem, player in zip(self.problems, self.engine.players, strict=True)
         ]
 
-    def _advance(self, stop: int | None, progress: Progress | None = None) -> None:
+    def advance(self, stop: int | None = None, progress: Progress | None = None) -> None:
+        """Decide the announced rounds up to `stop`, or else one live round."""
         try:
             self.engine.step() if stop is None else self.engine.advance(stop, progress)
         except SolverError:
             self.feed.problem.explain_failure(self.feed.layout)
             raise
         self.feed.problem.explain_failure(self.feed.layout)
+
+    def _check_prices_in_order(self, t: int) -> None:
+        if self.engine.history.lead and t and self.engine.history.seen_at[t - 1] == NEVER:
+            raise DataError(
+                f"prices must be observed in order, and round {t - 1} is still open; or pass returns"
+            )

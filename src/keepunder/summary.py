@@ -51,16 +51,20 @@ def summarise(records: Sequence[Record], failures: Mapping[str, str]) -> Summary
         "series": series,
         "failures": failures,
     }
-    summary = Summary(_for_json(content))
+    summary = Summary(for_json(content))
 
     worst_first = sorted(range(len(records)), key=lambda i: all(each.held for each in records[i].standings))
     blocks = [_series_lines(records[i], results[i]) for i in worst_first[:MOST_SHOWN]]
     if len(records) > MOST_SHOWN:
         blocks.append([f"... and {len(records) - MOST_SHOWN:,} more series: --json lists them all."])
-    ending = _cut([f"FAILED {name}: {reason}" for name, reason in failures.items()], "failed")
+    ending = failure_lines(failures)
     blocks.append([*ending, verdict(standings)] if standings else ending)
     summary.text = "\n\n".join("\n".join(block) for block in blocks if block)
     return summary
+
+
+def failure_lines(failures: Mapping[str, str]) -> list[str]:
+    return _cut([f"FAILED {name}: {reason}" for name, reason in failures.items()], "failed")
 
 
 def verdict(standings: Sequence[Standing]) -> str:
@@ -135,10 +139,10 @@ def _cut(lines: list[str], what: str) -> list[str]:
     )
 
 
-def _for_json(value: Any) -> Any:
+def for_json(value: Any) -> Any:
     """JSON has no NaN or infinity."""
     if isinstance(value, Mapping):
-        return {key: _for_json(each) for key, each in value.items()}
+        return {key: for_json(each) for key, each in value.items()}
     if isinstance(value, list):
-        return [_for_json(each) for each in value]
+        return [for_json(each) for each in value]
     return None if isinstance(value, float) and not math.isfinite(value) else value

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from keepunder.cli.arguments import parse
 from keepunder.errors import KeepunderError
 
-BAD_INPUT, INTERRUPTED = 2, 130
+BAD_INPUT, LIMIT_EXCEEDED, INTERRUPTED = 2, 3, 130
 
 
 def main(words: Sequence[str] | None = None) -> int:

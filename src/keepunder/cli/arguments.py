@@ -73,6 +73,7 @@ def _add_settings(command: argparse.ArgumentParser, kind: type[Problem]) -> None
             continue
         group = method if field.name in ADVANCED else data if field.name in shared else own
         about = field.metadata["help"].replace("%", "%%")
+        about += "; a comma list compares several" * field.metadata["sweeps"]
         if isinstance(field.default, bool):
             flag = flag_of("no_" * field.default + field.name)
             group.add_argument(
@@ -92,3 +93,14 @@ def _add_files(command: argparse.ArgumentParser) -> None:
     output = command.add_argument_group("output")
     output.add_argument("--out", metavar="FILE", help="write the decisions as CSV, TSV, xlsx or parquet")
     output.add_argument("--json", action="store_true", help="print the summary as JSON")
+    daily = command.add_argument_group("daily use")
+    daily.add_argument(
+        "--state", metavar="FILE", help="take up where the last run ended, and save for the next"
+    )
+    daily.add_argument(
+        "--accept-revisions", action="store_true", help="go on although old rows were corrected"
+    )
+    daily.add_argument(
+        "--jobs", metavar="N", default=1, help="decide this many series at once; -1 uses every core"
+    )
+    daily.add_argument("--scheduler", metavar="ADDRESS", help="decide the series on this Dask cluster")

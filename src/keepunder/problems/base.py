@@ -24,6 +24,21 @@ MATCHERS = ("histogram", "kernel", "neighbours", "correlation")
 Where = Callable[[int], str]  # names a row in a message
 
 
+LABELS = ("row", "time", "series")  # the decisions file's own columns
+
+
+def clear_of(reserved: Collection[str], wanted: Sequence[str]) -> list[str]:
+    """Column names that are none of the reserved ones: an asset called "cash" becomes "cash_"."""
+    taken, given = {*reserved, *wanted}, []
+    for name in wanted:
+        if name in reserved:
+            while name in taken:
+                name += "_"
+            taken.add(name)
+        given.append(name)
+    return given
+
+
 class Description(NamedTuple):
     """A run's result, for programs and for people."""
 

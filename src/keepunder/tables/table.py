@@ -3,7 +3,7 @@
 import difflib
 import re
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
 import numpy as np
@@ -121,6 +121,10 @@ class Table:
         picked = rows if isinstance(rows, slice) else np.asarray(rows, None if np.size(rows) else np.int64)
         columns = {name: column.take(picked) for name, column in self._columns.items()}
         return Table(columns, self._places[picked], self._unit, self._origin)
+
+    def only(self, names: Iterable[str]) -> "Table":
+        """The columns of those exact names."""
+        return Table({name: self._columns[name] for name in names}, self._places, self._unit, self._origin)
 
     @property
     def _title(self) -> str:

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, Self
 from keepunder.errors import SettingError
 from keepunder.limits import Limit
 from keepunder.options import number, option
-from keepunder.problems.base import Problem, Where
+from keepunder.problems.base import LABELS, Problem, Where, clear_of
 
 if TYPE_CHECKING:
     from keepunder.arrays import Floats
@@ -131,4 +131,4 @@ class Formula(Problem):
         return len(self.decision) + 1
 
     def columns(self, layout: Layout, decisions: Floats) -> dict[str, Any]:
-        return dict(zip(self.decision, decisions.T, strict=False))
+        return dict(zip(clear_of(LABELS, list(self.decision)), decisions.T, strict=False))

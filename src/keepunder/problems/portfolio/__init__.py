@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from keepunder.errors import SettingError
 from keepunder.limits import Limit, Measure
 from keepunder.options import names, number, one_of, option, rate, switch, text
-from keepunder.problems.base import Description, Problem, Where
+from keepunder.problems.base import LABELS, Description, Problem, Where, clear_of
 
 if TYPE_CHECKING:
     from keepunder.arrays import Floats
@@ -142,7 +142,10 @@ class Portfolio(Problem):
     def columns(self, layout: Layout, decisions: Floats) -> dict[str, Any]:
         weights = decisions[:, : len(layout.targets)]
         cash = (1 - weights.sum(axis=1)).round(15) + 0.0
-        return {**dict(zip(layout.targets, weights.T, strict=True)), "cash": cash}
+        return {
+            **dict(zip(clear_of((*LABELS, "cash"), layout.targets), weights.T, strict=True)),
+            "cash": cash,
+        }
 
     def describe(self, record: Record) -> Description:
         from keepunder.problems.portfolio.performance import describe

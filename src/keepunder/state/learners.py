@@ -1,0 +1,113 @@
+"""Saves any learner, knowing only that it is arrays and scalars inside tuples, lists and plain objects.
+
+Nothing saved names a class or a function. To restore, a new learner is built from the settings, and each
+value is put back at the place where it was found.
+"""
+
+import functools
+import hashlib
+import json
+import math
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+import keepunder
+from keepunder.engine.layout import Layout
+from keepunder.formulas import Kernels, Program
+from keepunder.problems.base import Problem
+
+_BUILT_ANEW = (Kernels, Program, Problem, Layout)  # addresses in this process, and settings
+_SMALL = 256  # an array of fewer entries is not searched for spare rows
+
+Bytes = NDArray[np.uint8]
+
+
+@functools.cache
+def fingerprint() -> str:
+    """Of the code. Learners' arrays mean something only to the code that filled them."""
+    sources = sorted(Path(keepunder.__file__).parent.rglob("*.py"))
+    return hashlib.sha256(b"".join(source.read_bytes() for source in sources)).hexdigest()
+
+
+def flatten(learners: Any) -> tuple[bytes, Bytes]:
+    """An outline in JSON, and the arrays' contents one after another."""
+    arrays: list[NDArray[Any]] = []
+    places: dict[int, int] = {}  # so that an array with two owners is still shared when it is restored
+
+    def outline(value: Any) -> Any:
+        if isinstance(value, np.ndarray | np.generic):
+            if places.setdefault(id(value), len(arrays)) == len(arrays):
+                arrays.append(np.asarray(value))
+            return {"array" if isinstance(value, np.ndarray) else "scalar": places[id(value)]}
+        if value is None or isinstance(value, int | float | str):
+            return value
+        if isinstance(value, _BUILT_ANEW):
+            return {}
+        if type(value) in (list, tuple):
+            return [outline(each) for each in value]
+        return {"fields": {name: outline(each) for name, each in _fields(value).items()}}
+
+    tree, heads = outline(learners), [_without_spare_rows(array) for array in arrays]
+    shapes = [
+        (array.dtype.str, array.shape, head.shape, np.isfortran(array))
+        for array, head in zip(arrays, heads, strict=True)
+    ]
+    contents = b"".join(head.tobytes() for head in heads)
+    return json.dumps([tree, shapes]).encode(), np.frombuffer(contents, np.uint8)
+
+
+def restore(new: Any, outline: bytes, contents: Bytes) -> Any:
+    """The new learners with the saved values. Plain objects among them are changed in place."""
+    (tree, shapes), arrays, offset = json.loads(outline), [], 0
+    for dtype, shape, kept, is_fortran in shapes:
+        head = np.frombuffer(contents, dtype, math.prod(kept), offset).reshape(kept)
+        arrays.append(_padded(head, np.empty(shape, dtype, "F" if is_fortran else "C")))
+        offset += head.nbytes
+
+    def filled(value: Any, saved: Any) -> Any:
+        match saved:
+            case {"array": place}:
+                return arrays[place]
+            case {"scalar": place}:
+                return arrays[place][()]
+            case {"fields": fields}:
+                own = _fields(value)
+                own.update({name: filled(own.get(name), each) for name, each in fields.items()})
+                return value._make(own.values()) if hasattr(value, "_make") else value
+            case dict():
+                return value
+            case list():
+                blanks = [*value, *[None] * (len(saved) - len(value))]
+                return type(value)(map(filled, blanks, saved))
+        return saved
+
+    return filled(new, tree)
+
+
+def _fields(value: Any) -> dict[str, Any]:
+    if hasattr(value, "_asdict"):
+        return value._asdict()
+    return value if isinstance(value, dict) else vars(value)
+
+
+def _without_spare_rows(array: NDArray[Any]) -> NDArray[Any]:
+    """Arrays grow along their longest axis. Of a run of blank rows at its end, only the first is kept."""
+    if array.size < _SMALL:
+        return array
+    axis = int(np.argmax(array.shape))
+    bits = array.view(f"u{array.itemsize}").swapaxes(0, axis)
+    used = np.flatnonzero((bits != bits[-1]).any(axis=tuple(range(1, array.ndim))))
+    return array.swapaxes(0, axis)[: used.max(initial=-1) + 2].swapaxes(0, axis)
+
+
+def _padded(head: NDArray[Any], array: NDArray[Any]) -> NDArray[Any]:
+    if head.shape == array.shape:
+        array[...] = head
+    else:
+        axis = int(np.argmax(array.shape))
+        rows, kept = array.swapaxes(0, axis), head.swapaxes(0, axis)
+        rows[: len(kept)], rows[len(kept) :] = kept, kept[-1]
+    return array
