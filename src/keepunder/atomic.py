@@ -30,8 +30,9 @@ def replacing(path: str | Path) -> Iterator[BinaryIO]:
         raise KeepunderError(f"Cannot write {path}: {error.strerror or error}.") from error
 
 
-def discard_drafts(target: Path) -> None:
+def discard_drafts(path: str | Path) -> None:
     """Remove what killed writers left behind. No writer of this file may be at work."""
+    target = Path(os.path.realpath(path))
     with suppress(OSError):
         for draft in target.parent.glob(_draft_name(target, "[0-9a-f]" * 8)):
             draft.unlink()

@@ -79,7 +79,9 @@ class Stream:
             engine.announce(*self.feed.announce(unseen))
             self.advance(engine.rounds + len(unseen))
         elif not self.feed.needs_known(unseen):
-            self.decide({}, next_time(engine.history.times[: engine.rounds]))
+            seconds = next_time(engine.history.times[: engine.rounds])
+            if not (self.feed.problem.per and np.isnan(seconds)):  # one row gives no step to guess by
+                self.decide({}, seconds)
 
     def decide(self, known: Mapping[str, Any], seconds: float) -> None:
         self.announce(known, seconds)

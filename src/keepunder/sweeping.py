@@ -158,13 +158,13 @@ def swept_settings(kind: type[Problem], settings: Mapping[str, Any]) -> dict[str
 
 
 def _result(run: Run) -> dict[str, float]:
-    """The first figure by which the problem describes a run."""
-    figures = [record.problem.describe(record).figures for record in run.records if len(record.scored)]
-    return (
-        {name: float(np.mean([each[name] for each in figures])) for name in list(figures[0])[:1]}
-        if figures
-        else {}
-    )
+    """The problem's headline figure, as a mean over the series that have one."""
+    problem = run.records[0].problem
+    figures = pd.DataFrame([problem.describe(record).figures for record in run.records if len(record.scored)])
+    if figures.empty:
+        return {}
+    name = problem.headline if problem.headline in figures else figures.columns[0]
+    return {name: float(figures[name].astype(float).mean())}
 
 
 def _worst(run: Run) -> dict[str, Standing]:

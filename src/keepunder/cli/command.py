@@ -5,6 +5,7 @@ import json
 import sys
 from typing import Any
 
+from keepunder.atomic import discard_drafts
 from keepunder.cli import BAD_INPUT, LIMIT_EXCEEDED
 from keepunder.cli.arguments import settings_of
 from keepunder.cli.progress import progress_bar
@@ -30,6 +31,8 @@ def execute(arguments: argparse.Namespace) -> int:
 
     def publish(result: Run | Sweep) -> None:
         if arguments.out:
+            if arguments.state:  # whose lock is held, so no other run of this job is writing
+                discard_drafts(arguments.out)
             write_table(result.decisions, arguments.out)
 
     options: dict[str, Any] = {name: getattr(arguments, name) for name in _OPTIONS}

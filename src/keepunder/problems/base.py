@@ -53,6 +53,7 @@ class Problem(ABC):
     job: ClassVar[str]  # its command
     example: ClassVar[str]  # a command line for its help
     objective: ClassVar[str]  # the name of the loss that it minimises
+    headline: ClassVar[str] = ""  # the figure of its description that a sweep compares; by default the first
     methods: ClassVar[tuple[str, ...]] = ("auto", "mha")
     separate_targets: ClassVar[bool] = True  # whether each target is a series of its own
     names_series: ClassVar[bool] = False  # whether decisions name their series even when there is only one

@@ -32,6 +32,7 @@ class Interval(Bounds):
     job = "interval"
     example = "weather.csv --target temp_max --coverage 90% --out intervals.csv"
     objective = "Winkler score"
+    headline = "width"
 
     coverage: float = option(
         0.9, rate, "RATE", "the least share of outcomes inside (default: 90%)", sweeps=True

@@ -33,6 +33,7 @@ class Alarm(Problem):
     job = "alarm"
     example = "weather.csv --target rain --false-alarms 10% --past temp_max,wind,precipitation"
     objective = "misses per round"
+    headline = "miss_rate"
     unused = ("worst_case",)
 
     false_alarms: float = option(

@@ -33,6 +33,7 @@ class Portfolio(Problem):
     job = "portfolio"
     example = "prices.csv --cvar 2% --fee 0.1% --out weights.csv"
     objective = "negative log growth"
+    headline = "growth"
     methods = ("auto", "mha", *PRESETS)
     separate_targets = False
     unused = ("known", "past", "forecast", "season")
