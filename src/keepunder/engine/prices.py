@@ -20,13 +20,14 @@ RESERVE = 0.7  # for one limit in one group
 RESERVE_GROWTH = 0.2  # more for each factor of e in their number, since any one of them may fail
 MOST_PRESSURE = 7.5
 PROPORTIONAL_GAIN = 1 / 1.5
-LOWEST, HIGHEST = -7.0, 12.0  # log prices beyond which a limit is plainly slack, or plainly out of reach
+HIGHEST = 12.0  # the log price at which a limit is plainly out of reach
 
 
 @compiled
 class Steering(NamedTuple):
     ledger: Ledger  # of the wanted decisions: were it the guarded ones, the guard would do the prices' work
     spreads: Floats  # for each limit
+    lowest: Floats  # the log price at which it is plainly slack
     variation: Floats  # by group and limit: the sum of squared excesses,
     spell: Floats  # the largest summed excess of any stretch that ends now,
     base: Floats
@@ -61,13 +62,14 @@ class Steering(NamedTuple):
         push = PROPORTIONAL_GAIN * pressure
         base = self.base[group, limit] + 2 * pressure / (self.ledger.rounds[group] + 10)
         # Holding the sum within bounds, not the base alone, leaves nothing to unwind when the pressure ends.
-        self.log_prices[group, limit] = clip(base + push, LOWEST, HIGHEST)
+        self.log_prices[group, limit] = clip(base + push, self.lowest[limit], HIGHEST)
         self.base[group, limit] = self.log_prices[group, limit] - push
 
 
 def new_steering(limits: Sequence[Limit]) -> Steering:
     spreads, blank = np.array([limit.spread for limit in limits], float), np.zeros((0, len(limits)))
-    return Steering(empty_ledger(limits), spreads, blank, blank, blank, blank, np.zeros(1))
+    lowest = np.log([limit.slack_price for limit in limits])
+    return Steering(empty_ledger(limits), spreads, lowest, blank, blank, blank, blank, np.zeros(1))
 
 
 def steering_with_room(steering: Steering, rounds: int, groups: int) -> Steering:

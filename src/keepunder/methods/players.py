@@ -14,7 +14,6 @@ from keepunder.methods.auto import auto
 from keepunder.methods.mha import mha
 from keepunder.methods.unpriced import unpriced
 from keepunder.mixers.exponential import by_wealth, weak_aggregating
-from keepunder.mixers.ml_poly import ml_poly
 from keepunder.problems.base import Problem
 
 
@@ -23,7 +22,7 @@ def new_player(problem: Problem, layout: Layout, scout: Scout) -> Player:
     mixer: Mixer
     keeper: Keeper
     if problem.method == "auto":
-        mixer, keeper = ml_poly(len(experts)), auto(limits, problem.has_safe_decision)
+        mixer, keeper = problem.mixer(experts), auto(limits, problem.has_safe_decision)
     elif problem.method == "mha":
         prior = _prior(problem, experts)
         mixer, keeper = weak_aggregating(prior), mha(prior, len(limits), problem.lambda_max)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from keepunder.arrays import Floats
-from keepunder.jit import add_scaled, compiled
+from keepunder.jit import add_scaled, compiled, kernel
 
 
 @compiled
@@ -19,19 +19,27 @@ class Exponential(NamedTuple):
     reach: float = 1.0
 
     def weigh(self, weights: Floats) -> None:
-        rate, top, mass = max(self.rounds[0], 1.0) ** -self.decay, -np.inf, 0.0
+        rate = max(self.rounds[0], 1.0) ** -self.decay
         for expert in range(len(weights)):
             weights[expert] = self.log_prior[expert] - rate * self.totals[expert]
-            top = max(top, weights[expert])
-        for expert in range(len(weights)):
-            weights[expert] = np.exp(weights[expert] - top) if top > -np.inf else 1.0  # all may have lost all
-            mass += weights[expert]
-        for expert in range(len(weights)):
-            weights[expert] /= mass
+        normalise_logs(weights)
 
     def learn(self, losses: Floats, weights: Floats) -> None:
         add_scaled(1.0, losses, self.totals)
         self.rounds[0] += 1
+
+
+@kernel
+def normalise_logs(weights: Floats) -> None:
+    """Turn the logs of weights into weights that sum to 1, without overflow."""
+    top, mass = -np.inf, 0.0
+    for log_weight in weights:
+        top = max(top, log_weight)
+    for expert in range(len(weights)):
+        weights[expert] = np.exp(weights[expert] - top) if top > -np.inf else 1.0  # all may have lost all
+        mass += weights[expert]
+    for expert in range(len(weights)):
+        weights[expert] /= mass
 
 
 def weak_aggregating(prior: Floats) -> Exponential:

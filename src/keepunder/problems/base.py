@@ -15,7 +15,7 @@ from keepunder.options import flag_of, names, number, one_of, option, several, t
 if TYPE_CHECKING:
     from keepunder.arrays import Floats
     from keepunder.engine.layout import Layout
-    from keepunder.engine.parts import Rules, Scout
+    from keepunder.engine.parts import Mixer, Rules, Scout
     from keepunder.record import Record
     from keepunder.tables import Table
 
@@ -194,6 +194,12 @@ class Problem(ABC):
     def experts(self, scout: Scout) -> Sequence[str]:
         """A name for each proposal."""
         return scout.experts
+
+    def mixer(self, experts: Sequence[str]) -> Mixer:
+        """The default method's."""
+        from keepunder.mixers.ml_poly import ml_poly
+
+        return ml_poly(len(experts))
 
     def explain_failure(self, layout: Layout) -> None:  # noqa: B027
         """Raise the error, if any, that compiled code met and could not raise."""

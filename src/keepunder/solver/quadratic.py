@@ -5,7 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from keepunder.arrays import Floats, Ints, ints
-from keepunder.jit import add_scaled, clip, compiled, dot, kernel
+from keepunder.jit import add_scaled, clip, compiled
+from keepunder.linear import solve_in_place
 
 
 @compiled
@@ -75,27 +76,11 @@ class Quadratic(NamedTuple):
                 j = others[b]
                 cross = (j < budgeted) * (hessian[i, first] - tied * hessian[first, first])
                 self.factor[a, b] = hessian[i, j] - tied * hessian[first, j] - cross
-        _solve_in_place(self.factor, moves)
+        solve_in_place(self.factor, moves)
         if balanced:
             step[0] = 0.0
             for a, i in enumerate(others):
                 step[0] -= (i < budgeted) * moves[a]
-
-
-@kernel
-def _solve_in_place(matrix: Floats, vector: Floats) -> None:
-    """Solve a positive definite system, given by its lower triangle, by Cholesky's method."""
-    for i in range(len(vector)):
-        row = matrix[i]
-        for j in range(i):
-            row[j] = (row[j] - dot(row[:j], matrix[j])) / matrix[j, j]
-        row[i] = np.sqrt(
-            max(row[i] - dot(row[:i], row), 1e-14 * row[i])
-        )  # rounding can leave a pivot at zero
-        vector[i] = (vector[i] - dot(row[:i], vector)) / row[i]
-    for i in range(len(vector) - 1, -1, -1):
-        vector[i] /= matrix[i, i]
-        add_scaled(-vector[i], matrix[i, :i], vector)
 
 
 def new_quadratic(size: int) -> Quadratic:

@@ -14,11 +14,12 @@ from keepunder.problems.base import LABELS, Description, Problem, Where, clear_o
 if TYPE_CHECKING:
     from keepunder.arrays import Floats
     from keepunder.engine.layout import Layout
-    from keepunder.engine.parts import Rules, Scout
+    from keepunder.engine.parts import Mixer, Rules, Scout
     from keepunder.record import Record
     from keepunder.tables import Table
 
 PRESETS = ("bnn", "bk", "bh", "corn")
+SLACK_PRICE = 0.1  # any lower, and the logarithm's own dislike of risk outweighs it
 _fraction = number(0, 0.5, closed=True)
 
 
@@ -84,17 +85,43 @@ class Portfolio(Problem):
 
     @property
     def limits(self) -> Sequence[Limit]:
-        limits, tail = [], round(1 - self.cvar_level, 15)
+        limits, tail = [], self.tail
         if self.cvar:
             name = f"CVaR({100 * self.cvar_level:g}%)"
-            limits.append(Limit(name, self.cvar, Measure.CVAR, tail, spread=self.cvar * 0.4 / tail**0.5))
+            limits.append(
+                Limit(
+                    name,
+                    self.cvar,
+                    Measure.CVAR,
+                    tail,
+                    spread=self.cvar * 0.4 / tail**0.5,
+                    slack_price=SLACK_PRICE,
+                )
+            )
         if self.volatility:
-            limits.append(Limit("volatility", self.volatility, Measure.DEVIATION, spread=self.volatility**2))
+            limits.append(
+                Limit(
+                    "volatility",
+                    self.volatility,
+                    Measure.DEVIATION,
+                    spread=self.volatility**2,
+                    slack_price=SLACK_PRICE,
+                )
+            )
         return limits
 
     @property
     def has_safe_decision(self) -> bool:
         return self.cash
+
+    @property
+    def heeds_fees(self) -> bool:
+        """The classic strategies pay them too, but were published blind to them."""
+        return self.fee > 0 and self.method not in PRESETS
+
+    @property
+    def tail(self) -> float:
+        return round(1 - self.cvar_level, 15)
 
     @property
     def lead(self) -> int:
@@ -136,9 +163,23 @@ class Portfolio(Problem):
         return [*scout.experts, *self.plain_experts]
 
     @property
-    def plain_experts(self) -> tuple[str, ...]:
-        """What the mix falls back on when patterns do not pay."""
-        return ("equal weights", "holding still", "cash")[: 2 + self.cash] if self.method == "auto" else ()
+    def plain_experts(self) -> dict[str, float]:
+        """What the mix falls back on when patterns do not pay, and each one's share of the prior."""
+        plain = {"equal weights": 0.1, "holding still": 0.02, "cash": 0.02}
+        return {
+            name: share
+            for name, share in plain.items()
+            if self.method == "auto" and (self.cash or name != "cash")
+        }
+
+    def mixer(self, experts: Sequence[str]) -> Mixer:
+        import numpy as np
+
+        from keepunder.mixers.hedge import hedge
+
+        plain = list(self.plain_experts.values())
+        sampled = len(experts) - len(plain)
+        return hedge(np.array([(1 - sum(plain)) / sampled] * sampled + plain))
 
     def columns(self, layout: Layout, decisions: Floats) -> dict[str, Any]:
         weights = decisions[:, : len(layout.targets)]

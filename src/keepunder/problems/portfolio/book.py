@@ -28,12 +28,12 @@ class Book(NamedTuple):
     def net(self, weights: Floats, returns: Floats, turnover: float) -> float:
         return self.gross(weights, returns) * (1 - self.fee * turnover)
 
-    def drift(self, weights: Floats, history: History, t: int, seen: bool, held: Floats) -> None:
-        """What the weights of round `t - 1` had become by round `t`, or the same weights if that is not seen."""
+    def drift(self, weights: Floats, history: History, t: int, moved: bool, held: Floats) -> None:
+        """What the weights of round `t - 1` had become by round `t`, if their move is known."""
         if np.isnan(weights[0]):
             fill(held, 0.0)
             return
-        moved, returns = seen and t > 0 and history.has_outcome(t - 1), history.outcomes[t - 1]
+        returns = history.outcomes[t - 1]
         wealth = self.gross(weights, returns) if moved else 1.0
         for asset in range(self.assets):
             growth = 1 + returns[asset] if moved and not np.isnan(returns[asset]) else 1.0

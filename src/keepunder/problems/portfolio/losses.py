@@ -1,8 +1,7 @@
 """A portfolio's losses on a sample, for the solver.
 
-The solver's variables are the legs (each asset long and, if allowed, short), the unused budget, and the
-CVaR threshold. Every loss is a function of one score per row, the portfolio's return, so a gradient is one
-dot product for each leg. Good portfolios hold few assets, and most of those products are never needed.
+Every loss is a function of one score per row, the portfolio's return, so a gradient is one dot product for
+each leg. Good portfolios hold few assets, and most of those products are never needed.
 """
 
 from typing import NamedTuple
@@ -11,6 +10,7 @@ import numpy as np
 
 from keepunder.arrays import Floats, Ints, Rows, ints
 from keepunder.jit import add_scaled, clip, compiled, dot, fill, kernel, total
+from keepunder.problems.portfolio.sums import add_rows
 
 FLOOR = 1e-3  # below this share of wealth the logarithm goes on as a parabola, so that leverage meets no pole
 
@@ -44,8 +44,9 @@ class Columns(NamedTuple):
 
     returns: Floats  # leg x row
     copied: Ints  # for each leg, how many rows
-    sums: Floats  # for each asset, over the sample, of the table's entries
-    squares: Floats
+    shifts: Floats  # for each leg: what the expert adds to its returns,
+    shifted: Floats  # and what has been added to the copied ones
+    totals: Floats  # each asset's sum and sum of squares in the table, over the sample
     scores: Floats  # for each row: the portfolio's return,
     slopes: Floats  # the priced loss's derivative in it,
     scratch: Floats  # and room for two more numbers
@@ -54,29 +55,16 @@ class Columns(NamedTuple):
 
 
 def new_columns(assets: int, legs: int, rows: int) -> Columns:
-    per_row = (np.zeros(rows) for _ in range(4))
-    return Columns(
-        np.zeros((legs, rows)), ints(legs), np.zeros(assets), np.zeros(assets), *per_row, np.zeros(2)
-    )
+    per_leg, per_row = (np.zeros(legs) for _ in range(2)), (np.zeros(rows) for _ in range(4))
+    return Columns(np.zeros((legs, rows)), ints(legs), *per_leg, np.zeros((2, assets)), *per_row, np.zeros(2))
 
 
 @kernel
 def extend(columns: Columns, table: Floats, rows: Rows, done: int) -> None:
     """Take in a sample, whose first `done` rows are the last one."""
-    if done == 0:
-        fill(columns.sums, 0.0)
-        fill(columns.squares, 0.0)
-        for leg in range(len(columns.copied)):
-            columns.copied[leg] = 0
-    sums, squares, last = columns.sums, columns.squares, len(rows) - 1
-    for i in range(done, len(rows), 4):  # four rows at a time, to spare loads and stores
-        a, b = table[rows[i]], table[rows[min(i + 1, last)]]
-        c, d = table[rows[min(i + 2, last)]], table[rows[min(i + 3, last)]]
-        has_b, has_c, has_d = 1.0 * (i + 1 <= last), 1.0 * (i + 2 <= last), 1.0 * (i + 3 <= last)
-        for asset in range(len(sums)):
-            w, x, y, z = a[asset], has_b * b[asset], has_c * c[asset], has_d * d[asset]
-            sums[asset] += w + x + y + z
-            squares[asset] += w * w + x * x + y * y + z * z
+    add_rows(table, rows, done, columns.totals)
+    for leg in range(len(columns.copied) if done == 0 else 0):
+        columns.copied[leg] = 0
 
 
 @compiled
@@ -92,13 +80,19 @@ class PortfolioLosses(NamedTuple):
     kinked: bool
 
     def fetch(self, leg: int) -> None:
-        done, factor = self.columns.copied[leg], self.factors[leg]
+        columns = self.columns
+        done, factor, shift = columns.copied[leg], self.factors[leg], columns.shifts[leg]
+        if shift != columns.shifted[leg]:
+            returns, change = columns.returns[leg], shift - columns.shifted[leg]
+            for i in range(done):
+                returns[i] += change
+            columns.shifted[leg] = shift
         if done < len(self.rows):
             source, rows = self.table[:, leg % self.table.shape[1]], self.rows[done:]
-            target = self.columns.returns[leg, done:]
+            target = columns.returns[leg, done:]
             for i in range(len(rows)):
-                target[i] = factor * source[np.uint32(rows[i])]
-            self.columns.copied[leg] = len(self.rows)
+                target[i] = factor * source[np.uint32(rows[i])] + shift
+            columns.copied[leg] = len(self.rows)
 
     def measure(self, y: Floats, blur: float, means: Floats) -> None:
         size, risk = len(self.rows), self.risk
@@ -155,14 +149,14 @@ class PortfolioLosses(NamedTuple):
         product of the two standard deviations.
         """
         size, columns = len(slopes), self.columns
-        share, assets = 1 / size, len(columns.sums)
+        share, assets = 1 / size, columns.totals.shape[1]
         mean_slope = total(slopes) * share
         slope_variance = max(dot(slopes, slopes) * share - mean_slope**2, 0.0) + 1e-13 * mean_slope**2
         for leg, factor in enumerate(self.factors):
             if y[leg] == 0 and self.held[leg] == 0 and factor != 0:
                 asset = leg - assets if leg >= assets else leg
-                from_mean = factor * columns.sums[asset] * share * mean_slope
-                from_covariance = abs(factor) * np.sqrt(columns.squares[asset] * share * slope_variance)
+                from_mean = (factor * columns.totals[0, asset] * share + columns.shifts[leg]) * mean_slope
+                from_covariance = abs(factor) * np.sqrt(columns.totals[1, asset] * share * slope_variance)
                 if columns.copied[leg] < size and from_mean - from_covariance > dearest:
                     gradient[leg] += from_mean - from_covariance
                 else:

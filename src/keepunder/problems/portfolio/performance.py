@@ -61,7 +61,7 @@ def periods_a_year(record: Record) -> float:
 
 def figures(path: Path, problem: Portfolio, yearly: float) -> dict[str, float]:
     log_wealth, losses = path.log_wealth(problem.fee), np.sort(1 - path.net(problem.fee))[::-1]
-    in_tail = np.clip((1 - problem.cvar_level) * len(losses) - np.arange(len(losses)), 0, 1)
+    in_tail = np.clip(problem.tail * len(losses) - np.arange(len(losses)), 0, 1)
     with np.errstate(over="ignore"):
         wealth = np.exp(log_wealth[-1])
     return {

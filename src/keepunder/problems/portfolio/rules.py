@@ -1,6 +1,5 @@
 """The portfolio problem, as the loop sees it."""
 
-import os
 from typing import NamedTuple
 
 import numpy as np
@@ -10,24 +9,29 @@ from keepunder.engine.history import History
 from keepunder.engine.journal import Round
 from keepunder.engine.parts import TOO_EARLY, Quote
 from keepunder.engine.samples import Samples
-from keepunder.errors import SettingError
 from keepunder.jit import compiled, copy, fill
 from keepunder.problems.portfolio import PRESETS, Portfolio
 from keepunder.problems.portfolio.book import Book
-from keepunder.problems.portfolio.experts import THRESHOLD, TURNOVER, Experts, Mandate, consult
+from keepunder.problems.portfolio.experts import THRESHOLD, TURNOVER, Experts, consult
 from keepunder.problems.portfolio.losses import FLOOR, Risk, hinge, new_columns
+from keepunder.problems.portfolio.mandate import new_mandate
 from keepunder.solver.newton import new_workspace
-from keepunder.solver.region import Region
 
-X = lambda k, d: type(d)(os.environ.get(k, d))
+EQUAL_WEIGHTS, HOLDING_STILL, CASH = range(3)  # the plain experts, after those with samples
+HORIZONS = (1.0, 2.0, 4.0, 8.0, 16.0)  # dealt out to the experts when there is a fee
+CORNER = (0.5, 0.9)  # the default method rounds off CVaR's corner between these shares of the limit
+CVAR_IN_DEVIATIONS = 2.4  # for returns with moderately heavy tails
+IMAGINED_ROWS = 10.0
+PRESUMED_MOVE = 5.0  # with no stated worst case: every position goes wrong by this many volatilities
+RISK_AGAINST_GROWTH = 20.0  # a period's risk is about this many times its growth, which starts the prices
 
 
 @compiled
 class PortfolioRules(NamedTuple):
     experts: Experts
     worst_move: float  # NaN if the user has stated none
-    recent: Floats
-    knobs: Floats
+    plain_volatility: float  # the equal-weights expert holds enough cash to stay near this
+    market_moves: Floats  # fading sums: of the market's squared return, and of 1
 
     def advise(
         self,
@@ -42,30 +46,44 @@ class PortfolioRules(NamedTuple):
             return TOO_EARLY
         experts = self.experts
         experts.mandate.open(now.context)
-        quote = Quote(quote.lowest, quote.highest, quote.scales, max(quote.ridge, self.knobs[0]))
+        if experts.calibrated:
+            self.shrink(now, quote)
+            quote = Quote(quote.lowest, quote.highest, quote.scales, IMAGINED_ROWS)
         status = consult(experts, now, history, samples, quote, proposals, multipliers)
-        for plain in range(len(proposals) - len(samples.starts)):
-            self.advise_plainly(now, history, plain, len(samples.starts) + plain, proposals)
         for expert in range(len(proposals)):
+            if expert >= len(samples.starts):
+                self.advise_plainly(
+                    now, history, expert - len(samples.starts), experts.last[expert], proposals[expert]
+                )
             copy(proposals[expert], experts.last[expert])
         return status
 
-    def advise_plainly(
-        self, now: Round, history: History, plain: int, expert: int, proposals: Floats
-    ) -> None:
-        """Equal weights, holding still, or cash."""
+    def shrink(self, now: Round, quote: Quote) -> None:
+        """Shape the ridge as imagined rows in which each asset moves on its own.
+
+        Without them, a small sample always holds some portfolio that looks free of risk.
+        """
+        mandate, risk = self.experts.mandate, self.experts.risk
+        aversion = 0.5 + (now.prices[risk.volatility_at] if risk.volatility_at >= 0 else 0.0)
+        if risk.cvar_at >= 0:
+            aversion += now.prices[risk.cvar_at] / (2 * risk.tail * risk.cvar)
+        for leg, factor in enumerate(mandate.factors):
+            mandate.region.firmness[leg] = aversion * factor**2 / quote.scales[0]
+
+    def advise_plainly(self, now: Round, history: History, kind: int, last: Floats, proposal: Floats) -> None:
         book, mandate, held, y = self.experts.book, self.experts.mandate, self.experts.held, self.experts.y
-        book.holdings(now.previous if plain == 1 else self.experts.last[expert], now, history, held)
-        if plain == 0:
-            mandate.equal_weights(y)
-        elif plain == 1:
+        book.holdings(now.previous if kind == HOLDING_STILL else last, now, history, held)
+        fill(y[:-1], 0.0)
+        if kind == EQUAL_WEIGHTS:
+            volatility = np.sqrt(self.market_moves[0] / self.market_moves[1])
+            mandate.equal_weights(
+                y, self.plain_volatility / volatility if volatility > self.plain_volatility else 1.0
+            )
+        elif kind == HOLDING_STILL:
             mandate.to_legs(held, y)
             mandate.repair(y)
-        else:
-            fill(y[:-1], 0.0)
-        mandate.to_weights(y, proposals[expert])
-        proposals[expert, TURNOVER] = book.turnover(proposals[expert], held)
-        proposals[expert, THRESHOLD] = mandate.region.centre[-1]
+        mandate.to_weights(y, proposal)
+        proposal[TURNOVER], proposal[THRESHOLD] = book.turnover(proposal, held), mandate.region.centre[-1]
 
     def finish(self, now: Round, decision: Floats) -> None:
         pass
@@ -73,7 +91,7 @@ class PortfolioRules(NamedTuple):
     def stand_ins(self, now: Round, history: History, proposal: Floats, losses: Floats) -> None:
         book, risk = self.experts.book, self.experts.risk
         gross = book.gross(proposal, history.outcomes[now.t])
-        losses[0] = -np.log(max(gross, FLOOR)) + self.experts.mandate.region.fees[0] * proposal[TURNOVER]
+        losses[0] = book.fee * proposal[TURNOVER] - np.log(max(gross, FLOOR))
         if risk.cvar_at >= 0:
             beyond = hinge(1 - gross - proposal[THRESHOLD], max(risk.rounding, 1e-100))
             losses[1 + risk.cvar_at] = proposal[THRESHOLD] + beyond / risk.tail - risk.cvar
@@ -81,41 +99,49 @@ class PortfolioRules(NamedTuple):
             losses[1 + risk.volatility_at] = (gross - 1) ** 2 - risk.volatility**2
 
     def gauge(self, now: Round, history: History, spans: Floats) -> None:
-        risk, squares, count = self.experts.risk, 0.0, 0
+        risk, total, squares, count = self.experts.risk, 0.0, 0.0, 0
         for value in history.outcomes[now.t]:
             if not np.isnan(value):
-                squares, count = squares + value * value, count + 1
-        move = np.sqrt(squares / count)
-        self.recent[0] = 0.97 * self.recent[0] + move * move
-        self.recent[1] = 0.97 * self.recent[1] + 1
-        spans[0] = move
+                total, squares, count = total + value, squares + value * value, count + 1
+        self.market_moves[0] = 0.98 * self.market_moves[0] + (total / count) ** 2
+        self.market_moves[1] = 0.98 * self.market_moves[1] + 1
+        spans[0] = np.sqrt(squares / count)
         if risk.cvar_at >= 0:
-            spans[1 + risk.cvar_at] = move * self.knobs[1]
+            spans[1 + risk.cvar_at] = RISK_AGAINST_GROWTH * spans[0]
         if risk.volatility_at >= 0:
-            spans[1 + risk.volatility_at] = move * risk.volatility * self.knobs[1]
+            spans[1 + risk.volatility_at] = RISK_AGAINST_GROWTH * spans[0] * risk.volatility
 
     def realise(
         self, now: Round, history: History, decision: Floats, amounts: Floats, bases: Floats
     ) -> float:
         book, held = self.experts.book, self.experts.held
-        book.drift(now.previous, history, now.t, True, held)
+        book.drift(now.previous, history, now.t, history.has_outcome(now.t - 1), held)
         wealth = book.net(decision, history.outcomes[now.t], book.turnover(decision, held))
         fill(amounts, 1 - wealth)
         fill(bases, 1.0)
         return -np.log(max(wealth, 0.0))
 
     def worst(self, now: Round, history: History, decision: Floats, amounts: Floats, bases: Floats) -> None:
+        """The largest move of wealth either way, with the fee for this trade and for selling up after it."""
         book, held = self.experts.book, self.experts.held
-        move = self.worst_move
-        if np.isnan(move):
-            move = self.knobs[2] * np.sqrt(self.recent[0] / self.recent[1]) if self.recent[1] else 0.1
         book.holdings(now.previous, now, history, held)
-        exposure = book.exposure(decision)
-        fill(
-            amounts,
-            exposure * (move + book.rate) + book.rate + book.fee * (book.turnover(decision, held) + exposure),
-        )
+        exposure, traded = book.exposure(decision), book.turnover(decision, held)
+        if np.isnan(self.worst_move):
+            move = 0.0
+            for asset in range(book.assets):
+                move += PRESUMED_MOVE * abs(decision[asset]) * now.context[asset]
+        else:
+            move = exposure * (self.worst_move + book.rate)
+            exposure *= self.swelling(exposure)
+            if history.scored_at[now.t - 1] > now.t:  # the holdings have drifted unseen
+                traded += book.exposure(held) * (self.swelling(book.exposure(held)) - 1)
+        fill(amounts, move + book.rate + book.fee * (1 + book.rate) * (traded + exposure))
         fill(bases, 1.0)
+
+    def swelling(self, exposure: float) -> float:
+        """The largest factor by which a weight can drift in one round, up or down."""
+        move = self.worst_move + self.experts.book.rate
+        return (1 + move) / max(1 - exposure * move, 1e-9)
 
     def retreat(self, now: Round, wanted: Floats, share: float, decision: Floats) -> None:
         for i in range(len(decision)):
@@ -128,13 +154,13 @@ class PortfolioRules(NamedTuple):
 
 
 def portfolio_rules(problem: Portfolio, assets: int, sampled: int) -> PortfolioRules:
-    mandate, saddle = _mandate(problem, assets), problem.method == "mha"
-    variables = len(mandate.region.lower)
+    cvar, saddle, calibrated = problem.cvar or 0.0, problem.method == "mha", problem.method == "auto"
+    mandate = new_mandate(problem, assets, (-5 * cvar, 5 * cvar) if saddle else (CORNER[0] * cvar,) * 2)
     risk = Risk(
-        cvar_at=0 if problem.cvar else -1,
-        cvar=problem.cvar or 0.0,
-        tail=round(1 - problem.cvar_level, 15),
-        rounding=0.0 if saddle else (problem.cvar or 0.0) * X("WID", 1.4),
+        cvar_at=0 if cvar else -1,
+        cvar=cvar,
+        tail=problem.tail,
+        rounding=0.0 if saddle else (CORNER[1] - CORNER[0]) * cvar,
         volatility_at=len(problem.limits) - 1 if problem.volatility else -1,
         volatility=problem.volatility or 0.0,
     )
@@ -143,37 +169,15 @@ def portfolio_rules(problem: Portfolio, assets: int, sampled: int) -> PortfolioR
         mandate=mandate,
         risk=risk,
         saddle=saddle,
+        heeds_fees=problem.heeds_fees,
         starts_invested=problem.method in PRESETS or not problem.cash,
+        calibrated=calibrated,
+        horizons=np.resize(HORIZONS if problem.fee else 1.0, sampled),
         last=np.zeros((sampled + len(problem.plain_experts), assets + 2)),
         held=np.zeros(assets),
         y=mandate.region.centre.copy(),
         columns=new_columns(assets, len(mandate.factors), 0),
-        workspace=new_workspace(variables, len(problem.limits)),
+        workspace=new_workspace(len(mandate.region.lower), len(problem.limits)),
     )
-    return PortfolioRules(
-        experts,
-        problem.worst_case or np.nan,
-        np.zeros(2),
-        np.array([X("RIDGE", 0.1) * (problem.method == "auto"), X("P0", 20.0), X("SIG", 4.0)]),
-    )
-
-
-def _mandate(problem: Portfolio, assets: int) -> Mandate:
-    leverage = problem.leverage
-    if problem.worst_case and (problem.short or leverage > 1):  # no ruin: the worst round leaves a tenth
-        leverage = min(leverage, 0.9 / (problem.worst_case + problem.rate + 2 * problem.fee))
-    max_weight = min(problem.max_weight or np.inf, 2 * leverage)  # a bound that the budget never meets
-    if not problem.cash and max_weight * assets < 1 - 1e-12:
-        raise SettingError(
-            f"--max-weight {max_weight:g} cannot fill a portfolio of {assets} assets without cash"
-        )
-    legs = assets * (1 + problem.short)
-    lower, upper, kinks, fees, centre, firmness = np.zeros((6, legs + 2))
-    fees[:legs] = 0.0 if problem.method in PRESETS else problem.fee  # they were published blind to fees
-    firmness[:legs] = 1.0
-    if problem.cvar and problem.method == "mha":
-        lower[-1], upper[-1], firmness[-1] = -5 * problem.cvar, 5 * problem.cvar, (10 * problem.cvar) ** -2
-    elif problem.cvar:
-        lower[-1] = upper[-1] = centre[-1] = problem.cvar * X("THR", 0.0)
-    region = Region(lower, upper, legs + 1, kinks, fees, centre, firmness)
-    return Mandate(region, np.zeros(legs), assets, leverage, max_weight, problem.cash)
+    plain_volatility = min(cvar / CVAR_IN_DEVIATIONS or np.inf, problem.volatility or np.inf)
+    return PortfolioRules(experts, problem.worst_case or np.nan, plain_volatility, np.zeros(2))

@@ -1,0 +1,30 @@
+"""Small dense linear algebra for kernels. At these sizes plain loops match BLAS, and start no threads."""
+
+import numpy as np
+
+from keepunder.arrays import Floats
+from keepunder.jit import add_scaled, dot, kernel
+
+
+@kernel
+def add_outer(weight: float, row: Floats, gram: Floats) -> None:
+    """Add the row's weighted outer product to a lower triangle."""
+    for i in range(len(row)):
+        if row[i] != 0:
+            add_scaled(weight * row[i], row[: i + 1], gram[i])
+
+
+@kernel
+def solve_in_place(matrix: Floats, vector: Floats) -> None:
+    """Solve a positive definite system, given by its lower triangle, by Cholesky's method. Both are overwritten."""
+    for i in range(len(vector)):
+        row = matrix[i]
+        for j in range(i):
+            row[j] = (row[j] - dot(row[:j], matrix[j])) * matrix[j, j]
+        row[i] = 1 / np.sqrt(
+            max(row[i] - dot(row[:i], row), 1e-14 * row[i])
+        )  # rounding can leave a zero pivot
+        vector[i] = (vector[i] - dot(row[:i], vector)) * row[i]
+    for i in range(len(vector) - 1, -1, -1):
+        vector[i] *= matrix[i, i]
+        add_scaled(-vector[i], matrix[i, :i], vector)
