@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from keepunder.arrays import Floats, Ints, ints
+from keepunder.arrays import Floats, Ints
 from keepunder.clock import calendar_groups, seconds_of
 from keepunder.engine.layout import Layout
 from keepunder.errors import DataError, SettingError
@@ -129,13 +129,15 @@ class Feed:
 
     def values_of_one(self, outcome: Any, past: Mapping[str, Any], known: Floats, where: Where) -> Floats:
         names = self.layout.targets
-        if hasattr(outcome, "keys"):
+        if isinstance(outcome, float | int | str):
+            outcome = [outcome]
+        elif hasattr(outcome, "keys"):
             if not (present := [name for name in names if name in outcome]):
                 raise DataError(f"{where(0)}: the outcome names none of {', '.join(names)}")
             outcome = [outcome[name] if name in present else None for name in names]
         elif outcome is None:
             outcome = [None] * len(names)
-        elif isinstance(outcome, str) or not np.ndim(outcome):
+        elif not np.ndim(outcome):
             outcome = [outcome]
         if len(outcome) != len(names):
             raise DataError(
@@ -150,9 +152,10 @@ class Feed:
         return np.hstack((prepared, past)) if past.size else prepared
 
     def _announcement(self, known: Floats, times: Floats, labels: Any, where: Where) -> Announcement:
-        self.problem.check_known(known, self.layout, where)
+        if known.size:
+            self.problem.check_known(known, self.layout, where)
         if not (per := self.problem.per):
-            return Announcement(known, times, ints(len(times)))
+            return Announcement(known, times, np.zeros(len(times), np.int64))
         if labels is None and np.isnan(times).any():
             raise SettingError(f"--per {per} needs each round's time, or a column of that name")
         groups = _coded(calendar_groups(times, per.lower()) if labels is None else labels, self.groups)
