@@ -228,3 +228,10 @@ def test_the_command_writes_alarms_and_scores_for_each_target(tmp_path):
     assert list(written) == ["row", "series", "alarm", "score"]
     caught = written.alarm[written.series == "incident"] @ data.incident
     assert f"Caught {caught} of {data.incident.sum()} incidents" in done.stdout.decode()
+
+
+def test_a_tiny_limit_is_put_to_use():
+    """A thousand rounds pass before one false alarm can be afforded. The price must not climb meanwhile."""
+    for seed in range(3):
+        data = stream(20_000, seed=seed)
+        assert alarms(data, false_alarms=0.001)[data.incident == 0].mean() > 0.0003

@@ -28,6 +28,7 @@ class Steering(NamedTuple):
     ledger: Ledger  # of the wanted decisions: were it the guarded ones, the guard would do the prices' work
     spreads: Floats  # for each limit
     lowest: Floats  # the log price at which it is plainly slack
+    settling: Floats
     variation: Floats  # by group and limit: the sum of squared excesses,
     spell: Floats  # the largest summed excess of any stretch that ends now,
     base: Floats
@@ -60,7 +61,7 @@ class Steering(NamedTuple):
 
     def press(self, group: int, limit: int, pressure: float) -> None:
         push = PROPORTIONAL_GAIN * pressure
-        base = self.base[group, limit] + 2 * pressure / (self.ledger.rounds[group] + 10)
+        base = self.base[group, limit] + 2 * pressure / (self.ledger.rounds[group] + self.settling[limit])
         # Holding the sum within bounds, not the base alone, leaves nothing to unwind when the pressure ends.
         self.log_prices[group, limit] = clip(base + push, self.lowest[limit], HIGHEST)
         self.base[group, limit] = self.log_prices[group, limit] - push
@@ -69,7 +70,8 @@ class Steering(NamedTuple):
 def new_steering(limits: Sequence[Limit]) -> Steering:
     spreads, blank = np.array([limit.spread for limit in limits], float), np.zeros((0, len(limits)))
     lowest = np.log([limit.slack_price for limit in limits])
-    return Steering(empty_ledger(limits), spreads, lowest, blank, blank, blank, blank, np.zeros(1))
+    settling = np.array([limit.settling for limit in limits], float)
+    return Steering(empty_ledger(limits), spreads, lowest, settling, blank, blank, blank, blank, np.zeros(1))
 
 
 def steering_with_room(steering: Steering, rounds: int, groups: int) -> Steering:

@@ -48,7 +48,7 @@ class Alarm(Problem):
     @property
     def limits(self) -> Sequence[Limit]:
         bound = self.false_alarms
-        return [Limit("false alarms", bound, spread=(bound * (1 - bound)) ** 0.5)]
+        return [Limit("false alarms", bound, spread=(bound * (1 - bound)) ** 0.5, settling=20 / bound)]
 
     def read_target(self, table: Table, name: str) -> Floats:
         from keepunder.problems.alarm.labels import read_labels
