@@ -65,32 +65,36 @@ def compiled(cls: Class) -> Class:
 
 
 class _Cache(caching.FunctionCache):
-    """Numba's cache watches one file. This one watches every file that a kernel's code can come from."""
+    """Numba's cache watches one file. This one watches every file that a kernel's code can come from.
+
+    Each version has an index to itself, so that processes that compile at once cannot mix up their entries.
+    """
 
     def __init__(self, function: Callable[..., Any]) -> None:
         self._function = function
-        self._opened = False  # finding a folder is slow, and most kernels are only ever called by others
-        self._cache_path = None
+        self._cache_path = None  # finding a folder is slow, and most kernels are only ever called by others
 
-    def _open(self) -> bool:
-        if not self._opened:
-            with contextlib.suppress(RuntimeError):  # Numba's word for "nowhere to write"
-                super().__init__(self._function)
-                self._opened = True
-        return self._opened
+    def _open(self, sig: Any) -> bool:
+        try:
+            super().__init__(self._function)
+        except RuntimeError:  # Numba's word for "nowhere to write"
+            return False
+        modules = _with_imports({self._function.__module__, *_modules_of(sig)})
+        version = hashlib.sha256(repr((sig, sorted(map(_source, modules)))).encode()).hexdigest()[:20]
+        name = f"{self._impl.filename_base}.{version}"
+        self._cache_file = caching.IndexDataCacheFile(self._cache_path, name, version)
+        return True
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
-        return super().load_overload(sig, target_context) if self._open() else None
+        return super().load_overload(sig, target_context) if self._open(sig) else None
 
     def save_overload(self, sig: Any, data: Any) -> None:
-        if self._open():
+        if self._open(sig):
             with contextlib.suppress(OSError):  # a full disk costs the next start its speed, no more
                 super().save_overload(sig, data)
 
-    def _index_key(self, sig: Any, codegen: Any) -> tuple[str, Any, str]:
-        modules = {self._function.__module__, *_modules_of(sig)}
-        sources = sorted({_source(name) for name in _with_imports(modules)})
-        return str(sig), codegen.magic_tuple(), hashlib.sha256("".join(sources).encode()).hexdigest()
+    def _index_key(self, sig: Any, codegen: Any) -> Any:
+        return codegen.magic_tuple()
 
 
 def _modules_of(kinds: Iterable[Any]) -> Iterator[str]:

@@ -50,7 +50,7 @@ class Record:
     def surprises(self) -> int:
         """The rounds that cost a limit more than the stated worst case allowed."""
         worst = self.journal.worst_amounts[: self.rounds]
-        over = self.audit.amounts > worst + ROUNDING * np.abs(worst)
+        over = self.audit.amounts > worst + ROUNDING * (np.abs(worst) + np.abs(self.audit.ledger.bounds))
         return 0 if self.problem.worst_case is None else int(over.any(axis=1).sum())
 
     def columns(self, start: int, stop: int) -> dict[str, Any]:

@@ -1,4 +1,9 @@
-"""Picks nested sets of nearest candidates without sorting them."""
+"""Picks nested sets of nearest candidates without sorting them.
+
+A small poll suggests a distance that enough candidates are within, and one pass shortlists those. A
+counting sort on their distances' leading bits then does nearly all the rest: only a bucket that a set's
+edge cuts through needs a closer look.
+"""
 
 from typing import NamedTuple
 
@@ -7,76 +12,110 @@ import numpy as np
 from keepunder.arrays import Floats, Ints, Rows, grown
 from keepunder.jit import compiled, kernel
 
+POLL = 64
 BUCKETS = 1024
-INFINITY_BITS = (
-    0x7FF0_0000_0000_0000  # non-negative floats are ordered like their bits, and NaN comes after this
-)
+FARTHEST = float(np.finfo(np.float64).max)
 
 
 @compiled
 class Selection(NamedTuple):
-    ends: Rows  # scratch: where each bucket ends,
-    buckets: Rows  # each candidate's bucket,
-    order: Rows  # and the result
+    order: Rows  # the result
+    shortlist: Rows  # scratch: candidates, those that win ties first,
+    distances: Floats  # their distances,
+    buckets: Rows  # their buckets,
+    ends: Rows  # and where each bucket ends
+    poll: Floats
 
     def nearest(self, distances: Floats, sizes: Ints, last_wins: bool) -> None:
         """Arrange `order` so that its first `size` entries index the nearest candidates, for each rising size.
 
-        Infinite and NaN distances are left out, and the sizes are cut to fit. Ties go to the first candidate,
-        or the last. A counting sort on the distances' leading bits does nearly all the work; only a bucket
-        that a size cuts through needs a closer look.
+        Infinite and NaN distances are left out, and the sizes are cut to fit. Ties go to the first
+        candidate, or the last.
         """
-        keys = distances.view(np.uint64)
-        _fill_buckets(keys, self.buckets, self.ends)
-        ends, buckets, order = self.ends, self.buckets, self.order
-        for i in range(len(keys)):
-            bucket = np.uint32(buckets[i])
-            order[np.uint32(ends[bucket])] = i
-            ends[bucket] += 1
-        done = 0
+        wanted = sizes[-1]
+        count = self.list_within(distances, _polled_reach(distances, wanted, self.poll), wanted, last_wins)
+        if count < wanted:
+            count = self.list_within(distances, FARTHEST, wanted, last_wins)
+        order, ends, done = self.order, self.ends, 0
+        _sort_roughly(
+            self.distances[:count].view(np.int64), self.buckets, ends[: min(count + 2, BUCKETS)], order
+        )
         for expert in range(len(sizes)):
-            size = sizes[expert] = min(sizes[expert], ends[BUCKETS - 1])
+            size = sizes[expert] = min(sizes[expert], count)
             if size > done:
-                cut = buckets[order[size - 1]]
+                cut = self.buckets[order[size - 1]]
                 begin = max(done, ends[cut - 1] if cut else 0)
-                _split(order[begin : ends[cut]], size - begin, distances, -1 if last_wins else 1)
+                if cut:  # the first bucket holds exact matches, in order already
+                    _split(order[begin : ends[cut]], size - begin, self.distances)
                 done = size
+        for i in range(done):
+            order[i] = self.shortlist[np.uint32(order[i])]
+
+    def list_within(self, distances: Floats, reach: float, wanted: int, last_wins: bool) -> int:
+        count, index, step = 0, (len(distances) - 1) * last_wins, 1 - 2 * last_wins
+        enough = wanted if reach == 0 else len(distances)  # no later candidate can beat an exact match
+        for _ in range(len(distances)):
+            if count >= enough:
+                break
+            distance = distances[np.uint64(index)]
+            self.shortlist[np.uint64(count)], self.distances[np.uint64(count)] = index, distance
+            count += distance <= reach
+            index += step
+        return count
 
 
 @kernel
-def _fill_buckets(keys: Ints, buckets: Rows, starts: Rows) -> None:
-    """Spread the keys over the buckets, with one more for those left out, and find where each bucket starts."""
-    infinity, one = np.uint64(INFINITY_BITS), np.uint64(1)
-    least, most = infinity, np.uint64(0)
+def _polled_reach(distances: Floats, wanted: int, poll: Floats) -> float:
+    """A distance that very likely, but not surely, has that many candidates within it."""
+    expected = POLL * wanted / max(len(distances), 1)
+    needed, reach = expected + 2 * np.sqrt(expected) + 1, FARTHEST
+    if len(distances) < 4 * POLL or needed >= POLL:
+        return reach
+    for i in range(POLL):
+        poll[i] = distances[int((i * 0.6180339887 % 1) * len(distances))]  # no season keeps step with this
+    for distance in poll:
+        within = 0
+        for i in range(POLL):
+            within += poll[i] <= distance
+        reach = min(reach, distance if within >= needed else reach)
+    return reach
+
+
+@kernel
+def _sort_roughly(keys: Ints, buckets: Rows, ends: Rows, order: Rows) -> None:
+    """A stable counting sort by the leading bits of non-negative floats, which are ordered as the floats are."""
+    least, most = np.iinfo(np.int64).max, 0
     for i in range(len(keys)):
-        least = min(least, keys[i] - one)  # zero wraps round, so exact matches do not stretch the range
-        most = max(most, keys[i] if keys[i] < infinity else np.uint64(0))
-    shift = np.uint64(0)
-    while most > least and (most - least) >> shift >= BUCKETS - 1:
-        shift += one
+        least, most = min(least, keys[i] if keys[i] > 0 else np.iinfo(np.int64).max), max(most, keys[i])
+    shift = 0
+    while most > least and (most - least) >> shift >= len(ends) - 1:
+        shift += 1
+    for bucket in range(len(ends)):
+        ends[bucket] = 0
     for i in range(len(keys)):
-        bucket = np.int32((keys[i] - least) >> shift) + 1 if keys[i] > least else 0
-        buckets[i] = bucket if keys[i] < infinity else BUCKETS
-    for bucket in range(BUCKETS + 1):
-        starts[bucket] = 0
+        buckets[i] = ((keys[i] - least) >> shift) + 1 if keys[i] > 0 else 0
     for i in range(len(keys)):
-        starts[np.uint32(buckets[i])] += 1
+        ends[np.uint32(buckets[i])] += 1
     start = 0
-    for bucket in range(BUCKETS + 1):
-        starts[bucket], start = start, start + starts[bucket]
+    for bucket in range(len(ends)):
+        ends[bucket], start = start, start + ends[bucket]
+    for i in range(len(keys)):
+        own = np.uint32(buckets[i])
+        order[np.uint32(ends[own])] = i
+        ends[own] += 1
 
 
 @kernel
-def _split(order: Rows, size: int, distances: Floats, tie_sign: int) -> None:
+def _split(order: Rows, size: int, distances: Floats) -> None:
     """Hoare's selection: bring the `size` nearest to the front."""
     low, high = 0, len(order) - 1
     while low < size <= high:
         pivot = order[(low + high) // 2]
-        rank, left, right = (distances[pivot], tie_sign * pivot), low, high
+        rank, left, right = (distances[pivot], pivot), low, high
         while left <= right:
-            while (distances[order[left]], tie_sign * order[left]) < rank:
+            while (distances[order[left]], order[left]) < rank:
                 left += 1
-            while (distances[order[right]], tie_sign * order[right]) > rank:
+            while (distances[order[right]], order[right]) > rank:
                 right -= 1
             if left <= right:
                 order[left], order[right] = order[right], order[left]
@@ -88,10 +127,11 @@ def _split(order: Rows, size: int, distances: Floats, tie_sign: int) -> None:
 
 
 def new_selection(candidates: int = 0) -> Selection:
+    order, shortlist, buckets = (np.zeros(candidates, np.int32) for _ in range(3))
     return Selection(
-        np.zeros(BUCKETS + 1, np.int32), np.zeros(candidates, np.int32), np.zeros(candidates, np.int32)
+        order, shortlist, np.zeros(candidates), buckets, np.zeros(BUCKETS, np.int32), np.zeros(POLL)
     )
 
 
 def selection_with_room(selection: Selection, candidates: int) -> Selection:
-    return Selection(selection.ends, grown(selection.buckets, candidates), grown(selection.order, candidates))
+    return new_selection(len(grown(selection.order, candidates)))

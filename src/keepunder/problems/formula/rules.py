@@ -17,16 +17,18 @@ from keepunder.jit import add_scaled, clip, compiled, copy, fill
 from keepunder.problems.formula import Formula
 from keepunder.problems.formula.experts import Experts, consult, new_experts
 
-INSET = 0.01  # probes keep this far inside the box, since a loss may be infinite on its edge
+INSET = 0.01  # of their reach: probes stay inside the box, since a loss may be infinite on its edge
 NEARBY = (
-    0.02  # of the box: steered prices start from the slopes where decisions fall, however wide the box is
-)
+    0.02,
+    0.2,
+)  # steered prices start from the slopes within these shares of the box and of a decision's size
 
 
 @compiled
 class FormulaRules(NamedTuple):
     experts: Experts
-    reach: float  # how far around the last decision spans are gauged, as a share of the box
+    steered: bool  # whether the method is the default one
+    sizes: Floats  # each variable's summed size in the decisions so far, and their number
     worst_amount: float  # NaN if the user has stated none
     extremes: Floats  # the least outcomes seen, and the greatest
     probe: Floats  # scratch: a decision,
@@ -43,7 +45,15 @@ class FormulaRules(NamedTuple):
         proposals: Floats,
         multipliers: Floats,
     ) -> int:
-        return consult(self.experts, history.known[now.t], samples, now.t, quote, proposals, multipliers)
+        status = consult(self.experts, history.known[now.t], samples, now.t, quote, proposals, multipliers)
+        if self.steered:  # an expert with no sample would only guess, so it follows the best informed
+            sizes, informed = samples.sizes[now.t - samples.first], 0
+            for expert, size in enumerate(sizes):
+                informed = expert if size > sizes[informed] else informed
+            for expert, size in enumerate(sizes):
+                if size == 0:
+                    copy(proposals[informed], proposals[expert])
+        return status
 
     def finish(self, now: Round, decision: Floats) -> None:
         region = self.experts.region
@@ -67,36 +77,40 @@ class FormulaRules(NamedTuple):
         for column, value in enumerate(history.outcomes[now.t]):
             self.extremes[0, column] = np.fmin(self.extremes[0, column], value)
             self.extremes[1, column] = np.fmax(self.extremes[1, column], value)
+        last = self.experts.start if np.isnan(now.previous[0]) else now.previous
+        for i in range(len(self.probe)):
+            self.sizes[i] += abs(last[i])
+        self.sizes[-1] += 1
         fill(spans, 0.0)
-        for reach in (self.reach, 1.0):  # a loss that is flat nearby is gauged across the box
-            self.survey(now, history, reach)
-            flat = False
-            for loss in range(len(spans)):
-                if spans[loss] == 0:
-                    spans[loss] = self.highest[loss] - self.lowest[loss]
-                flat |= spans[loss] == 0
-            if reach == 1 or not flat:
-                return
+        if not (self.steered and self.survey(now, history, last, True, spans)):
+            self.survey(now, history, last, False, spans)
 
-    def survey(self, now: Round, history: History, reach: float) -> None:
-        """Find the range of the losses at a point, and a reach away from it along each axis."""
+    def survey(self, now: Round, history: History, last: Floats, nearby: bool, spans: Floats) -> bool:
+        """Probe along each axis, near the last decision or across the box, for the spans that are still zero.
+
+        Tell whether none is left so.
+        """
         lower, upper, probe = self.experts.region.lower, self.experts.region.upper, self.probe
         fill(self.lowest, np.inf)
         fill(self.highest, -np.inf)
         for step in range(2 * len(probe) + 1):
             for i in range(len(probe)):
-                width = upper[i] - lower[i]
-                centre = lower[i] + width / 2 if reach == 1 or np.isnan(now.previous[i]) else now.previous[i]
+                centre, reach = (lower[i] + upper[i]) / 2, upper[i] - lower[i]
+                if nearby:
+                    size = self.sizes[i] / self.sizes[-1] if self.sizes[i] else np.inf
+                    centre, reach = last[i], min(NEARBY[0] * reach, NEARBY[1] * size)
                 shift = (step == 2 * i) - 1.0 * (step == 2 * i + 1)
-                probe[i] = clip(
-                    centre + shift * reach * width, lower[i] + INSET * width, upper[i] - INSET * width
-                )
+                probe[i] = clip(centre + shift * reach, lower[i] + INSET * reach, upper[i] - INSET * reach)
             self.experts.kernels.at(probe, history.known[now.t], history.outcomes[now.t], self.values)
             for loss, value in enumerate(self.values):
-                self.lowest[loss], self.highest[loss] = (
-                    min(self.lowest[loss], value),
-                    max(self.highest[loss], value),
-                )
+                self.lowest[loss] = min(self.lowest[loss], value)
+                self.highest[loss] = max(self.highest[loss], value)
+        complete = True
+        for loss in range(len(spans)):
+            if spans[loss] == 0:
+                spans[loss] = self.highest[loss] - self.lowest[loss]
+            complete &= spans[loss] > 0
+        return complete
 
     def worst(self, now: Round, history: History, decision: Floats, amounts: Floats, bases: Floats) -> None:
         fill(bases, 1.0)
@@ -121,13 +135,18 @@ class FormulaRules(NamedTuple):
 
 
 def formula_rules(problem: Formula, program: Program, experts: int) -> FormulaRules:
-    start = np.array(
-        list(problem.safe.values()) or [(low + high) / 2 for low, high in problem.decision.values()]
+    lower, upper = np.array(program.recipe.bounds).T
+    margin = np.minimum((upper - lower) / 2, 1.0)  # a roomy box says little, and its edge may be a pole
+    start = (
+        np.array(list(problem.safe.values()))
+        if problem.safe
+        else np.clip(0.0, lower + margin, upper - margin)
     )
     bounds = np.array([limit.bound for limit in problem.limits], float)
     return FormulaRules(
         new_experts(program, bounds, start, experts),
-        NEARBY if problem.method == "auto" else 1.0,
+        problem.method == "auto",
+        np.zeros(len(start) + 1),
         np.nan if problem.worst_case is None else problem.worst_case,
         np.full((2, len(program.recipe.outcomes)), np.nan),
         np.zeros(len(start)),

@@ -1,0 +1,65 @@
+"""What holds for every problem and method: no look-ahead, and live steps equal to a replay."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import keepunder as ku
+
+ROUNDS = 260
+FORMULA = ku.Formula(
+    decision={"y": (0, 30)},
+    minimize="abs(y - x - promo)",
+    subject_to=["y <= 9"],
+    safe={"y": 0},
+    known="promo",
+)
+JOBS = {
+    "portfolio": ku.Portfolio(target="x,z", cvar=0.2, volatility=0.1, fee=0.001),
+    "solve": FORMULA.replace(past="z"),
+    "alarm": ku.Alarm(target="event", false_alarms=0.1, known="promo", past="z"),
+    "interval": ku.Interval(target="x", coverage=0.9, known="promo", past="z"),
+    "stock": ku.Stock(target="x", stockouts=0.1, fill_rate=0.98, known="promo", past="z"),
+}
+CASES = {
+    f"{job} by {method}": each.replace(method=method) for job, each in JOBS.items() for method in each.methods
+}
+CASES |= {f"{job}, late": each.replace(delay=3, per="weekday") for job, each in JOBS.items()}
+each_case = pytest.mark.parametrize("problem", CASES.values(), ids=CASES)
+
+
+def data(seed):
+    rng = np.random.default_rng(seed)
+    promo = np.random.default_rng(9).integers(2, size=ROUNDS)
+    x = 10 + 2 * np.sin(np.arange(ROUNDS)) + promo + rng.normal(size=ROUNDS)
+    columns = {"promo": promo, "x": x, "z": rng.uniform(9, 11, ROUNDS), "event": (x > 12).astype(int)}
+    return pd.DataFrame(columns, pd.date_range("2024-01-01", periods=ROUNDS))
+
+
+def numbers(run):
+    return run.decisions.select_dtypes("number").set_index("row")
+
+
+@each_case
+def test_later_data_never_changes_an_earlier_decision(problem):
+    whole = numbers(ku.replay(problem, data(0)))
+    for row in (45, 170):
+        other = numbers(ku.replay(problem, pd.concat([data(0)[:row], data(1)[row : row + 50]])))
+        last_same = row + problem.delay
+        pd.testing.assert_frame_equal(other.loc[:last_same], whole.loc[:last_same], check_exact=True)
+        assert not other.loc[last_same:].equals(whole.loc[last_same : other.index[-1]])
+
+
+@each_case
+def test_live_steps_equal_a_replay(problem):
+    table, agent, decisions = data(0), ku.Agent(problem), []
+    targets = list(problem.target) or ["x"]
+    for when, row in table.iterrows():
+        decision = agent.decide(row[list(problem.known)].to_dict(), time=when)
+        decisions.append(list(decision.values()) if isinstance(decision, dict) else [decision])
+        agent.observe(row[targets].to_dict(), row[list(problem.past)].to_dict())
+    run = ku.replay(problem, table)
+    np.testing.assert_array_equal(
+        np.array(decisions, float)[problem.lead :], numbers(run).loc[: ROUNDS - 1].astype(float)
+    )
+    np.testing.assert_array_equal(agent.run().limits.realised, run.limits.realised)

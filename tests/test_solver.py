@@ -1,0 +1,146 @@
+"""Experts' answers and saddle points, against cvxpy."""
+
+import cvxpy as cp
+import numpy as np
+import pytest
+
+import keepunder as ku
+from keepunder.engine.history import empty_history, with_room
+from keepunder.engine.journal import Round
+from keepunder.engine.layout import Layout
+from keepunder.engine.parts import ADVISED, Quote
+from keepunder.engine.samples import Samples
+from keepunder.problems.formula.experts import consult as consult_formula
+from keepunder.problems.portfolio.experts import consult as consult_portfolio
+from keepunder.problems.portfolio.rules import portfolio_rules
+
+SIZES = (1, 2, 5, 40, 200)
+
+
+def one_sample(table):
+    rows = np.arange(len(table), dtype=np.int32)[None]
+    return Samples(0, table, rows, np.zeros(1, np.int64), np.array([[len(table)]]), np.zeros((1, 0)))
+
+
+def priced(objective, excesses, quote, rows, size):
+    """The saddle point's value as a function of the decision, with the best multipliers put in."""
+    total = objective + quote.ridge * quote.scales[0] / rows * size
+    for excess, low, high, scale in zip(excesses, quote.lowest, quote.highest, quote.scales[1:], strict=True):
+        rho = scale**2 / quote.scales[0] / rows
+        total += low * excess if low == high else cp.huber(cp.pos(excess), 2 * rho * high) / (4 * rho)
+    return total
+
+
+def random_quote(rng, scales, saddle):
+    prices = scales[0] / scales[1:] * 10 ** rng.uniform(-1, 1, len(scales) - 1)
+    return Quote(0 * prices if saddle else prices, prices, scales, float(saddle))
+
+
+def assert_least(total, constraints, variable, answer, tolerance):
+    least = cp.Problem(cp.Minimize(total), constraints).solve(cp.CLARABEL)
+    variable.value = answer
+    assert max(np.max(each.violation()) for each in constraints) < 1e-9
+    assert total.value == pytest.approx(least, abs=tolerance)
+
+
+FORMULAS = {
+    "smooth": ("(a - x)**2 + exp(b * x) - b", lambda a, b, x: cp.square(a - x) + cp.exp(b * x) - b),
+    "linear": ("-a * x - b", lambda a, b, x: -a * x - b),
+    "kinked": (
+        "abs(a + b - x) + max(a * x, 0.3 - b, 0)",
+        lambda a, b, x: cp.abs(a + b - x) + cp.maximum(a * x, 0.3 - b, 0),
+    ),
+    "newsvendor": ("a + b - 3 * min(a + b, x)", lambda a, b, x: a + b - 3 * cp.minimum(a + b, x)),
+    "singular": (
+        "exp(x) * (a - log(b)) - sqrt(a + 1)",
+        lambda a, b, x: np.exp(x) * (a - cp.log(b)) - cp.sqrt(a + 1),
+    ),
+    "own function": (
+        ku.Loss(
+            lambda y, x: np.abs(y[0] - x) + np.abs(y[0] + y[1] - 1),
+            lambda y, x: [np.sign(y[0] - x) + np.sign(y[0] + y[1] - 1), np.sign(y[0] + y[1] - 1)],
+            ["x"],
+        ),
+        lambda a, b, x: cp.abs(a - x) + cp.abs(a + b - 1),
+    ),
+}
+
+
+@pytest.mark.parametrize("saddle", [False, True], ids=["prices", "saddle"])
+@pytest.mark.parametrize("name", FORMULAS)
+def test_a_formula_expert_agrees_with_cvxpy(name, saddle):
+    rng, (text, loss), layout = np.random.default_rng(0), FORMULAS[name], Layout(("x",))
+    limits = ["a + b <= 0.6", "max(b - x, 0) <= 0.1" if name == "kinked" else "a * x <= 0.1"]
+    problem = ku.Formula(decision={"a": (-1, 1), "b": (0, 2)}, minimize=text, subject_to=limits)
+    experts = problem.rules(layout, problem.scout(layout)).with_room(max(SIZES)).experts
+    for rows in SIZES * 2:  # each starts from the last one's answer
+        x = rng.normal(0.5, 1, rows).round(rng.choice([0, 1, 9]))
+        quote, proposal, multipliers = (
+            random_quote(rng, np.ones(3), saddle),
+            np.zeros((1, 3)),
+            np.zeros((1, 2)),
+        )
+        samples = one_sample(problem.statement.program(layout).terms(x[:, None]))
+        assert consult_formula(experts, np.zeros(0), samples, 0, quote, proposal, multipliers) == ADVISED
+
+        y = cp.Variable(2)
+        second = cp.mean(cp.pos(y[1] - x)) if name == "kinked" else y[0] * x.mean()
+        excesses = [y[0] + y[1] - 0.6, second - 0.1]
+        total = priced(cp.sum(loss(y[0], y[1], x)) / rows, excesses, quote, rows, cp.sum_squares(y) / 4)
+        assert_least(total, [y >= [-1, 0], y <= [1, 2]], y, proposal[0, :2], 3e-5)
+        best = np.clip([rows * excess.value / 2 for excess in excesses], quote.lowest, quote.highest)
+        np.testing.assert_allclose(multipliers[0], best, atol=1e-3)
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_a_portfolio_expert_agrees_with_cvxpy(seed):
+    rng = np.random.default_rng(seed)
+    assets, rows, cash = rng.choice([2, 7, 25]), SIZES[seed % 5], seed % 4 > 0
+    problem = ku.Portfolio(
+        method="mha",
+        cvar=0.02 if seed % 2 else None,
+        volatility=0.01 if seed % 3 == 0 else None,
+        cash=cash,
+        fee=rng.choice([0, 0.002]),
+        rate=rng.choice([0, 0.001]),
+        max_weight=rng.choice([None, 0.6]),
+        leverage=rng.choice([1, 3]) if cash else 1,
+        short=cash and rng.random() < 0.4,
+    )
+    returns = (0.002 + 0.02 * rng.standard_t(4, (rows, assets))).round(rng.choice([2, 9]))
+    returns[:, -1] = returns[:, 0] if seed % 7 == 0 else returns[:, -1]  # twins tie everywhere
+    held = rng.dirichlet(np.ones(assets)) * (rng.random(assets) < 0.5)
+    experts = portfolio_rules(problem, assets, 1).with_room(rows).experts
+    experts.last[0, :assets] = held
+    experts.mandate.open(np.ones(assets))
+    scales = np.array([0.02] + [0.4] * bool(problem.cvar) + [0.004] * bool(problem.volatility))
+    quote, proposal, nothing = random_quote(rng, scales, True), np.zeros((1, assets + 2)), np.zeros(0)
+    now, history = Round(0, *[nothing] * 4), with_room(empty_history(0, assets, 0), 2)
+    samples, multipliers = one_sample(returns - problem.rate), np.zeros((1, len(scales) - 1))
+    assert consult_portfolio(experts, now, history, samples, quote, proposal, multipliers) == ADVISED
+
+    y = cp.Variable(assets + 1)
+    weights, threshold = y[:-1], y[-1]
+    gains = problem.rate + (returns - problem.rate) @ weights
+    excesses = [threshold + cp.mean(cp.pos(-gains - threshold)) / 0.05 - 0.02] * bool(problem.cvar)
+    excesses += [cp.sum_squares(gains) / rows - 0.01**2] * bool(problem.volatility)
+    objective = -cp.sum(cp.log(1 + gains)) / rows + problem.fee * cp.norm1(weights - held)
+    total = priced(objective, excesses, quote, rows, cp.sum_squares(weights) + cp.square(threshold / 0.2))
+    constraints = [cp.norm1(weights) <= problem.leverage, cp.abs(weights) <= (problem.max_weight or 9)]
+    constraints += [cp.abs(threshold) <= 0.1] + [weights >= 0] * (not problem.short)
+    constraints += [cp.sum(weights) == 1] * (not cash)
+    assert_least(total, constraints, y, np.delete(proposal[0], -2), 5e-7)
+
+
+def test_a_loss_that_cannot_be_solved_is_an_error_and_not_a_guess():
+    def gradient(y, x):  # sound while it is being checked, and then useless
+        return [2 * (y[0] - x) * (np.nan if len(x) > 20 else 1)]
+
+    problem = ku.Formula(
+        decision={"y": (0, 1)}, minimize=ku.Loss(lambda y, x: (y[0] - x) ** 2, gradient, ["x"])
+    )
+    agent = ku.Agent(problem)
+    with pytest.raises(ku.SolverError, match="row 21"):
+        for x in np.random.default_rng(0).random(50):
+            agent.decide()
+            agent.observe(x)
