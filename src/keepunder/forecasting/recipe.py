@@ -59,7 +59,7 @@ def new_ensemble(
         own_forecasts=np.array(own_forecasts, np.int64),
         families=families,
         curves=new_curves([*lags[:2], *levels[:4]], ring),
-        blend=new_ridge(range(members), ring=ring, memory=1000, doubt=200),
+        blend=new_ridge(range(members), ring=ring, memory=1000, doubt=400),
         network=new_network([ONE, *range(places.LEVEL, FEATURES), *lags, *steady, *columns], ring),
         trust=new_ridge([places.SHIFT], ring=ring, memory=1000, doubt=100),
         volatility=new_volatility(size, calendar.periods),
@@ -82,12 +82,12 @@ def _regressions(
     everything += [*(dates_at + place for place in dates), *columns]
     essentials = [ONE, 3, 4, 5, ERRORS, *(start + i for start in seasons for i in (0, 3, 6))]
     ridges = [
-        new_ridge(everything, ring=ring, memory=8000, doubt=100),
-        new_ridge(essentials, ring=ring, memory=200, doubt=100),
+        new_ridge(everything, ring=ring, memory=8000, doubt=40),
+        new_ridge(essentials, ring=ring, memory=80, doubt=30),
     ]
     for period, duration in zip(calendar.periods.tolist(), calendar.durations, strict=True):
         wanted = [DATES, DATES + 1, *([WEEKDAYS + 5, WEEKDAYS + 6] if duration == 86400 else [])]
         picks = [*essentials, 2, 6, *levels[:6], *(dates_at + place for place in wanted if place in dates)]
         slots = min(max(period, 1), MOST_SLOTS)
-        ridges.append(new_ridge(picks if period else [], ring=ring, memory=200, doubt=50, slots=slots))
+        ridges.append(new_ridge(picks if period else [], ring=ring, memory=200, doubt=20, slots=slots))
     return tuple(ridges)

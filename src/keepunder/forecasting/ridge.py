@@ -16,6 +16,7 @@ from keepunder.arrays import Floats, Ints, ints
 from keepunder.jit import add_scaled, clip, compiled, dot, kernel
 
 HUBER = 1.5  # errors beyond this many mean errors count linearly
+CAUTION = 5.0  # an effect sheds its penalty once it is some three and a half standard errors from zero
 
 
 @compiled
@@ -68,7 +69,7 @@ class Ridge(NamedTuple):
 
     def solve(self, slot: int, decay: float) -> None:
         gram, weights, factor, count = self.grams[slot], self.weights[slot], self.factor, len(self.picks)
-        noise = self.error[slot] ** 2
+        noise = CAUTION * self.error[slot] ** 2
         for i in range(count + 1):
             for j in range(i + 1):
                 gram[i, j] *= decay

@@ -28,6 +28,7 @@ class Volatility(NamedTuple):
     seasonal: Floats  # seasons x phases: the mean error over the usual one
     visits: Ints  # seasons x phases
     regression: Ridge
+    largest: Floats  # one number: the largest error, fading with the longest memory
     lessons: Ints  # one number
 
     def usual(self) -> float:
@@ -43,7 +44,9 @@ class Volatility(NamedTuple):
             out[len(MEMORIES) - 1 + season] = math.log(0.1 + 0.9 * self.seasonal[season, phases[season]])
 
     def predict(self, now: int, vector: Floats) -> float:
-        return self.usual() * math.exp(clip(self.regression.predict(now, 0, vector), -3.0, 4.0))
+        usual = self.usual()
+        scale = usual * math.exp(max(self.regression.predict(now, 0, vector), -3.0))
+        return min(scale, max(3 * usual, self.largest[0] / 3))  # clues that seldom meet can multiply to absurdity
 
     def learn(self, round_: int, error: float, usual: float, scale: float, phases: Ints) -> None:
         # Newton's step for log(scale) + error / scale, with the curvature taken halfway between the observed
@@ -54,6 +57,7 @@ class Volatility(NamedTuple):
         )
 
         self.lessons[0] += 1
+        self.largest[0] = max(error, self.largest[0] * (1 - 1 / MEMORIES[-1]))
         error = min(error, 10 * max(scale, usual, self.means[1]))
         for i in range(len(MEMORIES)):
             self.means[i] += (error - self.means[i]) / min(MEMORIES[i], (1 + self.lessons[0]) / 2)
@@ -66,4 +70,4 @@ class Volatility(NamedTuple):
 
 def new_volatility(regression: Ridge, periods: Ints) -> Volatility:
     shape = SEASONS, max(int(periods.max()), 1)
-    return Volatility(np.zeros(len(MEMORIES)), np.ones(shape), ints(*shape), regression, ints(1))
+    return Volatility(np.zeros(len(MEMORIES)), np.ones(shape), ints(*shape), regression, np.zeros(1), ints(1))
