@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+from numba.cpython.unsafe.numbers import trailing_zeros
 
 from keepunder.arrays import Floats, Ints, Points, Rows, ints
 from keepunder.jit import compiled, kernel
@@ -52,17 +53,15 @@ class Analogues(NamedTuple):
                 place += 1
         goal = _count_below(errors[:size], error)
         goal -= goal > place
-        for i in range(place, goal):
-            errors[i], slots[i] = errors[i + 1], slots[i + 1]
-        for i in range(place, goal, -1):
-            errors[i], slots[i] = errors[i - 1], slots[i - 1]
+        _move_gap(errors, place, goal)
+        _move_gap(slots, place, goal)
         errors[goal], slots[goal], self.rounds[slot] = error, slot, round_
         for trait in range(len(traits)):
             self.traits[trait, slot] = traits[trait]
         self.count[0] += 1
 
     def match(self, traits: Points, rows: Rows, starts: Ints, sizes: Ints) -> None:
-        """Write each expert's sample. It needs one place more than its largest size."""
+        """Write each expert's sample."""
         size = self.size()
         distances = self.distances[:size]
         for expert in range(len(sizes)):
@@ -72,6 +71,17 @@ class Analogues(NamedTuple):
                 _measure(self.traits, traits, self.weights[expert], distances)
                 radius = _radius(distances, wanted)
             sizes[expert] = _list_within(radius, distances, self.slots, self.rounds, rows[starts[expert] :])
+
+
+@kernel
+def _move_gap(values: Floats | Rows, start: int, goal: int) -> None:
+    between = values[min(start, goal) : max(start, goal) + 1]
+    if start < goal:
+        for i in range(len(between) - 1):
+            between[i] = between[i + 1]
+    else:
+        for i in range(len(between) - 1):
+            between[np.uint64(len(between) - 1 - i)] = between[np.uint64(len(between) - 2 - i)]
 
 
 @kernel
@@ -111,12 +121,17 @@ def _radius(distances: Points, wanted: int) -> np.float32:
 
 @kernel
 def _list_within(radius: np.float32, distances: Points, slots: Rows, rounds: Rows, sample: Rows) -> int:
-    size = np.uint64(0)  # unsigned indices spare the test for negative ones
-    for i in range(len(distances)):
-        slot = np.uint32(slots[i])
-        sample[size] = rounds[slot]
-        size += np.uint64(distances[slot] < radius)
-    return int(size)
+    """Test 64 slots at a time into the bits of a word, so that no branch or address waits on a test."""
+    size, one = 0, np.uint64(1)
+    for start in range(0, len(distances), 64):
+        chunk, bits = slots[start : min(start + 64, len(distances))], np.uint64(0)
+        for i in range(len(chunk)):
+            bits |= np.uint64(distances[np.uint32(chunk[i])] < radius) << np.uint64(i)
+        while bits:
+            sample[size] = rounds[np.uint32(chunk[trailing_zeros(bits)])]
+            size += 1
+            bits &= bits - one
+    return size
 
 
 def new_analogues(experts: Sequence[Likeness], traits: Sequence[str], window: int) -> Analogues:

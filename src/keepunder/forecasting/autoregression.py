@@ -11,37 +11,38 @@ from keepunder.arrays import Floats, Ints
 from keepunder.forecasting.calendar import SEASONS
 from keepunder.forecasting.ridge import Ridge
 from keepunder.forecasting.track import Track
-from keepunder.jit import clip, compiled
+from keepunder.jit import compiled
 
 MEMBERS = 2 + SEASONS  # the forecasts that one family gives
 
 
 @compiled
 class Warp(NamedTuple):
-    """A logarithm that is straight near zero and below, scaled to have a slope of 1 at the series' mean.
+    """The logarithm of the height above a `pole`, with value 0 and slope 1 at the series' mean.
 
-    Values are standardised: the mean is at 0, and the user's zero at `zero`.
+    Values are standardised, so the mean is at 0 and the user's zero at `zero`. Below that, the warp is
+    straight. Without a pole it is straight everywhere.
     """
 
     zero: float
-    knee: float  # how far above zero the bend lies; infinite for no warp
+    pole: float  # below the zero, or minus infinity
 
     def apply(self, value: float) -> float:
-        if self.knee == math.inf:
+        if self.pole == -math.inf:
             return value
-        height = (value - self.zero) / self.knee
-        return (math.log1p(height) if height > 0 else height) * (self.knee - self.zero)
+        below = min(value - self.zero, 0.0)
+        return below * self.slope(value) - self.pole * math.log1p((below - value) / self.pole)
 
     def undo(self, warped: float) -> float:
-        if self.knee == math.inf:
+        if self.pole == -math.inf:
             return warped
-        height = clip(warped / (self.knee - self.zero), -30.0, 30.0)
-        return self.zero + self.knee * (math.expm1(height) if height > 0 else height)
+        value = -self.pole * math.expm1(min(-warped / self.pole, 30.0))
+        if value < self.zero:
+            return self.zero + (warped - self.apply(self.zero)) / self.slope(value)
+        return value
 
     def slope(self, value: float) -> float:
-        if self.knee == math.inf:
-            return 1.0
-        return (self.knee - self.zero) / (self.knee + max(value - self.zero, 0.0))
+        return 1 / (1 - max(value, self.zero) / self.pole)
 
 
 @compiled

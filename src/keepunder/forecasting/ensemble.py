@@ -25,12 +25,12 @@ from keepunder.jit import clip, compiled, inlined, kernel
 
 # The vector that the learners pick from holds a track's regressors, then these clues, then the features.
 ONE = TRACK_WIDTH
-SHIFT, LOG_SIZE, LEVEL = ONE + 1, ONE + 2, ONE + 3  # the network's two outputs, and the blend
-SIZE_CLUES = ONE + 4
+SHIFT, LOG_SIZE = ONE + 1, ONE + 2  # the network's outputs
+JUMP, LEVEL, SIZE_CLUES = ONE + 3, ONE + 4, ONE + 5
 SHIFT_CLUES = SIZE_CLUES + 5 + VOLATILITY_WIDTH
 FEATURES = SHIFT_CLUES + 4 + 2 * SEASONS
 
-MEAN, BLEND, CENTRE, USUAL, SCALE, FLOOR, CEILING = range(7)  # the columns of `Ensemble.said`
+MEAN, BLEND, JUMPED, CENTRE, USUAL, SCALE, FLOOR, CEILING = range(8)  # the columns of `Ensemble.said`
 HEARD, ABSORBED, FIRST = range(3)  # the places of `Ensemble.cursors`
 
 # A round's outlook is its centre and scale, in the user's units, and then these traits to match it by.
@@ -38,6 +38,7 @@ TRAITS = ("round", "forecast", "scale", "last value", "value before", "last erro
 OUTLOOK_WIDTH = 2 + len(TRAITS)
 
 FAMILIES = 2
+JUMP_SIZE = 6.0  # usual errors
 FENCE = 8.0  # spreads: a value this far from its forecast is believed only if the one before was as far out
 
 
@@ -64,6 +65,7 @@ class Ensemble(NamedTuple):
     said: Floats  # a ring of each recent round's forecasts, stage by stage
     phases: Ints  # a ring of its phases
     cursors: Ints  # the settled rounds heard, the rows absorbed, and the first round forecast
+    run: Floats  # the blend's last few errors
     surprise: Floats  # one number: the last value's distance from its forecast
     vector: Floats  # scratch
     members: Floats
@@ -98,7 +100,8 @@ def _learn(ensemble: Ensemble, history: History, round_: int) -> None:
     ensemble.curves.ridge.learn(round_, outcome - said[MEAN], 1 / scale)
     ensemble.blend.learn(round_, outcome - said[MEAN], scale**-2)
     ensemble.network.learn(round_, clip((outcome - said[BLEND]) / said[USUAL], -30.0, 30.0))
-    ensemble.trust.learn(round_, outcome - said[BLEND], scale**-2)
+    ensemble.trust.learn(round_, outcome - said[JUMPED], scale**-2)
+    ensemble.run[ensemble.trust.lessons[0] % len(ensemble.run)] = outcome - said[BLEND]
     ensemble.volatility.learn(round_, abs(outcome - said[CENTRE]), said[USUAL], said[SCALE], phases)
 
 
@@ -145,7 +148,9 @@ def _forecast(ensemble: Ensemble, history: History, now: int) -> None:
     _write_clues(ensemble, newest, phases, said[BLEND], dissent, usual)
     shift, vector[LOG_SIZE] = ensemble.network.predict(now, vector)
     vector[SHIFT] = shift * usual
-    said[CENTRE] = said[BLEND] + ensemble.trust.predict(now, 0, vector)
+    vector[JUMP] = _jump(ensemble.run, usual)
+    said[JUMPED] = said[BLEND] + vector[JUMP]
+    said[CENTRE] = said[JUMPED] + ensemble.trust.predict(now, 0, vector)
     said[USUAL], said[SCALE] = usual, ensemble.volatility.predict(now, vector)
     level, fence = ensemble.families[0].track.averages[1], max(FENCE, 20 * usual, 2 * ensemble.surprise[0])
     said[FLOOR], said[CEILING] = min(said[CENTRE], level) - fence, max(said[CENTRE], level) + fence
@@ -164,6 +169,15 @@ def _write_outlook(ensemble: Ensemble, now: int, span: int, outlook: Floats) -> 
     outlook[5], outlook[6] = vector[lags], vector[lags + 1]
     outlook[7], outlook[8] = vector[SHIFT_CLUES], vector[SHIFT_CLUES + 2]
     outlook[9], outlook[10] = vector[waves], vector[waves + 1]
+
+
+@kernel
+def _jump(errors: Floats, usual: float) -> float:
+    """The least of a run of errors that are all far out on one side: the level has moved, and no model knows."""
+    lowest, highest = math.inf, -math.inf
+    for error in errors:
+        lowest, highest = min(lowest, error), max(highest, error)
+    return lowest if lowest > JUMP_SIZE * usual else highest if highest < -JUMP_SIZE * usual else 0.0
 
 
 @kernel

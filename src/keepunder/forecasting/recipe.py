@@ -38,7 +38,7 @@ def new_ensemble(
     lags += [FEATURES + parts["seasonal_lags"].start + season for season in active]
     steady = [place for place in dates if place < FEATURES + parts["calendar"].start + DATES + 2]
 
-    warps = Warp(zero, np.inf), Warp(zero, -zero * 0.5 if zero > -1e6 else np.inf)
+    warps = Warp(zero, -np.inf), Warp(zero, 1.5 * zero if zero > -1e6 else -np.inf)
     families = tuple(
         Autoregression(
             warp,
@@ -61,11 +61,12 @@ def new_ensemble(
         curves=new_curves([*lags[:2], *levels[:4]], ring),
         blend=new_ridge(range(members), ring=ring, memory=1000, doubt=400),
         network=new_network([ONE, *range(places.LEVEL, FEATURES), *lags, *steady, *columns], ring),
-        trust=new_ridge([places.SHIFT], ring=ring, memory=1000, doubt=100),
+        trust=new_ridge([places.SHIFT, places.JUMP], ring=ring, memory=1000, doubt=100),
         volatility=new_volatility(size, calendar.periods),
         said=np.zeros((ring, places.CEILING + 1)),
         phases=ints(ring, SEASONS),
         cursors=ints(3),
+        run=np.zeros(5),
         surprise=np.zeros(1),
         vector=vector,
         members=np.zeros(members),

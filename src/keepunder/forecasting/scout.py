@@ -73,7 +73,7 @@ class ErrorScout:
         self._analogues = new_analogues(list(EXPERTS.values()), TRAITS, memory)
         traits = np.zeros((0, len(TRAITS)), np.float32)
         self._errors = Errors(np.zeros((0, 1)), np.zeros((0, 2)), traits, np.zeros(2), np.ones(2), ints(1))
-        self._starts = np.r_[0, np.cumsum(self._analogues.most + 1)]
+        self._starts = np.r_[0, np.cumsum(self._analogues.most)]
 
     def survey(self, history: History, start: int, stop: int) -> Samples:
         if len(self._errors.table) < stop:

@@ -11,7 +11,7 @@ NEGLIGIBLE = 0.015  # added to the standard error, so that a long series does no
 
 
 def find_periods(series: Floats, given: list[int], count: int, favoured: list[int]) -> list[int]:
-    """Up to `count` periods that the `given` ones do not explain. Close calls go to the `favoured`."""
+    """Up to `count` periods that the `given` ones do not explain. The `favoured` stay till outdone."""
     found: list[int] = []
     rest = _whitened(series)
     for period in given:
@@ -20,6 +20,8 @@ def find_periods(series: Floats, given: list[int], count: int, favoured: list[in
         evidence = _evidence(rest)
         evidence[[period for period in given + found if period < len(evidence)]] = 0
         evidence[[period for period in favoured if period < len(evidence)]] *= 1.5
+        if len(given) > 1:  # beside a day and a week, two or three days are an echo and not a season
+            evidence[:: min(given)] = 0
         best = int(evidence.argmax())
         if evidence[best] < EVIDENCE:
             break
@@ -27,7 +29,7 @@ def find_periods(series: Floats, given: list[int], count: int, favoured: list[in
             next(d for d in range(2, best + 1) if best % d == 0 and evidence[d] > 0.7 * evidence[best])
         )
         rest = _without(rest, found[-1])
-    return found
+    return [*found, *(period for period in favoured if period not in (0, *given, *found))][:count]
 
 
 def _whitened(series: Floats) -> Floats:

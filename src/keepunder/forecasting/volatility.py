@@ -46,19 +46,23 @@ class Volatility(NamedTuple):
     def predict(self, now: int, vector: Floats) -> float:
         usual = self.usual()
         scale = usual * math.exp(max(self.regression.predict(now, 0, vector), -3.0))
-        return min(scale, max(3 * usual, self.largest[0] / 3))  # clues that seldom meet can multiply to absurdity
+        return min(
+            scale, max(3 * usual, self.largest[0] / 3)
+        )  # clues that seldom meet can multiply to absurdity
 
     def learn(self, round_: int, error: float, usual: float, scale: float, phases: Ints) -> None:
+        believable = max(10 * max(scale, usual, self.means[1]), self.largest[0])  # once is an outlier
+        self.largest[0] = max(error, self.largest[0] * (1 - 1 / MEMORIES[-1]))
+        error = min(error, believable)
+
         # Newton's step for log(scale) + error / scale, with the curvature taken halfway between the observed
         # and the expected. That keeps the step within 2 and leaves the fixed point where it belongs.
-        ratio = min(error / scale, 6.0)
+        ratio = min(error / scale, 300.0)
         self.regression.learn(
             round_, math.log(scale / usual) + 2 * (ratio - 1) / (ratio + 1), (ratio + 1) / 2
         )
 
         self.lessons[0] += 1
-        self.largest[0] = max(error, self.largest[0] * (1 - 1 / MEMORIES[-1]))
-        error = min(error, 10 * max(scale, usual, self.means[1]))
         for i in range(len(MEMORIES)):
             self.means[i] += (error - self.means[i]) / min(MEMORIES[i], (1 + self.lessons[0]) / 2)
         for season in range(SEASONS):

@@ -11,7 +11,7 @@ from keepunder.arrays import Floats, Rows
 from keepunder.engine.journal import Round
 from keepunder.engine.parts import ADVISED, Quote
 from keepunder.engine.samples import Samples
-from keepunder.forecasting.scout import CENTRE, SCALE
+from keepunder.forecasting.scout import CENTRE, REACH_ABOVE, SCALE
 from keepunder.jit import compiled, kernel, total
 from keepunder.problems.bounds.terms import Terms
 
@@ -44,13 +44,13 @@ class Quantiles(NamedTuple):
         return ADVISED
 
     def temper(self, prices: Floats, quote: Quote) -> None:
-        """Halve the swing, in logarithms, of a price on misses.
+        """Narrow the prices' swings, in logarithms, since the share that passes is in inverse proportion to them.
 
-        The objective alone already aims at the allowed share of misses, so that price has only to correct it.
+        A price on misses needs least room: the objective alone already aims at the allowed share.
         """
         for limit, by_amount in enumerate(self.terms.by_amount):
-            if not by_amount:
-                prices[limit] = math.sqrt(prices[limit] * (quote.scales[0] / quote.scales[1 + limit]))
+            start = quote.scales[0] / quote.scales[1 + limit]
+            prices[limit] = start * (prices[limit] / start) ** (0.6 if by_amount else 0.4)
 
     def stand_ins(self, now: Round, outcome: float, proposal: Floats, losses: Floats) -> None:
         terms = self.terms
@@ -60,14 +60,14 @@ class Quantiles(NamedTuple):
             losses[1 + limit] = short
 
     def gauge(self, now: Round, outcome: float, spans: Floats) -> None:
-        """A miss falls short by about half a scale, which tells what share of misses a fill rate allows."""
+        """Set where prices start. The size of a miss tells what share of misses a fill rate allows."""
         terms = self.terms
-        spans[0] = now.context[SCALE]
+        spans[0] = max(now.context[SCALE], now.context[REACH_ABOVE] / 6)  # about twice a miss's mean size
         for limit, rate in enumerate(terms.rates):
             if terms.by_amount[limit]:
                 spans[1 + limit] = 4 * rate * outcome / terms.slack_cost
             else:
-                spans[1 + limit] = now.context[SCALE] / (FIRST_SURCHARGE * terms.short_cost)
+                spans[1 + limit] = spans[0] / (FIRST_SURCHARGE * terms.short_cost)
 
     def with_room(self, rows: int) -> "Quantiles":
         return self
