@@ -37,16 +37,16 @@ class Analogues(NamedTuple):
     rounds: Rows  # for each slot
     errors: Floats  # rising
     slots: Rows  # in the order of the errors
-    count: Ints  # one number: the outcomes so far
+    admitted: Ints  # one number: the outcomes so far
     distances: Points  # scratch
 
     def size(self) -> int:
-        return min(self.count[0], len(self.rounds))
+        return min(self.admitted[0], len(self.rounds))
 
     def admit(self, round_: int, traits: Points, table: Floats) -> None:
         """Put a round in the oldest one's slot, and move that slot to its place among the errors."""
         errors, slots, size = self.errors, self.slots, self.size()
-        error, slot, place = table[round_, 0], self.count[0] % len(slots), size
+        error, slot, place = table[round_, 0], self.admitted[0] % len(slots), size
         if size == len(slots):
             place = _count_below(errors, table[self.rounds[slot], 0])
             while slots[place] != slot:
@@ -58,7 +58,7 @@ class Analogues(NamedTuple):
         errors[goal], slots[goal], self.rounds[slot] = error, slot, round_
         for trait in range(len(traits)):
             self.traits[trait, slot] = traits[trait]
-        self.count[0] += 1
+        self.admitted[0] += 1
 
     def match(self, traits: Points, rows: Rows, starts: Ints, sizes: Ints) -> None:
         """Write each expert's sample."""
@@ -96,7 +96,7 @@ def _measure(points: Points, point: Points, weights: Points, distances: Points) 
 
 
 @kernel
-def _count_below(values: Points, bound: float) -> int:
+def _count_below(values: Points, bound: float | np.float32) -> int:
     count = np.int32(0)
     for i in range(len(values)):
         count = np.int32(count + (values[i] < bound))
@@ -146,6 +146,6 @@ def new_analogues(experts: Sequence[Likeness], traits: Sequence[str], window: in
         rounds=np.zeros(window, np.int32),
         errors=np.zeros(window),
         slots=np.zeros(window, np.int32),
-        count=ints(1),
+        admitted=ints(1),
         distances=np.zeros(window, np.float32),
     )

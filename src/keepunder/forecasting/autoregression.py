@@ -69,7 +69,7 @@ class Autoregression(NamedTuple):
                 anchor += part
 
     def learn(self, round_: int, outcome: float, centre: float, scale: float) -> None:
-        """Rounds count in inverse proportion to the scale of their errors, as in least absolute deviations."""
+        """Rounds count in inverse proportion to their errors' scale, as in least absolute deviations."""
         rest = self.warp.apply(outcome) - self.anchors[round_ % len(self.anchors)]
         weight = 1 / (scale * self.warp.slope(centre))
         for member, ridge in enumerate(self.ridges):

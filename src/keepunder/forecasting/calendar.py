@@ -130,6 +130,8 @@ def learn_calendar(times: Floats, series: Floats, seasons: tuple[int, ...], befo
         favoured = before.periods.tolist()
         found = find_periods(series, periods, min(2, SEASONS - len(periods)), favoured)
         periods += sorted(found, key=lambda period: (*favoured, period).index(period))
+    if len(clock) == len(periods) == SEASONS - 1:
+        periods.append(2 * periods[0])  # a spare place is well spent on the day before yesterday
     periods += [0] * (SEASONS - len(periods))
     return Calendar(step, np.array(periods), np.array([clock.get(period, 0.0) for period in periods]))
 

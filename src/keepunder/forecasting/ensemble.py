@@ -13,22 +13,26 @@ from keepunder.arrays import Floats, Ints
 from keepunder.engine.history import History
 from keepunder.forecasting.autoregression import MEMBERS, Autoregression
 from keepunder.forecasting.calendar import CALENDAR_WIDTH, SEASONS
+from keepunder.forecasting.clues import (
+    FEATURES,
+    JUMP,
+    LAST_ERROR,
+    LOG_SIZE,
+    MOVE,
+    ONE,
+    OVERDUE,
+    SHIFT,
+    VOLATILITIES,
+    write_clues,
+)
 from keepunder.forecasting.columns import squeezed
 from keepunder.forecasting.curves import Curves
 from keepunder.forecasting.features import LAGS, Encoder
 from keepunder.forecasting.lags import latest_row, seasonal_row, seen
 from keepunder.forecasting.network import Network
 from keepunder.forecasting.ridge import Ridge
-from keepunder.forecasting.track import ERROR, TRACK_WIDTH, VALUE
-from keepunder.forecasting.volatility import VOLATILITY_WIDTH, Volatility
+from keepunder.forecasting.volatility import Volatility
 from keepunder.jit import clip, compiled, inlined, kernel
-
-# The vector that the learners pick from holds a track's regressors, then these clues, then the features.
-ONE = TRACK_WIDTH
-SHIFT, LOG_SIZE = ONE + 1, ONE + 2  # the network's outputs
-JUMP, LEVEL, SIZE_CLUES = ONE + 3, ONE + 4, ONE + 5
-SHIFT_CLUES = SIZE_CLUES + 5 + VOLATILITY_WIDTH
-FEATURES = SHIFT_CLUES + 4 + 2 * SEASONS
 
 MEAN, BLEND, JUMPED, CENTRE, USUAL, SCALE, FLOOR, CEILING = range(8)  # the columns of `Ensemble.said`
 HEARD, ABSORBED, FIRST = range(3)  # the places of `Ensemble.cursors`
@@ -38,7 +42,7 @@ TRAITS = ("round", "forecast", "scale", "last value", "value before", "last erro
 OUTLOOK_WIDTH = 2 + len(TRAITS)
 
 FAMILIES = 2
-JUMP_SIZE = 6.0  # usual errors
+JUMP_RUN, JUMP_SIZE = 5, 6.0  # so many errors in a row, each of so many usual errors, are a jump
 FENCE = 8.0  # spreads: a value this far from its forecast is believed only if the one before was as far out
 
 
@@ -60,7 +64,7 @@ class Ensemble(NamedTuple):
     curves: Curves
     blend: Ridge
     network: Network
-    trust: Ridge  # how much of the network's shift to take
+    trust: Ridge  # how much of the network's shift to take, and how much less than all of a jump
     volatility: Volatility
     said: Floats  # a ring of each recent round's forecasts, stage by stage
     phases: Ints  # a ring of its phases
@@ -79,21 +83,19 @@ def forecast_rounds(ensemble: Ensemble, history: History, start: int, outlooks: 
         while history.settled_at[cursors[HEARD]] <= now:
             round_ = history.settled[cursors[HEARD]]
             cursors[HEARD] += 1
-            if round_ >= max(cursors[FIRST], now - ring) and not np.isnan(
-                history.outcomes[round_, ensemble.encoder.column]
-            ):
-                _learn(ensemble, history, round_)
+            outcome = history.outcomes[round_, ensemble.encoder.column] / history.span
+            if round_ >= max(cursors[FIRST], now - ring) and not np.isnan(outcome):
+                _learn(ensemble, round_, ensemble.units.standard(outcome))
         _catch_up(ensemble, history, now)
-        _forecast(ensemble, history, now)
+        _blend(ensemble, history, now)
+        _refine(ensemble, now)
         _write_outlook(ensemble, now, history.span, outlooks[now - start])
 
 
 @inlined
-def _learn(ensemble: Ensemble, history: History, round_: int) -> None:
+def _learn(ensemble: Ensemble, round_: int, outcome: float) -> None:
     said, phases = ensemble.said[round_ % len(ensemble.said)], ensemble.phases[round_ % len(ensemble.said)]
-    outcome = _believed(
-        ensemble.units.standard(history.outcomes[round_, ensemble.encoder.column] / history.span), said
-    )
+    outcome = _believed(outcome, said)
     scale = said[SCALE] + 0.005  # else a spell of constant values would outweigh all others
     for family in ensemble.families:
         family.learn(round_, outcome, said[CENTRE], scale)
@@ -128,7 +130,8 @@ def _catch_up(ensemble: Ensemble, history: History, now: int) -> None:
 
 
 @inlined
-def _forecast(ensemble: Ensemble, history: History, now: int) -> None:
+def _blend(ensemble: Ensemble, history: History, now: int) -> None:
+    """Blend the linear forecasts, the curves and the user's own, and write the clues to its error."""
     said, phases = ensemble.said[now % len(ensemble.said)], ensemble.phases[now % len(ensemble.said)]
     vector, members, encoder = ensemble.vector, ensemble.members, ensemble.encoder
     newest, usual = now - history.delay - 1, ensemble.volatility.usual()
@@ -145,14 +148,27 @@ def _forecast(ensemble: Ensemble, history: History, now: int) -> None:
     _add_own_forecasts(ensemble, history, now, said[MEAN], members[FAMILIES * MEMBERS + 1 :])
     said[BLEND] = said[MEAN] + ensemble.blend.predict(now, 0, members)
 
-    _write_clues(ensemble, newest, phases, said[BLEND], dissent, usual)
+    plain = ensemble.families[0]
+    write_clues(plain.track, newest, ensemble.earlier, plain.warp.zero, said[BLEND], dissent, usual, vector)
+    vector[OVERDUE] = math.log1p(max(newest + 1 - ensemble.cursors[ABSORBED], 0))
+    ensemble.volatility.describe(phases, vector[VOLATILITIES:])
+
+
+@inlined
+def _refine(ensemble: Ensemble, now: int) -> None:
+    """Correct the blend, size its error, and fence in the values that will be believed."""
+    said, vector, usual = (
+        ensemble.said[now % len(ensemble.said)],
+        ensemble.vector,
+        ensemble.volatility.usual(),
+    )
     shift, vector[LOG_SIZE] = ensemble.network.predict(now, vector)
     vector[SHIFT] = shift * usual
     vector[JUMP] = _jump(ensemble.run, usual)
     said[JUMPED] = said[BLEND] + vector[JUMP]
     said[CENTRE] = said[JUMPED] + ensemble.trust.predict(now, 0, vector)
     said[USUAL], said[SCALE] = usual, ensemble.volatility.predict(now, vector)
-    level, fence = ensemble.families[0].track.averages[1], max(FENCE, 20 * usual, 2 * ensemble.surprise[0])
+    level, fence = ensemble.families[0].track.level(), max(FENCE, 20 * usual, 2 * ensemble.surprise[0])
     said[FLOOR], said[CEILING] = min(said[CENTRE], level) - fence, max(said[CENTRE], level) + fence
 
 
@@ -161,19 +177,17 @@ def _write_outlook(ensemble: Ensemble, now: int, span: int, outlook: Floats) -> 
     said, vector, units = ensemble.said[now % len(ensemble.said)], ensemble.vector, ensemble.units
     lags = len(vector) - LAGS - SEASONS
     waves = lags - CALENDAR_WIDTH
-    outlook[0], outlook[1] = (
-        (units.origin + units.unit * said[CENTRE]) * span,
-        units.unit * said[SCALE] * span,
-    )
+    outlook[0] = (units.origin + units.unit * said[CENTRE]) * span
+    outlook[1] = units.unit * said[SCALE] * span
     outlook[2], outlook[3], outlook[4] = now, squeezed(said[CENTRE]), math.log(said[SCALE] / said[USUAL])
     outlook[5], outlook[6] = vector[lags], vector[lags + 1]
-    outlook[7], outlook[8] = vector[SHIFT_CLUES], vector[SHIFT_CLUES + 2]
+    outlook[7], outlook[8] = vector[LAST_ERROR], vector[MOVE]
     outlook[9], outlook[10] = vector[waves], vector[waves + 1]
 
 
 @kernel
 def _jump(errors: Floats, usual: float) -> float:
-    """The least of a run of errors that are all far out on one side: the level has moved, and no model knows."""
+    """The least of a run of errors that are all far out on one side, as when the level has just moved."""
     lowest, highest = math.inf, -math.inf
     for error in errors:
         lowest, highest = min(lowest, error), max(highest, error)
@@ -206,33 +220,3 @@ def _add_own_forecasts(ensemble: Ensemble, history: History, now: int, mean: flo
         out[3 * i] = clip(distance, -50.0, 50.0) if given else 0.0
         out[3 * i + 1] = clip(error, -50.0, 50.0) if given and not np.isnan(error) else 0.0
         out[3 * i + 2] = given
-
-
-@inlined
-def _write_clues(
-    ensemble: Ensemble, newest: int, phases: Ints, blend: float, dissent: float, usual: float
-) -> None:
-    """What may tell of the blend's error, in units of the usual error so that it means the same as time goes by."""
-    vector, family = ensemble.vector, ensemble.families[0]
-    track, zero = family.track, family.warp.zero
-    move, last_error = (blend - track.at(newest, VALUE)) / usual, track.at(newest, ERROR) / usual
-    vector[LEVEL] = squeezed(blend)
-
-    sizes = vector[SIZE_CLUES:SHIFT_CLUES]
-    sizes[0] = math.log(0.1 + dissent / usual) + 1
-    sizes[1] = math.log((max(blend - zero, 0.0) + usual) / (max(track.averages[1] - zero, 0.0) + usual))
-    sizes[2] = math.log(0.3 + abs(move))
-    sizes[3] = math.log(0.3 + abs(last_error))
-    sizes[4] = (
-        math.log1p(newest + 1 - ensemble.cursors[ABSORBED]) if newest >= ensemble.cursors[ABSORBED] else 0.0
-    )
-    ensemble.volatility.describe(phases, sizes[5:])
-
-    shifts = vector[SHIFT_CLUES:FEATURES]
-    shifts[0], shifts[1] = last_error, track.at(newest - 1, ERROR) / usual
-    shifts[2], shifts[3] = move, (track.at(newest, VALUE) - track.at(newest - 1, VALUE)) / usual
-    for season, row in enumerate(ensemble.earlier):
-        shifts[4 + season] = track.at(row, ERROR) / usual if row >= 0 else 0.0
-        shifts[4 + SEASONS + season] = track.drifts[season] / usual if track.periods[season] else 0.0
-    for i in range(len(shifts)):
-        shifts[i] = squeezed(shifts[i] / 1.5)

@@ -72,7 +72,7 @@ class Features:
     """Describes rounds by numbers of about unit size that are never NaN, in places that never change.
 
     The inputs are the known columns, the user's forecasts, and the other columns of `History.values` as
-    last seen. Scales and seasons are learnt from the past at fixed rounds, ever further apart.
+    last seen. Scales and seasons are learnt from the past at reviews, which come ever further apart.
     """
 
     def __init__(self, layout: Layout, column: int = 0) -> None:
@@ -124,7 +124,7 @@ class Features:
             scales=learn_scales(cells, scales.is_category, series),
             calendar=learn_calendar(history.times[rows], series, tuple(self.seasons.tolist()), calendar),
         )
-        informative = np.count_nonzero(~np.isnan(series[first_change(series) :]))
+        informative = int(np.count_nonzero(~np.isnan(series[first_change(series) :])))
         self.next_review[0] = now + min(max(informative // 2, now // 16, 2), REVIEW_WINDOW // 2)
 
 

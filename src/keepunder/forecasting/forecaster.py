@@ -32,7 +32,7 @@ class Forecaster:
         self.ensemble = new_ensemble(self.features, [], [], positive=False, wait=0)
 
     def forecast(self, history: History, start: int, stop: int) -> Floats:
-        """An outlook for each round: its centre, its scale and its traits. Calls must follow on one another."""
+        """An outlook for each round: its centre, scale and traits. Calls must follow on one another."""
         outlooks = np.full((stop - start, OUTLOOK_WIDTH), np.nan)
         reviewed = self.features.encoder
         for first, end in self.features.stretches(history, start, stop):
@@ -55,7 +55,7 @@ class Forecaster:
             self._start_afresh(history, now)
 
     def _free_inputs(self) -> list[int]:
-        """Inputs that are taken without proof of their worth: the user's forecasts, and all kinds that fit."""
+        """Inputs taken without proof of their worth: the user's forecasts, and all kinds that fit."""
         parts, free = self.features.parts, self.own_forecasts.tolist()[: MOST_INPUTS // 2]
         for kind in ("levels", "indicators", "changes"):
             more = list(dict.fromkeys([*free, *range(parts[kind].start, parts[kind].stop)]))
@@ -76,8 +76,8 @@ class Forecaster:
         vectors = np.empty((now - first, self.features.width))
         describe_rounds(encoder, history, first, vectors)
         vectors = vectors[scored]
-        varies = vectors.any(axis=0)
-        others = np.setdiff1d(np.flatnonzero(varies[:inputs]), taken)
+        varies = np.count_nonzero(vectors, axis=0) > 0
+        others = np.setdiff1d(np.flatnonzero(varies[:inputs]), np.array(taken, np.int64))
         if len(others) == 0:
             return []
         given = [place for place in (*taken, *range(inputs, len(varies))) if varies[place]]

@@ -1,56 +1,61 @@
 """Which learner of the ensemble takes which regressors, how long it remembers and how much it doubts."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from keepunder.arrays import ints
-from keepunder.forecasting import ensemble as places
+from keepunder.forecasting import clues, track
 from keepunder.forecasting.autoregression import MEMBERS, Autoregression, Warp
-from keepunder.forecasting.calendar import DATES, SEASONS, WEEKDAYS, Calendar, places_in_use
+from keepunder.forecasting.calendar import DATES, DAY, SEASONS, WEEKDAYS, Calendar, places_in_use
+from keepunder.forecasting.clues import FEATURES, ONE
 from keepunder.forecasting.curves import new_curves
-from keepunder.forecasting.ensemble import FAMILIES, FEATURES, ONE, Ensemble, Units
+from keepunder.forecasting.ensemble import CEILING, FAMILIES, JUMP_RUN, Ensemble, Units
 from keepunder.forecasting.features import Features
 from keepunder.forecasting.network import new_network
 from keepunder.forecasting.ridge import Ridge, new_ridge
-from keepunder.forecasting.track import ERRORS, PER_SEASON, SEASONAL, new_track
 from keepunder.forecasting.volatility import new_volatility
 
 LATENESS = 256  # an outcome that comes this much later than it is due teaches the forecaster nothing
 MOST_SLOTS = 336  # a longer season's phases share regressions
+NO_ZERO = -1e6  # where zero is taken to lie for a series that can be negative
+
+
+class Places(NamedTuple):
+    """Where each kind of feature that is in use lies in the ensemble's vector."""
+
+    columns: list[int]  # all that comes from the user's columns,
+    levels: list[int]  # and their plain values
+    lags: list[int]
+    cycles: list[int]  # the seasons' waves and the weekdays,
+    weekend: list[int]  # two of which are these
+    year: list[int]  # its main wave
+    finer_dates: list[int]
 
 
 def new_ensemble(
     features: Features, inputs: Sequence[int], own_forecasts: Sequence[int], *, positive: bool, wait: int
 ) -> Ensemble:
     """`inputs` are places among the features, and `wait` is the rounds from a forecast to its outcome."""
-    encoder, parts, ring = features.encoder, features.parts, wait + LATENESS
-    calendar = encoder.calendar
+    encoder, places, ring = features.encoder, _places(features, inputs), wait + LATENESS
+    periods = encoder.calendar.periods
     origin, spread = float(encoder.scales.centre[-1]), float(encoder.scales.spread[-1])
     units = Units(origin, spread or abs(origin) or 1.0)
-    zero = units.standard(0.0) if positive and origin > 0 else -1e6
-
-    active = [season for season in range(SEASONS) if calendar.periods[season]]
-    dates = [FEATURES + parts["calendar"].start + place for place in places_in_use(calendar)]
-    columns = [FEATURES + place for place in inputs]
-    levels = [FEATURES + place for place in inputs if place < parts["levels"].stop]
-    lags = [FEATURES + parts["lags"].start + lag for lag in range(3)]
-    lags += [FEATURES + parts["seasonal_lags"].start + season for season in active]
-    steady = [place for place in dates if place < FEATURES + parts["calendar"].start + DATES + 2]
-
-    warps = Warp(zero, -np.inf), Warp(zero, 1.5 * zero if zero > -1e6 else -np.inf)
+    zero = max(units.standard(0.0), NO_ZERO) if positive and origin > 0 else NO_ZERO
     families = tuple(
         Autoregression(
-            warp,
-            new_track(calendar.periods, ring + 5 * int(calendar.periods.max())),
-            _regressions(calendar, FEATURES + parts["calendar"].start, columns, levels, ring),
+            Warp(zero, pole),
+            track.new_track(periods, reach=ring + 5 * int(periods.max())),
+            _regressions(encoder.calendar, places, ring),
             np.zeros(ring),
         )
-        for warp in warps
+        for pole in (-np.inf, 1.5 * zero if zero > NO_ZERO else -np.inf)
     )
     members = FAMILIES * MEMBERS + 1 + 3 * len(own_forecasts)
-    size_clues = [ONE, places.LOG_SIZE, *range(places.SIZE_CLUES, places.SHIFT_CLUES), *steady, *levels]
-    size = new_ridge(size_clues, ring=ring, memory=4000, doubt=500, robust=False)
+    situation = [ONE, *places.cycles, *places.year]
+    for_size = [*situation, clues.LOG_SIZE, *range(clues.SIZES, clues.SHIFTS), *places.levels]
+    for_network = [*situation, *range(clues.LEVEL, FEATURES), *places.lags, *places.columns]
     vector = np.zeros(FEATURES + features.width)
     vector[ONE] = 1
     return Ensemble(
@@ -58,15 +63,17 @@ def new_ensemble(
         units=units,
         own_forecasts=np.array(own_forecasts, np.int64),
         families=families,
-        curves=new_curves([*lags[:2], *levels[:4]], ring),
+        curves=new_curves([*places.lags[:2], *places.levels[:4]], ring),
         blend=new_ridge(range(members), ring=ring, memory=1000, doubt=400),
-        network=new_network([ONE, *range(places.LEVEL, FEATURES), *lags, *steady, *columns], ring),
-        trust=new_ridge([places.SHIFT, places.JUMP], ring=ring, memory=1000, doubt=100),
-        volatility=new_volatility(size, calendar.periods),
-        said=np.zeros((ring, places.CEILING + 1)),
+        network=new_network(for_network, ring),
+        trust=new_ridge([clues.SHIFT, clues.JUMP], ring=ring, memory=1000, doubt=100),
+        volatility=new_volatility(
+            new_ridge(for_size, ring=ring, memory=4000, doubt=500, robust=False), periods
+        ),
+        said=np.zeros((ring, CEILING + 1)),
         phases=ints(ring, SEASONS),
         cursors=ints(3),
-        run=np.zeros(5),
+        run=np.zeros(JUMP_RUN),
         surprise=np.zeros(1),
         vector=vector,
         members=np.zeros(members),
@@ -74,21 +81,36 @@ def new_ensemble(
     )
 
 
-def _regressions(
-    calendar: Calendar, dates_at: int, columns: list[int], levels: list[int], ring: int
-) -> tuple[Ridge, ...]:
-    seasons = [SEASONAL + season * PER_SEASON for season in range(SEASONS) if calendar.periods[season]]
-    dates = places_in_use(calendar)
-    everything = [ONE, *range(SEASONAL), *(start + i for start in seasons for i in range(PER_SEASON))]
-    everything += [*(dates_at + place for place in dates), *columns]
-    essentials = [ONE, 3, 4, 5, ERRORS, *(start + i for start in seasons for i in (0, 3, 6))]
+def _places(features: Features, inputs: Sequence[int]) -> Places:
+    calendar, parts = features.encoder.calendar, features.parts
+    start = {name: FEATURES + part.start for name, part in parts.items()}
+
+    def of_calendar(low: int, high: float) -> list[int]:
+        return [start["calendar"] + place for place in places_in_use(calendar) if low <= place < high]
+
+    seasonal_lags = start["seasonal_lags"] + np.flatnonzero(calendar.periods)
+    return Places(
+        columns=[FEATURES + place for place in inputs],
+        levels=[FEATURES + place for place in inputs if place < parts["levels"].stop],
+        lags=[*range(start["lags"], start["lags"] + 3), *seasonal_lags.tolist()],
+        cycles=of_calendar(0, DATES),
+        weekend=of_calendar(WEEKDAYS + 5, DATES),
+        year=of_calendar(DATES, DATES + 2),
+        finer_dates=of_calendar(DATES + 2, np.inf),
+    )
+
+
+def _regressions(calendar: Calendar, places: Places, ring: int) -> tuple[Ridge, ...]:
+    everything, essentials = (
+        [ONE, *track.regressors(calendar.periods, essential=essential)] for essential in (False, True)
+    )
+    everything += [*places.cycles, *places.year, *places.finer_dates, *places.columns]
     ridges = [
-        new_ridge(everything, ring=ring, memory=8000, doubt=40),
+        new_ridge(everything, ring=ring, memory=8000, doubt=80),
         new_ridge(essentials, ring=ring, memory=80, doubt=30),
     ]
     for period, duration in zip(calendar.periods.tolist(), calendar.durations, strict=True):
-        wanted = [DATES, DATES + 1, *([WEEKDAYS + 5, WEEKDAYS + 6] if duration == 86400 else [])]
-        picks = [*essentials, 2, 6, *levels[:6], *(dates_at + place for place in wanted if place in dates)]
+        picks = [*essentials, *places.levels[:6], *places.year, *(places.weekend if duration == DAY else [])]
         slots = min(max(period, 1), MOST_SLOTS)
-        ridges.append(new_ridge(picks if period else [], ring=ring, memory=200, doubt=20, slots=slots))
+        ridges.append(new_ridge(picks if period else [], ring=ring, memory=100, doubt=12, slots=slots))
     return tuple(ridges)

@@ -1,5 +1,6 @@
 """The scout of the forecasting jobs: forecast each round, then find the errors of rounds like it."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -68,7 +69,7 @@ class ErrorScout:
     context_width = CONTEXT_WIDTH
 
     def __init__(self, layout: Layout, memory: int) -> None:
-        self.experts = list(EXPERTS)
+        self.experts: Sequence[str] = list(EXPERTS)
         self._forecaster = Forecaster(layout)
         self._analogues = new_analogues(list(EXPERTS.values()), TRAITS, memory)
         traits = np.zeros((0, len(TRAITS)), np.float32)
@@ -77,7 +78,8 @@ class ErrorScout:
 
     def survey(self, history: History, start: int, stop: int) -> Samples:
         if len(self._errors.table) < stop:
-            self._errors = Errors(*(grown(array, stop) for array in self._errors[:3]), *self._errors[3:])
+            table, forecasts, traits = (grown(array, stop) for array in self._errors[:3])
+            self._errors = self._errors._replace(table=table, forecasts=forecasts, traits=traits)
         rounds = stop - start
         samples = Samples(
             first=start,
@@ -109,7 +111,7 @@ def _survey(
 
 
 class PatternScout(ErrorScout):
-    """Leaves the samples to one of the general matchers, to which a round looks like the last error before it."""
+    """Leaves the samples to a general matcher, to which a round looks like the last error before it."""
 
     def __init__(self, layout: Layout, matcher: Matcher) -> None:
         super().__init__(layout, memory=1)

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from keepunder.arrays import Floats
+from keepunder.arrays import Flags, Floats, Ints
 
 LONGEST = 2048  # rounds
 ECHOES = 6  # a true period shows at its multiples too, which tells 50 from 49
 EVIDENCE = 5.0  # standard errors, which noise hardly ever reaches
-NEGLIGIBLE = 0.015  # added to the standard error, so that a long series does not make every ripple a season
+NEGLIGIBLE = 0.025  # added to the standard error, so that a long series does not make every ripple a season
 
 
 def find_periods(series: Floats, given: list[int], count: int, favoured: list[int]) -> list[int]:
@@ -20,8 +20,8 @@ def find_periods(series: Floats, given: list[int], count: int, favoured: list[in
         evidence = _evidence(rest)
         evidence[[period for period in given + found if period < len(evidence)]] = 0
         evidence[[period for period in favoured if period < len(evidence)]] *= 1.5
-        if len(given) > 1:  # beside a day and a week, two or three days are an echo and not a season
-            evidence[:: min(given)] = 0
+        if len(given) > 1:  # beside a day and a week, about three days is an echo and not a season
+            evidence[_is_near_multiple(np.arange(len(evidence)), min(given))] = 0
         best = int(evidence.argmax())
         if evidence[best] < EVIDENCE:
             break
@@ -30,6 +30,10 @@ def find_periods(series: Floats, given: list[int], count: int, favoured: list[in
         )
         rest = _without(rest, found[-1])
     return [*found, *(period for period in favoured if period not in (0, *given, *found))][:count]
+
+
+def _is_near_multiple(periods: Ints, of: int) -> Flags:
+    return (periods > of / 2) & (np.abs((periods + of // 2) % of - of // 2) <= of // 16)
 
 
 def _whitened(series: Floats) -> Floats:

@@ -29,10 +29,13 @@ class Track(NamedTuple):
     profiles: Floats  # seasons x phases
     visits: Ints  # seasons x phases
     periods: Ints
-    count: Ints  # one number
+    absorbed: Ints  # one number
 
     def at(self, row: int, column: int) -> float:
         return self.recent[row & (len(self.recent) - 1), column]
+
+    def level(self) -> float:
+        return self.averages[1]
 
     def note(self, row: int, value: float, error: float, phases: Ints) -> None:
         """Make the row's value available as a lag. It may be a guess, to be overwritten."""
@@ -43,13 +46,13 @@ class Track(NamedTuple):
 
     def absorb(self, row: int, phases: Ints) -> None:
         """Move the averages and the profiles toward a noted value (Holt and Winters, without a trend)."""
-        self.count[0] += 1
+        self.absorbed[0] += 1
         for i in range(len(MEMORIES)):
-            self.averages[i] += (self.at(row, VALUE) - self.averages[i]) / min(self.count[0], MEMORIES[i])
+            self.averages[i] += (self.at(row, VALUE) - self.averages[i]) / min(self.absorbed[0], MEMORIES[i])
         for season in range(SEASONS):
             departure, phase = self.at(row, DEPARTURE + season), phases[season]
             self.visits[season, phase] += 1
-            moved = departure / min(self.count[0], max(self.periods[season], 16))
+            moved = departure / min(self.absorbed[0], max(self.periods[season], 16))
             self.levels[season] += moved
             self.profiles[season, phase] += (departure - moved) / min(
                 self.visits[season, phase], PROFILE_MEMORY
@@ -67,12 +70,12 @@ class Track(NamedTuple):
         for i in range(1, len(MEMORIES)):
             out[LADDER + i] = self.averages[i] - self.averages[i - 1]
         out[LADDER + len(MEMORIES)] = self.at(newest, VALUE) - self.averages[-1]
-        for i in range(min(STEPS, self.count[0] - 1)):
+        for i in range(min(STEPS, self.absorbed[0] - 1)):
             out[DIFFERENCES + i] = self.at(newest - i, VALUE) - self.at(newest - i - 1, VALUE)
         out[ERRORS], out[ERRORS + 1] = self.at(newest, ERROR), self.at(newest - 1, ERROR)
         for season in range(SEASONS):
             period, column = self.periods[season], DEPARTURE + season
-            if period == 0 or self.count[0] <= period:
+            if period == 0 or self.absorbed[0] <= period:
                 continue
             part, row = out[SEASONAL + season * PER_SEASON :], earlier[season]
             for ahead in range(span):
@@ -88,6 +91,15 @@ class Track(NamedTuple):
         return anchor
 
 
+def regressors(periods: Ints, *, essential: bool) -> list[int]:
+    """The places that `Track.describe` fills, or those few of them that a short memory can afford."""
+    seasons = [SEASONAL + PER_SEASON * season for season in range(SEASONS) if periods[season]]
+    if not essential:
+        return [*range(SEASONAL), *(start + i for start in seasons for i in range(PER_SEASON))]
+    # The last rungs and differences, and each season's profile, last departure and step a cycle ago.
+    return [*range(LADDER + 2, DIFFERENCES + 2), ERRORS, *(start + i for start in seasons for i in (0, 3, 6))]
+
+
 def new_track(periods: Ints, reach: int) -> Track:
     """`reach` is the most rows back that a lag may lie."""
     longest = max(int(periods.max()), 1)
@@ -99,5 +111,5 @@ def new_track(periods: Ints, reach: int) -> Track:
         profiles=np.zeros((SEASONS, longest)),
         visits=ints(SEASONS, longest),
         periods=periods,
-        count=ints(1),
+        absorbed=ints(1),
     )

@@ -8,7 +8,7 @@ import numpy as np
 from keepunder.arrays import Floats, Ints, ints
 from keepunder.forecasting.calendar import SEASONS
 from keepunder.forecasting.ridge import Ridge
-from keepunder.jit import clip, compiled
+from keepunder.jit import compiled
 
 MEMORIES = (
     200.0,
@@ -36,7 +36,7 @@ class Volatility(NamedTuple):
         return max(self.means[0], 0.1 * self.means[-1], 0.8 ** min(self.lessons[0], 100), SMALLEST)
 
     def describe(self, phases: Ints, out: Floats) -> None:
-        """Write `VOLATILITY_WIDTH` logarithms of the errors' size, lately and at this phase, over the usual."""
+        """Write the logarithms of the errors' size, lately and at this phase, over the usual one."""
         usual = self.usual()
         for i in range(1, len(MEMORIES)):
             out[i - 1] = math.log(0.2 + 0.8 * self.means[i] / usual)

@@ -66,8 +66,8 @@ class Stock(Bounds):
         if (negative := targets[:, 0] < 0).any():
             row = int(negative.argmax())
             raise DataError(
-                f"{where(row)}: the demand for {layout.targets[0]} is {targets[row, 0]:g}, and cannot be negative. "
-                "Write 0 for a return, or leave the cell empty."
+                f"{where(row)}: the demand for {layout.targets[0]} is {targets[row, 0]:g}. "
+                "Demand cannot be negative: write 0 for a return, or leave the cell empty."
             )
         return targets
 

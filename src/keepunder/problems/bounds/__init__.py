@@ -21,11 +21,11 @@ MEMORY = 2048  # outcomes
 
 
 def limit_on_misses(name: str, rate: float, mirror: float | None = None) -> Limit:
-    """Its spread is half as much again as chance gives, and so is the reserve that the prices keep.
+    """Its spread is somewhat more than chance gives, and so is the reserve that the prices keep.
 
     A bound's loss is flat around its best level, so a reserve costs little, and a turn of the guard a lot.
     """
-    return Limit(name, rate, spread=1.5 * math.sqrt(rate * (1 - rate)), mirror=mirror)
+    return Limit(name, rate, spread=1.3 * math.sqrt(rate * (1 - rate)), mirror=mirror)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -44,7 +44,7 @@ class Quantiles(NamedTuple):
         return ADVISED
 
     def temper(self, prices: Floats, quote: Quote) -> None:
-        """Narrow the prices' swings, in logarithms, since the share that passes is in inverse proportion to them.
+        """Narrow the prices' swings, which would else pass in full to the share of outcomes let through.
 
         A price on misses needs least room: the objective alone already aims at the allowed share.
         """

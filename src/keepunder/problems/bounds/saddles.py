@@ -80,7 +80,7 @@ class HingeLosses(NamedTuple):
 
 @kernel
 def _mean_ramp(errors: Floats, side: float, start: float, blur: float, out: Floats) -> None:
-    """The mean of max(side * error - start, 0), with its corner rounded off, and its derivatives in `start`."""
+    """The mean of max(side * error - start, 0), its corner rounded off, and its derivatives in `start`."""
     width = max(blur, 1e-100)
     linear, bent, bent_squares, inside = 0.0, 0.0, 0.0, 0.0
     for i in range(len(errors)):
