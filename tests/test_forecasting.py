@@ -1,0 +1,207 @@
+"""The forecaster's parts, each against a plain calculation or a known truth."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from keepunder.engine.history import deliver, empty_history, with_room
+from keepunder.engine.layout import Layout
+from keepunder.forecasting import network
+from keepunder.forecasting.analogues import AGE, MOST, Likeness, new_analogues
+from keepunder.forecasting.autoregression import Warp
+from keepunder.forecasting.calendar import blank_calendar, learn_calendar, weekday
+from keepunder.forecasting.columns import centre_and_spread
+from keepunder.forecasting.features import Features
+from keepunder.forecasting.forecaster import Forecaster
+from keepunder.forecasting.relevance import relevant
+from keepunder.forecasting.ridge import CAUTION, new_ridge
+from keepunder.forecasting.seasons import find_periods
+
+
+def seconds(times):
+    return np.asarray(times, "datetime64[s]").astype(float)
+
+
+def history_of(values, known=None, times=None, delay=0):
+    values = np.array(values, float).reshape(len(values), -1)
+    known = np.zeros((len(values), 0)) if known is None else known
+    history = with_room(empty_history(known.shape[1], 1, values.shape[1] - 1, delay=delay), len(values))
+    history.known[: len(values)] = known
+    history.times[: len(values)] = np.nan if times is None else seconds(times)
+    deliver(history, 0, values, 0)
+    return history
+
+
+@pytest.mark.parametrize("period", [5, 24, 37, 168])
+def test_a_period_is_found_under_noise_and_a_trend(period):
+    rng, t = np.random.default_rng(period), np.arange(3000)
+    series = rng.normal(size=period)[t % period] + 0.01 * t + rng.normal(size=len(t))
+    assert find_periods(series, [], 2, []) == [period]
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_noise_and_random_walks_have_no_period(seed):
+    noise = np.random.default_rng(seed).standard_t(3, 3000)
+    assert find_periods(noise, [], 2, []) == find_periods(noise.cumsum(), [], 2, []) == []
+
+
+@pytest.mark.parametrize(
+    ("frequency", "periods"),
+    [("30min", [48, 336]), ("h", [24, 168]), ("D", [7]), ("B", [7]), ("W", [52]), ("MS", [12]), ("QS", [4])],
+)
+def test_the_clock_gives_the_seasons(frequency, periods):
+    times = seconds(pd.date_range("2001-01-01", periods=60, freq=frequency))
+    calendar = learn_calendar(times, np.zeros(60), (), blank_calendar())
+    assert calendar.periods[: len(periods)].tolist() == periods
+
+
+def test_months_keep_their_phase_for_centuries():
+    times = pd.date_range("1800-01-01", periods=4000, freq="MS")
+    history = history_of(np.zeros(len(times)), times=times)
+    calendar = learn_calendar(history.times[:40], np.zeros(40), (), blank_calendar())
+    assert [calendar.phase(history, row, 0) for row in range(len(times))] == (times.month - 1).tolist()
+
+
+def test_a_day_ago_follows_the_clock_through_gaps_and_daylight_saving():
+    hours = pd.date_range("2021-03-20", "2021-11-05", freq="h", tz="Europe/Berlin").tz_localize(None)
+    times = hours[np.random.default_rng(0).random(len(hours)) > 0.1]
+    history = history_of(np.zeros(len(times)), times=times)
+    calendar = learn_calendar(history.times[:100], np.zeros(100), (), blank_calendar())
+    for row in [*range(300), *range(len(times) - 300, len(times))]:
+        found, wanted = calendar.earlier(history, row, 0, 1), times[row] - pd.Timedelta(days=1)
+        assert times[found] == wanted if found >= 0 else wanted not in times
+        assert calendar.phase(history, row, 0) == times[row].hour
+        assert weekday(history.times[row]) == times[row].dayofweek
+
+
+def test_outliers_hardly_move_a_scale_but_rare_flags_keep_theirs():
+    values = np.random.default_rng(0).normal(10, 2, 2000)
+    values[:2], values[2:100] = 1e12, np.nan
+    assert centre_and_spread(values) == pytest.approx((10, 2), rel=0.05)
+    flags = 1.0 * (np.arange(2000) < 10)
+    assert centre_and_spread(flags) == pytest.approx((flags.mean(), flags.std()))
+
+
+def messy(seed, rounds=700):
+    rng = np.random.default_rng(seed)
+    known = np.column_stack([rng.normal(size=rounds), rng.integers(0, 12, rounds)])
+    values = rng.gamma(2, size=(rounds, 2)) + 3 * (np.arange(rounds)[:, None] % 5 == 0)
+    known[rng.random(known.shape) < 0.1] = values[rng.random(values.shape) < 0.1] = np.nan
+    return values, known
+
+
+MESSY = Layout(("y",), ("seen",), ("number", "kind"), categories=("kind",))
+
+
+def features_of(history, cuts):
+    features = Features(MESSY)
+    out = np.empty((cuts[-1], features.width))
+    for start, stop in zip([0, *cuts], cuts, strict=False):
+        features.describe(history, start, out[start:stop])
+    return out
+
+
+def outlooks_of(history, cuts):
+    forecaster = Forecaster(MESSY)
+    blocks = zip([0, *cuts], cuts, strict=False)
+    return np.vstack([forecaster.forecast(history, start, stop) for start, stop in blocks])
+
+
+@pytest.mark.parametrize("compute", [features_of, outlooks_of])
+@pytest.mark.parametrize("delay", [0, 9])
+def test_neither_the_future_nor_the_blocks_matter(compute, delay):
+    (values, known), (other_values, other_known) = messy(0), messy(1)
+    whole = compute(history_of(values, known, delay=delay), [700])
+    assert np.isfinite(whole[30:]).all()
+    np.testing.assert_array_equal(compute(history_of(values, known, delay=delay), range(1, 701)), whole)
+    for now in (20, 111, 600):
+        other_values[: now - delay], other_known[: now + 1] = values[: now - delay], known[: now + 1]
+        other = compute(history_of(other_values, other_known, delay=delay), [700])
+        np.testing.assert_array_equal(other[: now + 1], whole[: now + 1])
+        assert (other[now + 1] != whole[now + 1]).any()
+
+
+def test_any_column_can_be_forecast():
+    rng, t = np.random.default_rng(0), np.arange(1000)
+    truth = 50 + 10 * np.sin(t * 2 * np.pi / 20)
+    history = history_of(np.column_stack([rng.normal(size=1000), truth + rng.normal(size=1000)]))
+    history = history._replace(outcomes=history.values)
+    centres, scales = Forecaster(Layout(("a", "b")), column=1).forecast(history, 0, 1000)[500:, :2].T
+    assert np.abs(centres - truth[500:]).mean() < 0.4
+    assert scales.mean() == pytest.approx(np.sqrt(2 / np.pi), rel=0.15)
+
+
+def test_the_ridge_solves_its_normal_equations():
+    rng = np.random.default_rng(0)
+    x, weights = rng.normal(size=(200, 6)) * [1, 10, 0.1, 1, 1, 0], rng.uniform(0.5, 2, 200)
+    y = x @ [1, 0.1, 2, 0, 0, 0] + rng.normal(size=200)
+    ridge = new_ridge(range(6), ring=4, memory=1e18, doubt=20, robust=False)
+    for t in range(200):
+        ridge.predict(t, 0, x[t])
+        ridge.learn(t, y[t], weights[t])
+    gram, noise, before = (x.T * weights) @ x, CAUTION * ridge.error[0] ** 2, ridge.weights[0].copy()
+    prior_variances = noise / (20 * gram.diagonal() / 200 + 4 * noise) + before**2
+    ridge.solve(0, 1.0)
+    expected = np.linalg.solve(gram + np.diag(noise / prior_variances), (x.T * weights) @ y)
+    np.testing.assert_allclose(ridge.weights[0], expected, atol=1e-8)
+
+
+def test_the_ridge_forgets_and_shrugs_off_outliers():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(1200, 2))
+    y = np.where(np.arange(1200) < 600, 1, -1) * x[:, 0] + 0.2 * rng.normal(size=1200)
+    y[::50] = 10
+    ridge = new_ridge(range(2), ring=4, memory=100, doubt=20)
+    for t in range(1200):
+        ridge.predict(t, 0, x[t])
+        ridge.learn(t, y[t], 1.0)
+    np.testing.assert_allclose(ridge.weights[0], [-1, 0], atol=0.08)
+
+
+def test_the_networks_gradient_is_that_of_its_loss():
+    rng = np.random.default_rng(0)
+    weights = rng.normal(0, 0.2, (10, network.HIDDEN)).astype(np.float32)
+    inputs, gradient = rng.normal(size=8).astype(np.float32), np.zeros_like(weights)
+
+    def loss(weights):
+        shift, log_size = weights[8:] @ np.maximum(inputs @ weights[:8], 0)
+        return log_size + np.hypot(1, 1.5 * (0.7 - shift) / np.exp(log_size))
+
+    network._add_gradient(weights, inputs, 0.7, np.zeros((2, network.HIDDEN), np.float32), gradient)
+    steps = 1e-6 * np.eye(weights.size).reshape(-1, *weights.shape)
+    expected = [(loss(weights + step) - loss(weights - step)) / 2e-6 for step in steps]
+    np.testing.assert_allclose(gradient.ravel(), expected, atol=1e-4)
+
+
+def test_a_warp_is_a_shifted_logarithm_that_can_be_undone():
+    warp = Warp(zero=-2.0, pole=-3.0)
+    assert warp.apply(4.0) == pytest.approx(3 * np.log(7 / 3))
+    for value in (-9.0, -2.0, -1.0, 0.0, 50.0):
+        assert warp.undo(warp.apply(value)) == pytest.approx(value)
+        assert warp.slope(value) == pytest.approx((warp.apply(value + 1e-7) - warp.apply(value)) / 1e-7, 1e-4)
+
+
+def test_the_few_inputs_that_matter_are_picked():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(2000, 200))
+    y = x[:, 0] + x[:, 17] + np.abs(x[:, 60]) + np.exp(0.4 * x[:, 150]) * rng.normal(size=2000)
+    assert sorted(relevant(x[:, 1:], x[:, :1], y, 20)) == [16, 59, 149]
+
+
+def test_analogues_are_the_nearest_in_the_window_in_order_of_error():
+    rng, window, rounds = np.random.default_rng(0), 1500, 4000
+    traits = np.column_stack([np.arange(rounds + 1), rng.normal(size=(rounds + 1, 2))]).astype(np.float32)
+    table = rng.normal(size=(rounds, 1)).round(1)  # with many ties
+    experts = [Likeness({}, everything=True), Likeness({"a": 1, "b": 3})]
+    analogues = new_analogues(experts, ["round", "a", "b"], window)
+    for t in range(rounds):
+        analogues.admit(t, traits[t], table)
+    rows, sizes = np.zeros(window + MOST, np.int32), np.zeros(2, np.int64)
+    analogues.match(traits[rounds], rows, np.array([0, window]), sizes)
+
+    everything, nearest, recent = rows[: sizes[0]], rows[window:][: sizes[1]], np.arange(rounds)[-window:]
+    distances = (traits[recent] - traits[rounds]) ** 2 @ [AGE / window**2, 1, 3]
+    assert sorted(everything) == recent.tolist()
+    assert 0.9 * MOST <= len(nearest) <= MOST
+    assert set(nearest) == set(recent[distances.argsort()[: len(nearest)]])
+    assert (np.diff(table[everything, 0]) >= 0).all() and (np.diff(table[nearest, 0]) >= 0).all()
