@@ -12,7 +12,7 @@ from keepunder.engine.journal import Round
 from keepunder.engine.parts import ADVISED, Quote
 from keepunder.engine.samples import Samples
 from keepunder.problems.bounds.quantiles import tail_quantile
-from keepunder.problems.bounds.saddles import MARGIN, START, new_saddles
+from keepunder.problems.bounds.saddles import CORNER, MARGIN, START, new_saddles
 
 ROUNDS = 3000
 T = np.arange(ROUNDS)
@@ -153,7 +153,7 @@ def test_quantiles_are_weibulls_and_go_on_beyond_the_sample():
 
 def test_an_mha_expert_finds_the_saddle_point():
     errors, scales = np.random.default_rng(0).gamma(3, size=400) - 3, np.array([2.0, 0.1])
-    saddles = new_saddles(ku.Interval().terms(), experts=1, memory=400).with_room(400)
+    saddles = new_saddles(ku.Interval().terms(), experts=1).with_room(400)
     rows, context = np.arange(400, dtype=np.int32)[None], np.array([0.0, 1, 0, 0, 0, 0])
     samples = Samples(0, errors[:, None], rows, np.array([0]), np.array([[400]]), context[None])
     now, quote = Round(0, context, *np.zeros((3, 1))), Quote(np.zeros(1), np.full(1, 1e3), scales, 1.0)
@@ -161,12 +161,16 @@ def test_an_mha_expert_finds_the_saddle_point():
     assert saddles.advise(now, samples, quote, proposals, np.zeros((1, 1))) == ADVISED
 
     lower, upper = cp.Variable(), cp.Variable()
-    score = upper - lower + 20 * cp.mean(cp.pos(lower - errors) + cp.pos(errors - upper))
-    hinge = cp.mean(cp.pos(1 + (lower - errors) / MARGIN) + cp.pos(1 + (errors - upper) / MARGIN))
+
+    def beyond(margin):
+        heights = cp.hstack([lower - errors, errors - upper]) + margin
+        return cp.sum(cp.huber(cp.pos(heights + CORNER), 2 * CORNER)) / (4 * CORNER) / 400
+
+    score, hinge = upper - lower + 20 * beyond(0), beyond(MARGIN) / MARGIN
     ridge = scales[0] / 400 * ((-lower - START) ** 2 + (upper - START) ** 2) / START**2
     penalty = 400 * scales[0] / (4 * scales[1] ** 2) * cp.pos(hinge - 0.1) ** 2
     cp.Problem(cp.Minimize(score + ridge + penalty)).solve(cp.CLARABEL)
-    np.testing.assert_allclose(proposals[0], [lower.value, upper.value], atol=0.01)
+    np.testing.assert_allclose(proposals[0], [lower.value, upper.value], atol=0.002)
 
 
 def test_mha_covers_with_room_to_spare():

@@ -98,19 +98,31 @@ class Files(NamedTuple):
 
 
 class Histogram:
-    """With `pooled`, a sample is given as its mean row, at a cost that does not grow with the history."""
+    """With `pooled`, a sample is given as its mean row, at a cost that does not grow with the history.
 
-    def __init__(self, coordinates: int, windows: int, resolutions: int, *, pooled: bool = False) -> None:
+    Otherwise it is listed, latest first, up to `memory` rounds.
+    """
+
+    def __init__(
+        self,
+        coordinates: int,
+        windows: int,
+        resolutions: int,
+        *,
+        pooled: bool = False,
+        memory: int | None = None,
+    ) -> None:
         grid = [(0, 0)] + [(k, h) for k in range(1, windows + 1) for h in range(1, resolutions + 1)]
         self.experts = [f"window {k}, {2**h} cells" if k else "whole history" for k, h in grid]
         lengths, depths = np.array(grid, np.int64).T.copy()
         self._grid = Grid(lengths, depths, np.full(coordinates, np.nan), np.zeros(coordinates))
         self._pooled = pooled
+        self._memory = memory
         self._lists = np.arange(len(grid))
         self._files = self._new_files(1024, 0, 0)
 
     def match(self, view: View, history: History) -> Samples:
-        capacity = 1 if self._pooled else view.stop
+        capacity = 1 if self._pooled else min(view.stop, self._memory or view.stop)
         samples = blank_samples(view.start, view.stop, view.table, self._lists, capacity, view.context)
         terms = view.table.shape[1] if self._pooled else 0
         if self._pooled:
@@ -162,6 +174,7 @@ def _list(files: Files, slot: int, expert: int, b: int, samples: Samples) -> Non
         for term, total in enumerate(files.sums[slot]):
             samples.table[rows[0], term] = total / size
     else:
+        size = samples.sizes[b, expert] = min(size, samples.rows.shape[1] // len(samples.starts))
         earlier, row = files.earlier[expert], files.latest[slot]
         for i in range(size):
             rows[i], row = row, earlier[row]

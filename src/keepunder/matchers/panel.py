@@ -35,7 +35,7 @@ def asked_matcher(problem: Problem, coordinates: int, *, pooled: bool = False) -
         problem.memory,
     )
     if name == "histogram":
-        return Histogram(coordinates, windows, problem.resolutions or 5, pooled=pooled)
+        return Histogram(coordinates, windows, problem.resolutions or 5, pooled=pooled, memory=memory)
     if name == "correlation":
         return Correlation(windows, [0.1], memory=memory)
     count, whole = problem.resolutions or 10, Recent([memory or WHOLE])

@@ -25,7 +25,7 @@ def limit_on_misses(name: str, rate: float, mirror: float | None = None) -> Limi
 
     A bound's loss is flat around its best level, so a reserve costs little, and a turn of the guard a lot.
     """
-    return Limit(name, rate, spread=1.3 * math.sqrt(rate * (1 - rate)), mirror=mirror)
+    return Limit(name, rate, spread=1.3 * math.sqrt(rate * (1 - rate)), settling=3 / rate, mirror=mirror)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -47,7 +47,7 @@ class Bounds(Problem):
             return ErrorScout(layout, self.memory or MEMORY)
         from keepunder.matchers.panel import asked_matcher
 
-        matcher = asked_matcher(self, coordinates=1)
+        matcher = asked_matcher(self.replace(memory=self.memory or MEMORY), coordinates=1)
         assert matcher is not None
         return PatternScout(layout, matcher)
 
@@ -60,7 +60,7 @@ class Bounds(Problem):
             return BoundRules(terms, Quantiles(terms))
         from keepunder.problems.bounds.saddles import new_saddles
 
-        return BoundRules(terms, new_saddles(terms, len(scout.experts), self.memory or MEMORY))
+        return BoundRules(terms, new_saddles(terms, len(scout.experts)))
 
     def variables(self, layout: Layout) -> int:
         return len(self.terms().sides)

@@ -1,7 +1,8 @@
 """The experts of `mha`: each finds the saddle point of its own sample, with a hinge in place of a miss.
 
 All is measured from the round's forecast, in scales of its error. The hinge is 1 where the outcome meets
-the bound and falls to 0 at a `MARGIN` inside it, so a limit kept on it is kept on the misses too.
+the bound and falls to 0 at a `MARGIN` inside it, so a limit kept on it is kept on the misses too. Its
+corner is rounded from above, which keeps that true and lets Newton's method finish in a few steps.
 """
 
 from typing import NamedTuple
@@ -13,13 +14,13 @@ from keepunder.engine.journal import Round
 from keepunder.engine.parts import ADVISED, UNSOLVED, Quote
 from keepunder.engine.samples import Samples
 from keepunder.forecasting.scout import CENTRE, SCALE
-from keepunder.jit import compiled, copy, fill, kernel, total
+from keepunder.jit import clip, compiled, copy, fill, kernel, total
 from keepunder.problems.bounds.terms import Terms
 from keepunder.solver.lagrangian import Lagrangian
 from keepunder.solver.newton import Workspace, minimise, new_workspace
 from keepunder.solver.region import Region, box
 
-MARGIN = 0.5
+MARGIN, CORNER = 0.5, 0.1
 START, WIDEST = 3.0, 100.0  # the bound of an expert without a sample, and the farthest of any
 PASSING, NEARING = range(2)  # the two ramps: from the bound on, and from the margin on
 VALUE, SLOPE, CURVATURE = range(3)
@@ -40,8 +41,8 @@ class HingeLosses(NamedTuple):
         terms = self.terms
         fill(means, 0.0)
         for i, side in enumerate(terms.sides):
-            _mean_ramp(self.errors, side, y[i], blur, self.ramps[i, PASSING])
-            _mean_ramp(self.errors, side, y[i] - MARGIN, blur, self.ramps[i, NEARING])
+            _mean_ramp(self.errors, side, y[i], self.ramps[i, PASSING])
+            _mean_ramp(self.errors, side, y[i] - MARGIN, self.ramps[i, NEARING])
             means[0] += terms.slack_cost * (y[i] - side * self.mean_error) + self.objective(i, VALUE)
             for limit in range(len(terms.rates)):
                 means[1 + limit] += self.amount(limit, i, VALUE)
@@ -79,27 +80,33 @@ class HingeLosses(NamedTuple):
 
 
 @kernel
-def _mean_ramp(errors: Floats, side: float, start: float, blur: float, out: Floats) -> None:
-    """The mean of max(side * error - start, 0), its corner rounded off, and its derivatives in `start`."""
-    width = max(blur, 1e-100)
-    linear, bent, bent_squares, inside = 0.0, 0.0, 0.0, 0.0
+def ramp(height: float) -> tuple[float, float]:
+    """The larger of the height and 0, with its corner filled in by a parabola; and its slope."""
+    above = height + CORNER if height > -CORNER else 0.0
+    bent = above if above < 2 * CORNER else 2 * CORNER
+    return above - bent + bent * bent * (0.25 / CORNER), bent * (0.5 / CORNER)
+
+
+@kernel
+def _mean_ramp(errors: Floats, side: float, start: float, out: Floats) -> None:
+    """The mean ramp of the errors beyond `start`, and its derivatives in `start`."""
+    values, slopes, bending = 0.0, 0.0, 0.0
     for i in range(len(errors)):
         height = side * errors[i] - start
-        height = height if height > 0 else 0.0
-        part = height if height < width else width
-        linear += height - part
-        bent += part
-        bent_squares += part * part
-        inside += 1.0 if (height > 0) & (height < width) else 0.0
-    out[VALUE] = (linear + bent_squares / (2 * width)) / len(errors)
-    out[SLOPE] = -bent / width / len(errors)
-    out[CURVATURE] = inside / width / len(errors)
+        value, slope = ramp(height)
+        values += value
+        slopes += slope
+        bending += 0.5 / CORNER if abs(height) < CORNER else 0.0
+    out[VALUE], out[SLOPE], out[CURVATURE] = (
+        values / len(errors),
+        -slopes / len(errors),
+        bending / len(errors),
+    )
 
 
 @compiled
 class Saddles(NamedTuple):
     terms: Terms
-    memory: int  # the most rows of a sample that are used
     region: Region
     last: Floats  # expert x side: the answers of the round before
     errors: Floats  # scratch
@@ -116,15 +123,15 @@ class Saddles(NamedTuple):
             now.context[SCALE],
         )
         for expert, start in enumerate(samples.starts):
-            errors, y = self.errors[: min(samples.sizes[b, expert], self.memory)], self.last[expert]
+            errors, y = self.errors[: samples.sizes[b, expert]], self.last[expert]
             for i in range(len(errors)):
-                errors[i] = samples.table[samples.rows[b, start + i], 0]
+                errors[i] = clip(samples.table[samples.rows[b, start + i], 0], -WIDEST, WIDEST)
             if len(errors) == 0:
                 copy(self.region.centre, y)
                 fill(multipliers[expert], 0.0)
             else:
                 losses = HingeLosses(
-                    self.terms, errors, total(errors) / len(errors), centre / scale, self.ramps, True
+                    self.terms, errors, total(errors) / len(errors), centre / scale, self.ramps, False
                 )
                 problem = Lagrangian(
                     losses,
@@ -143,26 +150,37 @@ class Saddles(NamedTuple):
         return ADVISED
 
     def stand_ins(self, now: Round, outcome: float, proposal: Floats, losses: Floats) -> None:
-        terms, scale = self.terms, now.context[SCALE]
-        slack, short = terms.gaps(outcome, proposal)
-        losses[0], hinge = (terms.slack_cost * slack + terms.short_cost * short) / scale, 0.0
+        terms, scale, outcome = self.terms, now.context[SCALE], _within_reach(now, outcome)
+        losses[0], short, hinge = 0.0, 0.0, 0.0
         for i, side in enumerate(terms.sides):
-            hinge += max(1 + side * (outcome - proposal[i]) / (MARGIN * scale), 0.0)
+            height = side * (outcome - proposal[i]) / scale
+            short += ramp(height)[0]
+            hinge += ramp(height + MARGIN)[0] / MARGIN
+            losses[0] -= terms.slack_cost * height
+        losses[0] += (terms.slack_cost + terms.short_cost) * short
         for limit, rate in enumerate(terms.rates):
-            losses[1 + limit] = (short - rate * outcome) / scale if terms.by_amount[limit] else hinge - rate
+            losses[1 + limit] = short - rate * outcome / scale if terms.by_amount[limit] else hinge - rate
 
     def gauge(self, now: Round, outcome: float, spans: Floats) -> None:
         """Near the best decision, a loss varies by about its own mean."""
+        level = _within_reach(now, outcome) / now.context[SCALE]
         spans[0] = self.terms.slack_cost * len(self.terms.sides)
         for limit, rate in enumerate(self.terms.rates):
-            spans[1 + limit] = rate * (outcome / now.context[SCALE] if self.terms.by_amount[limit] else 1.0)
+            spans[1 + limit] = rate * (level if self.terms.by_amount[limit] else 1.0)
 
     def with_room(self, rows: int) -> "Saddles":
-        return self._replace(errors=grown(self.errors, min(rows, self.memory)))
+        return self._replace(errors=grown(self.errors, rows))
 
 
-def new_saddles(terms: Terms, experts: int, memory: int) -> Saddles:
+@kernel
+def _within_reach(now: Round, outcome: float) -> float:
+    """The method assumes bounded losses: one error of a million scales would rule its sums for ever."""
+    reach = WIDEST * now.context[SCALE]
+    return clip(outcome, now.context[CENTRE] - reach, now.context[CENTRE] + reach)
+
+
+def new_saddles(terms: Terms, experts: int) -> Saddles:
     ones = np.ones(len(terms.sides))
     region = box(-WIDEST * ones, WIDEST * ones, START * ones)._replace(firmness=ones / START**2)
     ramps, workspace = np.zeros((len(ones), 2, 3)), new_workspace(len(ones), len(terms.rates))
-    return Saddles(terms, memory, region, np.tile(region.centre, (experts, 1)), np.zeros(0), ramps, workspace)
+    return Saddles(terms, region, np.tile(region.centre, (experts, 1)), np.zeros(0), ramps, workspace)
