@@ -54,12 +54,8 @@ class Portfolio(Problem):
         "prices (the default), returns or relatives",
     )
     cash: bool = switch(True, "stay fully invested")
-    max_weight: float | None = option(
-        None, number(), "W", "the largest weight of any asset, long or short", sweeps=True
-    )
-    leverage: float = option(
-        1.0, number(0, 100), "L", "the largest sum of absolute weights (default: 1)", sweeps=True
-    )
+    max_weight: float | None = option(None, number(), "W", "the largest weight of any asset, long or short")
+    leverage: float = option(1.0, number(0, 100), "L", "the largest sum of absolute weights (default: 1)")
     short: bool = switch(False, "allow short positions")
     rate: float = option(
         0.0, _fraction, "RATE", "the interest that cash earns, and borrowing costs, each period"

@@ -1,18 +1,19 @@
 """A portfolio's losses on a sample, for the solver.
 
-Every loss is a function of one score per row, the portfolio's return, so a gradient is one dot product for
-each leg. Good portfolios hold few assets, and most of those products are never needed.
+Every loss is a function of one score for each row, the portfolio's return. So a leg's gradient is one dot
+product, and the Hessian is a weighted sum of the rows' outer products.
 """
 
 from typing import NamedTuple
 
 import numpy as np
 
-from keepunder.arrays import Floats, Ints, Rows, ints
+from keepunder.arrays import Flags, Floats, Ints, Rows
 from keepunder.jit import add_scaled, clip, compiled, dot, fill, kernel, total
-from keepunder.problems.portfolio.sums import add_rows
+from keepunder.problems.portfolio.columns import Columns
 
 FLOOR = 1e-3  # below this share of wealth the logarithm goes on as a parabola, so that leverage meets no pole
+BENT = 0.2  # a row whose return is farther than this from zero has a curvature of its own
 
 
 @compiled
@@ -35,75 +36,56 @@ class Risk(NamedTuple):
 def hinge(excess: float, width: float) -> float:
     """max(excess, 0), bending evenly over [0, width]."""
     bent = clip(excess, 0.0, width)
-    return bent * bent / (2 * width) + max(excess - width, 0.0)
+    return bent * bent * (0.5 / width) + max(excess - width, 0.0)
 
 
 @compiled
-class Columns(NamedTuple):
-    """The returns of nested samples, a leg to a row. A leg is copied in only when it is first needed."""
-
-    returns: Floats  # leg x row
-    copied: Ints  # for each leg, how many rows
-    shifts: Floats  # for each leg: what the expert adds to its returns,
-    shifted: Floats  # and what has been added to the copied ones
-    totals: Floats  # each asset's sum and sum of squares in the table, over the sample
+class Scratch(NamedTuple):
     scores: Floats  # for each row: the portfolio's return,
-    slopes: Floats  # the priced loss's derivative in it,
-    scratch: Floats  # and room for two more numbers
-    more_scratch: Floats
+    slopes: Floats  # and a derivative in it
+    special: Rows  # the rows whose curvature is out of the ordinary,
+    bends: Floats  # by how much,
+    tips: Floats  # each working leg's returns in them,
+    bent: Floats  # and one leg's times the bends
+    moved: Flags  # for each leg: whether the solver is moving it
     corner: Floats  # the threshold and the width last measured with
 
 
-def new_columns(assets: int, legs: int, rows: int) -> Columns:
-    per_leg, per_row = (np.zeros(legs) for _ in range(2)), (np.zeros(rows) for _ in range(4))
-    return Columns(np.zeros((legs, rows)), ints(legs), *per_leg, np.zeros((2, assets)), *per_row, np.zeros(2))
-
-
-@kernel
-def extend(columns: Columns, table: Floats, rows: Rows, done: int) -> None:
-    """Take in a sample, whose first `done` rows are the last one."""
-    add_rows(table, rows, done, columns.totals)
-    for leg in range(len(columns.copied) if done == 0 else 0):
-        columns.copied[leg] = 0
+def new_scratch(legs: int, rows: int) -> Scratch:
+    scores, slopes, bends, bent = (np.zeros(rows) for _ in range(4))
+    special, tips = np.zeros(rows, np.int32), np.zeros((legs + 2, rows))
+    return Scratch(scores, slopes, special, bends, tips, bent, np.zeros(legs, bool), np.zeros(2))
 
 
 @compiled
 class PortfolioLosses(NamedTuple):
+    """A leg's return is its asset's entry in the table, times its factor, plus its shift."""
+
     table: Floats
     rows: Rows
-    factors: Floats  # for each leg: what turns the table's entries into its returns
+    factors: Floats
+    shifts: Floats
     held: Floats  # for each leg
     columns: Columns
+    scratch: Scratch
     risk: Risk
     rate: float
     saddle: bool  # whether the multipliers depend on the excesses
     kinked: bool
 
-    def fetch(self, leg: int) -> None:
-        columns = self.columns
-        done, factor, shift = columns.copied[leg], self.factors[leg], columns.shifts[leg]
-        if shift != columns.shifted[leg]:
-            returns, change = columns.returns[leg], shift - columns.shifted[leg]
-            for i in range(done):
-                returns[i] += change
-            columns.shifted[leg] = shift
-        if done < len(self.rows):
-            source, rows = self.table[:, leg % self.table.shape[1]], self.rows[done:]
-            target = columns.returns[leg, done:]
-            for i in range(len(rows)):
-                target[i] = factor * source[np.uint32(rows[i])] + shift
-            columns.copied[leg] = len(self.rows)
+    def asset(self, leg: int) -> int:
+        return leg - self.table.shape[1] if leg >= self.table.shape[1] else leg
 
     def measure(self, y: Floats, blur: float, means: Floats) -> None:
-        size, risk = len(self.rows), self.risk
-        scores = self.columns.scores[:size]
-        fill(scores, self.rate)
-        for leg in range(len(self.factors)):
+        size, risk, columns = len(self.rows), self.risk, self.columns
+        scores = self.scratch.scores[:size]
+        fill(scores, self.rate + dot(self.shifts, y))
+        for leg, factor in enumerate(self.factors):
             if y[leg] != 0:
-                self.fetch(leg)
-                add_scaled(y[leg], self.columns.returns[leg, :size], scores)
+                columns.fetch(self.table, self.rows, self.asset(leg))
+                add_scaled(y[leg] * factor, columns.returns[self.asset(leg), :size], scores)
         threshold, width = y[-1], max(risk.rounding, blur * risk.cvar, 1e-100)
-        self.columns.corner[0], self.columns.corner[1] = threshold, width
+        self.scratch.corner[0], self.scratch.corner[1] = threshold, width
         if self.saddle and risk.cvar_at >= 0:
             beyond = 0.0
             for i in range(size):
@@ -119,90 +101,115 @@ class PortfolioLosses(NamedTuple):
         return tail_price, multipliers[risk.volatility_at] if risk.volatility_at >= 0 else 0.0
 
     def add_gradient(self, y: Floats, multipliers: Floats, gradient: Floats) -> None:
-        size, columns = len(self.rows), self.columns
-        scores, slopes = columns.scores[:size], columns.slopes[:size]
+        size, scratch = len(self.rows), self.scratch
+        scores, slopes = scratch.scores[:size], scratch.slopes[:size]
         tail_price, square_price = self.prices(multipliers)
-        threshold, steepness, in_tail = columns.corner[0], 1 / columns.corner[1], 0.0
-        for i in range(size):
+        threshold, steepness, in_tail, summed = scratch.corner[0], 1 / scratch.corner[1], 0.0, 0.0
+        for i in range(size):  # each slope is kept as its excess over -1, the logarithm's own at zero
             inverse, beyond = (
                 1 / max(1 + scores[i], FLOOR),
                 clip((-scores[i] - threshold) * steepness, 0.0, 1.0),
             )
-            slopes[i] = (
-                inverse * ((1 + scores[i]) * inverse - 2) + 2 * square_price * scores[i] - tail_price * beyond
+            slope = (
+                1
+                + inverse * ((1 + scores[i]) * inverse - 2)
+                + 2 * square_price * scores[i]
+                - tail_price * beyond
             )
-            in_tail += beyond
+            slopes[i], summed, in_tail = slope, summed + slope, in_tail + beyond
         gradient[-1] += tail_price * (self.risk.tail - in_tail / size)
+        self.columns.reweigh(slopes)
 
-        dearest = 0.0 if y[-2] > 0 else -np.inf
+        mean_slope, dearest = summed / size - 1, 0.0 if y[-2] > 0 else -np.inf
         for leg in range(len(self.factors)):
-            if y[leg] > 0 or self.held[leg] > 0:
-                self.fetch(leg)
-                gradient[leg] += dot(slopes, columns.returns[leg]) / size
+            if y[leg] > 0 or self.held[leg] > 0 or scratch.moved[leg]:
+                self.columns.weigh_exactly(self.table, self.rows, self.asset(leg))
+                gradient[leg] += self.least_gradient(leg, mean_slope)
                 dearest = max(dearest, gradient[leg]) if y[leg] > 0 else dearest
-        self.screen(y, slopes, dearest, gradient)
+        for leg, factor in enumerate(
+            self.factors
+        ):  # a bound will do for a leg that is dearer than all those held
+            if not (y[leg] > 0 or self.held[leg] > 0 or scratch.moved[leg]):
+                if factor != 0 and self.least_gradient(leg, mean_slope) <= dearest:
+                    self.columns.weigh_exactly(self.table, self.rows, self.asset(leg))
+                gradient[leg] += self.least_gradient(leg, mean_slope)
 
-    def screen(self, y: Floats, slopes: Floats, dearest: float, gradient: Floats) -> None:
-        """Fill in the legs that are not held. A bound will do for one that is dearer than all that are.
-
-        A leg's gradient is its mean return times the mean slope, plus a covariance, which is at most the
-        product of the two standard deviations.
-        """
-        size, columns = len(slopes), self.columns
-        share, assets = 1 / size, columns.totals.shape[1]
-        mean_slope = total(slopes) * share
-        slope_variance = max(dot(slopes, slopes) * share - mean_slope**2, 0.0) + 1e-13 * mean_slope**2
-        for leg, factor in enumerate(self.factors):
-            if y[leg] == 0 and self.held[leg] == 0 and factor != 0:
-                asset = leg - assets if leg >= assets else leg
-                from_mean = (factor * columns.totals[0, asset] * share + columns.shifts[leg]) * mean_slope
-                from_covariance = abs(factor) * np.sqrt(columns.totals[1, asset] * share * slope_variance)
-                if columns.copied[leg] < size and from_mean - from_covariance > dearest:
-                    gradient[leg] += from_mean - from_covariance
-                else:
-                    self.fetch(leg)
-                    gradient[leg] += dot(slopes, columns.returns[leg]) * share
+    def least_gradient(self, leg: int, mean_slope: float) -> float:
+        columns, factor, asset = self.columns, self.factors[leg], self.asset(leg)
+        summed = (
+            factor * (columns.weighted[asset] - columns.totals[0, asset]) - abs(factor) * columns.doubt[asset]
+        )
+        return summed / len(self.rows) + self.shifts[leg] * mean_slope
 
     def add_hessian(self, working: Ints, multipliers: Floats, hessian: Floats) -> None:
-        size, columns, legs = len(self.rows), self.columns, len(self.factors)
-        scores, curvatures, weighted = (
-            columns.scores[:size],
-            columns.scratch[:size],
-            columns.more_scratch[:size],
-        )
+        """Nearly all rows have about the same curvature. Their part comes from sums that nested samples share."""
+        size, columns, moved = len(self.rows), self.columns, self.scratch.moved
         tail_price, square_price = self.prices(multipliers)
-        threshold, width = columns.corner[0], columns.corner[1]
-        for i in range(size):
-            weighted[i] = tail_price / (width * size) if 0 < -scores[i] - threshold < width else 0.0
-            curvatures[i] = (1 / max(1 + scores[i], FLOOR) ** 2 + 2 * square_price) * (1 / size) + weighted[i]
-        for leg in working:
-            if leg < legs:
-                self.fetch(leg)
-        if working[-1] > legs:  # the threshold moves too
-            last = len(working) - 1
-            hessian[last, last] += total(weighted)
-            for b, leg in enumerate(working):
-                hessian[last, b] += dot(weighted, columns.returns[leg]) if leg < legs else 0.0
+        for leg in range(len(moved)):
+            moved[leg] = False
         for a, leg in enumerate(working):
+            if leg >= len(moved):
+                break
+            moved[leg], asset = True, self.asset(leg)
+            columns.fetch(self.table, self.rows, asset)
+            mean = self.factors[leg] * columns.totals[0, asset] / size
+            for b, other in enumerate(working[: a + 1]):
+                other_mean = self.factors[other] * columns.totals[0, self.asset(other)] / size
+                moment = (
+                    self.factors[leg]
+                    * self.factors[other]
+                    * columns.product(asset, self.asset(other), size)
+                    / size
+                )
+                moment += (mean + self.shifts[leg]) * self.shifts[other] + self.shifts[leg] * other_mean
+                hessian[a, b] += (1 + 2 * square_price) * moment
+        self.add_special_rows(working, self.find_special_rows(tail_price), hessian)
+
+    def find_special_rows(self, tail_price: float) -> int:
+        """List the rows on CVaR's corner or far along the logarithm, and return their number."""
+        scratch, count = self.scratch, 0
+        scores, threshold, width = scratch.scores[: len(self.rows)], scratch.corner[0], scratch.corner[1]
+        any_far = False
+        for i in range(len(scores)):
+            any_far |= abs(scores[i]) > BENT
+        for i in range(len(scores) if any_far or tail_price else 0):
+            scratch.special[np.uint32(count)] = i
+            count += (abs(scores[i]) > BENT) | (abs(scores[i] + threshold + width / 2) < width / 2)
+        for k, i in enumerate(scratch.special[:count]):
+            on_corner = tail_price / width if 0 < -scores[i] - threshold < width else 0.0
+            scratch.slopes[k] = on_corner / len(scores)
+            scratch.bends[k] = (on_corner + 1 / max(1 + scores[i], FLOOR) ** 2 - 1) / len(scores)
+        return count
+
+    def add_special_rows(self, working: Ints, count: int, hessian: Floats) -> None:
+        scratch, legs = self.scratch, len(self.factors)
+        special, bent, corners = scratch.special[:count], scratch.bent[:count], scratch.slopes[:count]
+        for a, leg in enumerate(working[: len(working) if count else 0]):
             if leg < legs:
-                returns = columns.returns[leg]
-                for i in range(size):
-                    weighted[i] = curvatures[i] * returns[i]
+                returns, tips = self.columns.returns[self.asset(leg)], scratch.tips[a]
+                factor, shift = self.factors[leg], self.shifts[leg]
+                for k in range(count):
+                    tips[k] = factor * returns[np.uint32(special[k])] + shift
+                    bent[k] = scratch.bends[k] * tips[k]
                 for b in range(a + 1):
-                    hessian[a, b] += dot(weighted, columns.returns[working[b]])
+                    hessian[a, b] += dot(bent, scratch.tips[b])
+            elif leg > legs:  # the threshold, which only the corner feels
+                hessian[a, a] += total(corners)
+                for b in range(a):
+                    hessian[a, b] += dot(corners, scratch.tips[b]) if working[b] < legs else 0.0
 
     def excess_gradient(self, limit: int, working: Ints, gradient: Floats) -> None:
-        size, columns, legs = len(self.rows), self.columns, len(self.factors)
-        scores, slopes, is_cvar = columns.scores[:size], columns.scratch[:size], limit == self.risk.cvar_at
-        threshold, width = columns.corner[0], columns.corner[1]
+        size, scratch, legs = len(self.rows), self.scratch, len(self.factors)
+        scores, slopes, is_cvar = scratch.scores[:size], scratch.slopes[:size], limit == self.risk.cvar_at
+        threshold, steepness, depth = scratch.corner[0], 1 / scratch.corner[1], -1 / self.risk.tail
         for i in range(size):
             slopes[i] = (
-                -clip((-scores[i] - threshold) / width, 0.0, 1.0) / self.risk.tail
-                if is_cvar
-                else 2 * scores[i]
+                depth * clip((-scores[i] - threshold) * steepness, 0.0, 1.0) if is_cvar else 2 * scores[i]
             )
+        mean_slope = total(slopes) / size
         for a, leg in enumerate(working):
             if leg < legs:
-                gradient[a] = dot(slopes, columns.returns[leg]) / size
+                summed = dot(slopes, self.columns.returns[self.asset(leg)])
+                gradient[a] = self.factors[leg] * summed / size + self.shifts[leg] * mean_slope
             else:
-                gradient[a] = 1 + total(slopes) / size if is_cvar and leg > legs else 0.0
+                gradient[a] = 1 + mean_slope if is_cvar and leg > legs else 0.0

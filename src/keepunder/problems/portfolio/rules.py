@@ -10,16 +10,11 @@ from keepunder.engine.journal import Round
 from keepunder.engine.parts import TOO_EARLY, Quote
 from keepunder.engine.samples import Samples
 from keepunder.jit import compiled, copy, fill
-from keepunder.problems.portfolio import PRESETS, Portfolio
-from keepunder.problems.portfolio.book import Book
-from keepunder.problems.portfolio.experts import THRESHOLD, TURNOVER, Experts, consult
-from keepunder.problems.portfolio.losses import FLOOR, Risk, hinge, new_columns
-from keepunder.problems.portfolio.mandate import new_mandate
-from keepunder.solver.newton import new_workspace
+from keepunder.problems.portfolio import Portfolio
+from keepunder.problems.portfolio.experts import THRESHOLD, TURNOVER, Experts, consult, new_experts
+from keepunder.problems.portfolio.losses import FLOOR, hinge
 
 EQUAL_WEIGHTS, HOLDING_STILL, CASH = range(3)  # the plain experts, after those with samples
-HORIZONS = (1.0, 2.0, 4.0, 8.0, 16.0)  # dealt out to the experts when there is a fee
-CORNER = (0.5, 0.9)  # the default method rounds off CVaR's corner between these shares of the limit
 CVAR_IN_DEVIATIONS = 2.4  # for returns with moderately heavy tails
 IMAGINED_ROWS = 10.0
 PRESUMED_MOVE = 5.0  # with no stated worst case: every position goes wrong by this many volatilities
@@ -148,36 +143,11 @@ class PortfolioRules(NamedTuple):
             decision[i] = share * wanted[i]
 
     def with_room(self, rows: int) -> "PortfolioRules":
-        mandate = self.experts.mandate
-        columns = new_columns(mandate.assets, len(mandate.factors), rows)
-        return self._replace(experts=self.experts._replace(columns=columns))
+        return self._replace(experts=self.experts.with_room(rows))
 
 
 def portfolio_rules(problem: Portfolio, assets: int, sampled: int) -> PortfolioRules:
-    cvar, saddle, calibrated = problem.cvar or 0.0, problem.method == "mha", problem.method == "auto"
-    mandate = new_mandate(problem, assets, (-5 * cvar, 5 * cvar) if saddle else (CORNER[0] * cvar,) * 2)
-    risk = Risk(
-        cvar_at=0 if cvar else -1,
-        cvar=cvar,
-        tail=problem.tail,
-        rounding=0.0 if saddle else (CORNER[1] - CORNER[0]) * cvar,
-        volatility_at=len(problem.limits) - 1 if problem.volatility else -1,
-        volatility=problem.volatility or 0.0,
+    plain_volatility = min((problem.cvar or np.inf) / CVAR_IN_DEVIATIONS, problem.volatility or np.inf)
+    return PortfolioRules(
+        new_experts(problem, assets, sampled), problem.worst_case or np.nan, plain_volatility, np.zeros(2)
     )
-    experts = Experts(
-        book=Book(assets, problem.fee, problem.rate),
-        mandate=mandate,
-        risk=risk,
-        saddle=saddle,
-        heeds_fees=problem.heeds_fees,
-        starts_invested=problem.method in PRESETS or not problem.cash,
-        calibrated=calibrated,
-        horizons=np.resize(HORIZONS if problem.fee else 1.0, sampled),
-        last=np.zeros((sampled + len(problem.plain_experts), assets + 2)),
-        held=np.zeros(assets),
-        y=mandate.region.centre.copy(),
-        columns=new_columns(assets, len(mandate.factors), 0),
-        workspace=new_workspace(len(mandate.region.lower), len(problem.limits)),
-    )
-    plain_volatility = min(cvar / CVAR_IN_DEVIATIONS or np.inf, problem.volatility or np.inf)
-    return PortfolioRules(experts, problem.worst_case or np.nan, plain_volatility, np.zeros(2))

@@ -9,7 +9,8 @@ from keepunder.matchers.neighbours import Neighbours
 from keepunder.matchers.panel import Panel, asked_matcher
 from keepunder.matchers.recent import Recent
 from keepunder.matchers.view import View
-from keepunder.problems.portfolio import Portfolio
+from keepunder.problems.portfolio import PRESETS, Portfolio
+from keepunder.problems.portfolio.ahead import Ahead
 from keepunder.problems.portfolio.market import new_market, observe
 from keepunder.problems.portfolio.outlook import foresee, new_outlook
 
@@ -26,6 +27,7 @@ class MarketScout:
         self.context_width = 2 * assets + 1 if auto else assets
         self._market = new_market(assets, problem.rate, scaled=auto)
         self._outlook = new_outlook(assets, len(self.experts), problem.delay) if auto else None
+        self._ahead = Ahead(problem, assets) if problem.method in PRESETS else None
 
     def survey(self, history: History, start: int, stop: int) -> Samples:
         market = self._market
@@ -42,4 +44,4 @@ class MarketScout:
         )
         if self._outlook:
             foresee(self._outlook, history, samples)
-        return samples
+        return self._ahead.answer(history, samples) if self._ahead else samples

@@ -1,0 +1,53 @@
+"""Work for the second thread: the classic strategies' experts heed no prices, so they can answer early.
+
+The scout runs a block ahead of the loop, and has little else to do. It takes the first experts on itself.
+"""
+
+import numpy as np
+
+from keepunder.arrays import Floats
+from keepunder.engine.history import History
+from keepunder.engine.journal import Round
+from keepunder.engine.parts import ADVISED, Quote
+from keepunder.engine.samples import Samples
+from keepunder.jit import copy, kernel
+from keepunder.problems.portfolio import Portfolio
+from keepunder.problems.portfolio.experts import Experts, consult, new_experts
+
+SHARE = 0.45  # of the lists of nested samples
+TYPICAL_MOVE = 0.02  # sets the solver's tolerance
+
+
+class Ahead:
+    def __init__(self, problem: Portfolio, assets: int) -> None:
+        self._experts = new_experts(problem.replace(cvar=None, volatility=None), assets, 0)
+        self._rows = 0
+
+    def answer(self, history: History, samples: Samples) -> Samples:
+        """The same samples, with the first experts' answers. If any fails, all are left to the loop."""
+        lists = np.unique(samples.starts)
+        count = int(np.searchsorted(samples.starts, lists[int(SHARE * len(lists))]))
+        answers = np.empty((len(samples.sizes), count, self._experts.last.shape[1]))
+        if len(self._experts.last) != count:
+            self._experts = self._experts._replace(last=np.zeros(answers.shape[1:]))
+        if samples.sizes.max() > self._rows:
+            self._rows = 2 * int(samples.sizes.max())
+            self._experts = self._experts.with_room(self._rows)
+        quote = Quote(np.zeros(0), np.zeros(0), np.array([TYPICAL_MOVE]), 0.0)
+        first = samples._replace(starts=samples.starts[:count])
+        solved = _answer(self._experts, history, first, quote, answers, np.zeros((count, 0)))
+        return samples._replace(answers=answers) if solved else samples
+
+
+@kernel
+def _answer(
+    experts: Experts, history: History, samples: Samples, quote: Quote, answers: Floats, multipliers: Floats
+) -> bool:
+    for b in range(len(answers)):
+        now = Round(samples.first + b, samples.context[b], quote.lowest, quote.lowest, quote.lowest)
+        experts.mandate.open(now.context)
+        if consult(experts, now, history, samples, quote, answers[b], multipliers) != ADVISED:
+            return False
+        for expert in range(len(samples.starts)):
+            copy(answers[b, expert], experts.last[expert])
+    return True
