@@ -87,7 +87,10 @@ class _Cache(caching.FunctionCache):
         return True
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
-        return super().load_overload(sig, target_context) if self._open(sig) else None
+        # Numba's own method first imports its whole library of functions, which only compiling needs.
+        with contextlib.suppress(OSError):
+            return self._load_overload(sig, target_context) if self._open(sig) else None
+        return None
 
     def save_overload(self, sig: Any, data: Any) -> None:
         if self._open(sig):
