@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from keepunder.clock import seconds_at
+from keepunder.dispatch import Calls, last_calls
 from keepunder.engine.history import NEVER
 from keepunder.errors import DataError, SettingError, StateError
 from keepunder.feed import live_layout
@@ -46,6 +47,7 @@ class Agent:
         self._saved: Entry | None = None  # stands in for the stream until that is needed
         self._key: str | None = None
         self._oldest_open = 0
+        self._calls: Calls = {}
 
     @property
     def rounds(self) -> int:
@@ -61,6 +63,7 @@ class Agent:
         stream = self._started() or _new_stream(self.problem, known)
         engine, feed = stream.engine, stream.feed
         t, mark, announced = engine.rounds, feed.mark(), False
+        outer_calls = last_calls.set(self._calls)
         try:
             stream.announce(known, math.nan if time is None else seconds_at(time))
             announced = True
@@ -73,6 +76,8 @@ class Agent:
                 engine.rounds = t
                 self._stream, self._saved = None, Entry(stream.name, pack(stream, cache=False))
             raise
+        finally:
+            last_calls.reset(outer_calls)
         self._stream = stream
         columns = self.problem.columns(feed.layout, engine.players[0].journal.decisions[t : t + 1])
         decision = {name: column.item() for name, column in columns.items()}
@@ -147,7 +152,7 @@ class Agent:
     def __getstate__(self) -> dict[str, Any]:
         """A stream holds addresses that are good in this process only, so a copy gets its snapshot."""
         key, saved = next(iter(self._series().items()), (None, None))
-        return {**vars(self), "_stream": None, "_saved": saved, "_key": key}
+        return {**vars(self), "_stream": None, "_saved": saved, "_key": key, "_calls": {}}
 
     def _series(self) -> dict[str, Entry]:
         if (stream := self._started()) is None:

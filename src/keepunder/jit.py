@@ -19,6 +19,7 @@ import numba
 from numba.core import caching, types
 
 from keepunder.arrays import Floats
+from keepunder.dispatch import Dispatcher
 from keepunder.linking import SelfContained
 from keepunder.structs import Struct, add_method, pass_by_reference
 
@@ -39,7 +40,7 @@ _IMPORT = re.compile(r"^from (keepunder[\w.]*) import", re.MULTILINE)
 def kernel(function: Function) -> Function:
     """Compile a function. It releases the GIL, and is cached on disk where a folder is writable."""
     dispatcher = numba.njit(nogil=True, pipeline_class=SelfContained, **OPTIONS)(function)
-    dispatcher._cache = _Cache(function)
+    dispatcher.__class__, dispatcher._cache = Dispatcher, _Cache(function)
     return dispatcher
 
 
