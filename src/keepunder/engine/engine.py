@@ -36,7 +36,8 @@ class Engine:
 
     def announce(self, known: Floats, times: Floats, groups: Ints) -> None:
         """Write down what is known before each of the next rounds."""
-        stop, group_count = self.rounds + len(times), int(groups.max(initial=0)) + 1
+        stop = self.rounds + len(times)
+        group_count = int(groups[0] if len(groups) == 1 else groups.max(initial=0)) + 1
         if stop > self._room[0] or group_count > self._room[1]:
             self._make_room(max(stop + 64, self._room[0]), max(group_count, self._room[1]))
         history, rows = self.history, slice(self.rounds, stop)
@@ -44,7 +45,7 @@ class Engine:
 
     def deliver(self, first: int, values: Floats) -> None:
         """Write down what the rounds from `first` on revealed. No round sees it before its time."""
-        deliver(self.history, first, np.require(values, float, "CW"), self.rounds)
+        deliver(self.history, first, np.array(values, float, order="C"), self.rounds)
 
     def step(self) -> None:
         """Decide one round, whose predecessors may stay open for any time."""
@@ -73,7 +74,7 @@ class Engine:
         self._play(samples, progress)
 
     def _play(self, samples: Samples, progress: Progress | None = None) -> None:
-        if (rows := 1 if samples.pooled else int(samples.sizes.max())) > self._sample_room:
+        if (rows := 1 if samples.pooled else int(samples.sizes.flat[samples.sizes.argmax()])) > self._sample_room:
             self._sample_room = 2 * rows
             self.players = [
                 player._replace(rules=player.rules.with_room(2 * rows)) for player in self.players

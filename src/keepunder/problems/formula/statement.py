@@ -110,9 +110,14 @@ class Statement:
         before = 0 if math.isnan(carry[0]) else int(carry[0])
         carry[0] = before + len(targets)
         lows, highs = zip(*self._decision.values(), strict=True)
-        ends = np.flatnonzero(np.diff(whole, prepend=False, append=False))
+        all_whole = np.count_nonzero(whole) == len(whole)
+        ends = (
+            [0, len(whole)]
+            if all_whole
+            else np.diff(whole, prepend=False, append=False).nonzero()[0].tolist()
+        )
         for start, stop in zip(ends[::2], ends[1::2], strict=True):
             rows, chords = slice(start, stop), None if before + start < THOROUGH_ROWS else 2
             program, names = self.program(layout), list(self._decision)
             check_convex(program, names, lows, highs, known[rows], targets[rows], chords, before + start)
-        return np.where(whole[:, None], targets, np.nan)
+        return targets if all_whole else np.where(whole[:, None], targets, np.nan)
