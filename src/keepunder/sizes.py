@@ -7,7 +7,7 @@ MAX_COLUMNS = 20_000
 MAX_CELLS = 500_000_000
 MAX_FILE_BYTES = 4 * 2**30  # for a workbook, after unpacking
 MAX_INPUTS = 1_000  # known, past and forecast columns of one series
-MAX_ASSETS = 3_000  # or other targets that are decided together
+MAX_ASSETS = 2_000  # or other targets that are decided together
 MAX_GROUPS = 1_000
 
 

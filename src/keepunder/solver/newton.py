@@ -67,10 +67,10 @@ def _aim(problem: Lagrangian, y: Floats, work: Workspace, size: int) -> None:
     model, working, budgeted = work.model, work.working[:size], 0
     problem.curve(working, model.hessian)
     for a, i in enumerate(working):
-        model.point[a] = work.origin[a] = y[i]
+        work.origin[a] = y[i]
         model.slopes[a] = _slope_within(problem.region, work, a)
         budgeted += i < problem.region.budgeted
-    model.descend(size, budgeted)
+    model.descend(work.origin[:size], budgeted)
 
 
 @inlined

@@ -5,15 +5,18 @@ from typing import NamedTuple
 import numpy as np
 
 from keepunder.arrays import Floats, Ints, ints
-from keepunder.jit import add_scaled, clip, compiled
+from keepunder.jit import add_scaled, clip, compiled, copy
 from keepunder.linear import solve_in_place
+
+FEW = 8  # variables, up to which leaps save nothing
+LEAPS = 20
 
 
 @compiled
 class Quadratic(NamedTuple):
     """A model in `size` variables, of which the first `budgeted` keep their sum."""
 
-    point: Floats  # moved by `descend`
+    point: Floats  # where `descend` ends
     slopes: Floats  # the gradient at that point
     hessian: Floats  # positive definite
     low: Floats
@@ -23,19 +26,45 @@ class Quadratic(NamedTuple):
     factor: Floats
     step: Floats
 
-    def descend(self, size: int, budgeted: int) -> None:
-        """Head for the least point. Fix each variable at the bound that it meets, and free it if that was wrong."""
+    def descend(self, start: Floats, budgeted: int) -> None:
+        """Go from the start, at which the slopes are given, to the least point."""
+        size = len(start)
+        copy(start, self.point)
+        if size > FEW and self.leap(size, budgeted):
+            return
+        for i in range(size):
+            self.move(i, start[i], size)
+            self.fixed[i] = 0
+        for _ in range(4 * size):  # one bound at a time is slow, but always goes downhill
+            count = self.list_free(size)
+            if (count == 0 or self.stride(self.free[:count], size, budgeted)) and not self.release(size, budgeted, 1.0):
+                return
+
+    def leap(self, size: int, budgeted: int) -> bool:
+        """Take whole Newton steps, fixing and freeing many variables at once. Tell whether that settled."""
         for i in range(size):
             self.fixed[i] = 0
-        for _ in range(4 * size):
-            count = 0
-            for i in range(size):
-                self.free[count] = i
-                count += self.fixed[i] == 0
-            if count and not self.stride(self.free[:count], size, budgeted):
-                continue
-            if not self.release(size, budgeted, self.slopes[self.free[0]] if budgeted else 0.0):
-                return
+        for _ in range(LEAPS):
+            free = self.free[: self.list_free(size)]
+            if len(free) == 0:
+                return False
+            self.newton_step(free, budgeted, self.step[: len(free)])
+            spilt, taker, stopped = 0.0, -1, False
+            for a, i in enumerate(free):
+                target = self.point[i] + self.step[a]
+                self.move(i, clip(target, self.low[i], self.high[i]), size)
+                if self.point[i] != target:
+                    self.fixed[i], stopped = 1 if target > self.high[i] else -1, True
+                    spilt += (i < budgeted) * (target - self.point[i])
+                elif i < budgeted:
+                    taker = i
+            if budgeted and taker < 0:
+                return False
+            if spilt:  # one variable keeps the budget, even out of bounds, until the next step shares it out
+                self.move(taker, self.point[taker] + spilt, size)
+            if not stopped and not self.release(size, budgeted, 0.0):
+                return True
+        return False
 
     def stride(self, free: Ints, size: int, budgeted: int) -> bool:
         """Take as much of the Newton step as the bounds allow, and tell whether that was all of it."""
@@ -46,23 +75,34 @@ class Quadratic(NamedTuple):
             if step[a] != 0 and room / step[a] < length:
                 length, blocker = room / step[a], a
         for a, i in enumerate(free):
-            self.point[i] = clip(self.point[i] + length * step[a], self.low[i], self.high[i])
-            add_scaled(length * step[a], self.hessian[i, :size], self.slopes)
+            target = clip(self.point[i] + length * step[a], self.low[i], self.high[i])
             if a == blocker:
-                self.fixed[i] = 1 if step[a] > 0 else -1
-                self.point[i] = self.high[i] if step[a] > 0 else self.low[i]
+                self.fixed[i], target = (1, self.high[i]) if step[a] > 0 else (-1, self.low[i])
+            self.move(i, target, size)
         return blocker < 0
 
-    def release(self, size: int, budgeted: int, level: float) -> bool:
-        """Free the fixed variable that pulls hardest away from its bound, if any does."""
-        keenest, hardest = -1, 0.0
+    def move(self, i: int, target: float, size: int) -> None:
+        if target != self.point[i]:
+            add_scaled(target - self.point[i], self.hessian[i, :size], self.slopes)
+            self.point[i] = target
+
+    def list_free(self, size: int) -> int:
+        count = 0
         for i in range(size):
-            pull = self.fixed[i] * (self.slopes[i] - (i < budgeted) * level)
-            if pull > hardest:
-                keenest, hardest = i, pull
-        if keenest >= 0:
-            self.fixed[keenest] = 0
-        return keenest >= 0
+            self.free[count] = i
+            count += self.fixed[i] == 0
+        return count
+
+    def release(self, size: int, budgeted: int, share: float) -> bool:
+        """Free the fixed variables that pull away from their bounds with at least that share of the hardest pull."""
+        level, hardest, pulls = self.slopes[self.free[0]], 0.0, self.step
+        for i in range(size):
+            pulls[i] = self.fixed[i] * (self.slopes[i] - (level if i < budgeted else 0.0))
+            hardest = max(hardest, pulls[i])
+        for i in range(size):
+            if pulls[i] > 0 and pulls[i] >= share * hardest:
+                self.fixed[i] = 0
+        return hardest > 0
 
     def newton_step(self, free: Ints, budgeted: int, step: Floats) -> None:
         """The step to the least point over the free variables. The first budgeted one balances the others."""

@@ -15,13 +15,15 @@ from keepunder.problems.portfolio.market import new_market, observe
 from keepunder.problems.portfolio.outlook import foresee, new_outlook
 
 MEMORY = 10_000  # rounds: forty years of days
+MANY_ASSETS = 100  # with more, no past window of several rounds is much nearer than another
 SHARES, CAPS = (0.03, 0.1, 0.3), (300, 600, 1_200)
 
 
 class MarketScout:
     def __init__(self, problem: Portfolio, assets: int) -> None:
         auto, memory = problem.method == "auto", problem.memory or MEMORY
-        neighbours = Neighbours(problem.windows or 4, SHARES, CAPS, memory=memory, lead=problem.lead)
+        windows = problem.windows or (4 if assets <= MANY_ASSETS else 1)
+        neighbours = Neighbours(windows, SHARES, CAPS, memory=memory, lead=problem.lead)
         self._matcher = asked_matcher(problem, assets) or Panel([neighbours, Recent([250, 1_000])])
         self.experts = self._matcher.experts
         self.context_width = 2 * assets + 1 if auto else assets
