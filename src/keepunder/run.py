@@ -1,16 +1,24 @@
 """The result of a replay."""
 
+from __future__ import annotations
+
 import dataclasses
 import functools
 from collections.abc import Mapping, Sequence
-from typing import Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
+from keepunder.errors import SettingError
 from keepunder.limits import Standing
 from keepunder.record import Record
 from keepunder.summary import Summary, next_decision, summarise
+
+if TYPE_CHECKING:
+    from keepunder.explain import Explanation
+    from keepunder.report.page import Page
 
 
 class Run:
@@ -22,6 +30,11 @@ class Run:
 
     def __repr__(self) -> str:
         return str(self.summary())
+
+    def _repr_html_(self) -> str:
+        from keepunder.report.overview import run_fragment
+
+        return run_fragment(self.records, self.failures)
 
     @functools.cached_property
     def decisions(self) -> pd.DataFrame:
@@ -57,3 +70,32 @@ class Run:
     def summary(self) -> Summary:
         """A dictionary, fit for JSON, that prints as the command line's summary."""
         return summarise(self.records, self.failures)
+
+    def plot(self, path: str | Path | None = None, *, series: str | None = None) -> Page:
+        """The report, of every series or of one. It shows in a notebook, and is saved if a path is given."""
+        from keepunder.report.overview import run_report
+        from keepunder.report.page import Page
+
+        shown = (self.records, self.failures) if series is None else ([self._record(series)], {})
+        return Page(run_report(*shown), path)
+
+    def explain(self, when: Any = "next", *, series: str | None = None) -> Explanation:
+        """The past moments and the limits behind one decision: that of a row, of a date or time, or "next".
+
+        The run is played again up to that round, which takes as long as it did the first time.
+        """
+        from keepunder.explain import explain
+
+        return explain(self._record(series), when)
+
+    def _record(self, series: str | None) -> Record:
+        found = [record for record in self.records if series is None or record.name == str(series)]
+        if len(found) == 1:
+            return found[0]
+        if series in self.failures:
+            raise SettingError(f"The series {series!r} could not be run: {self.failures[str(series)]}")
+        names = [repr(record.name) for record in self.records if record.name is not None]
+        if not names:
+            raise SettingError("This run has one series, with no name: leave out --series.")
+        listed = ", ".join(names[:10]) + ", ..." * (len(names) > 10)
+        raise SettingError(f"Name one of this run's series with --series (series= in Python): {listed}")

@@ -7,7 +7,7 @@ import itertools
 import numbers
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -22,6 +22,9 @@ from keepunder.run import Run
 from keepunder.summary import Summary, failure_lines, for_json
 from keepunder.tables import as_table
 
+if TYPE_CHECKING:
+    from keepunder.report.page import Page
+
 MAX_VARIANTS = 1_000
 
 
@@ -34,6 +37,18 @@ class Sweep:
 
     def __repr__(self) -> str:
         return str(self.summary())
+
+    def _repr_html_(self) -> str:
+        from keepunder.report.tradeoff import sweep_fragment
+
+        return sweep_fragment(self)
+
+    def plot(self, path: str | Path | None = None) -> "Page":
+        """The trade-off table and curve, as a page. It shows in a notebook, and is saved if a path is given."""
+        from keepunder.report.page import Page
+        from keepunder.report.tradeoff import sweep_report
+
+        return Page(sweep_report(self), path)
 
     @property
     def held(self) -> bool:

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from keepunder.problems.base import Where
     from keepunder.problems.bounds.terms import Terms
     from keepunder.record import Record
+    from keepunder.report.presenter import Presenter
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -104,3 +105,8 @@ class Stock(Bounds):
         }
         line = "Mean " + ", ".join(f"{name.replace('_', ' ')} {value:.5g}" for name, value in figures.items())
         return Description(figures | ({"pinball_loss": record.mean_loss} if self.stockouts else {}), [line])
+
+    def presenter(self, record: Record) -> Presenter:
+        from keepunder.problems.bounds.presenter import StockPresenter
+
+        return StockPresenter(record)

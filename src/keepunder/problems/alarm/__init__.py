@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from keepunder.engine.layout import Layout
     from keepunder.engine.parts import Rules, Scout
     from keepunder.record import Record
+    from keepunder.report.presenter import Presenter
     from keepunder.tables import Table
 
 ALARM, SCORE = range(2)  # the first two places of a decision
@@ -84,3 +85,8 @@ class Alarm(Problem):
         from keepunder.problems.alarm.performance import describe
 
         return describe(record)
+
+    def presenter(self, record: Record) -> Presenter:
+        from keepunder.problems.alarm.presenter import AlarmPresenter
+
+        return AlarmPresenter(record)

@@ -21,6 +21,8 @@ if TYPE_CHECKING:
     from keepunder.engine.parts import Rules, Scout
     from keepunder.formulas import Loss
     from keepunder.problems.formula.statement import Statement
+    from keepunder.record import Record
+    from keepunder.report.presenter import Presenter
     from keepunder.tables import Table
 
 _FILE_KEYS = ("minimize", "subject_to", "decision", "safe")
@@ -132,3 +134,8 @@ class Formula(Problem):
 
     def columns(self, layout: Layout, decisions: Floats) -> dict[str, Any]:
         return dict(zip(clear_of(LABELS, list(self.decision)), decisions.T, strict=False))
+
+    def presenter(self, record: Record) -> Presenter:
+        from keepunder.problems.formula.presenter import FormulaPresenter
+
+        return FormulaPresenter(record)

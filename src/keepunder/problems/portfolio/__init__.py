@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from keepunder.engine.layout import Layout
     from keepunder.engine.parts import Mixer, Rules, Scout
     from keepunder.record import Record
+    from keepunder.report.presenter import Presenter
     from keepunder.tables import Table
 
 PRESETS = ("bnn", "bk", "bh", "corn")
@@ -189,3 +190,8 @@ class Portfolio(Problem):
         from keepunder.problems.portfolio.performance import describe
 
         return describe(self, record)
+
+    def presenter(self, record: Record) -> Presenter:
+        from keepunder.problems.portfolio.presenter import PortfolioPresenter
+
+        return PortfolioPresenter(record)

@@ -1,0 +1,213 @@
+"""Why one decision was made: the past moments behind it, what followed them, and the limits that bound it."""
+
+import datetime
+import numbers
+import re
+import textwrap
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from keepunder.clock import seconds_at, show, times_of
+from keepunder.errors import SettingError
+from keepunder.explain_replay import Reenactment, reenact
+from keepunder.problems.base import clear_of
+from keepunder.record import Record
+from keepunder.report.blocks import spell
+from keepunder.report.presenter import Presenter
+from keepunder.report.prices import Price
+from keepunder.summary import MOST_SHOWN, Summary, for_json
+
+MOST_IN_JSON = 100  # moments
+MOST_COLUMNS = 6
+WIDTH = 100
+
+
+class Explanation:
+    """Prints readably. `moments` has every past round that had a say, the weightiest first.
+
+    An expert's share of the mix is spread evenly over the rounds of its sample. So the weights add up to the
+    share of the experts that had one.
+    """
+
+    def __init__(self, record: Record, t: int) -> None:
+        self.row = t
+        self._record, self._presenter = record, record.problem.presenter(record)
+        self._round = reenact(record, t)
+        self.experts = dict(sorted(self._round.experts.items(), key=lambda each: -each[1]))
+        self.decision = _parts(record, record.journal.decisions[t : t + 1])
+        self.wanted = _parts(record, record.journal.wanted[t : t + 1])  # before the guard and the brake
+        self.limits = [_limit(self._presenter, self._round, t, i) for i in range(len(record.problem.limits))]
+
+        weights = self._round.weights
+        rows = np.lexsort((np.arange(t), weights))[::-1][: np.count_nonzero(weights)]
+        labels: dict[str, Any] = {"row": rows}
+        if not np.isnan(record.history.times[rows]).all():
+            labels["time"] = times_of(record.history.times[rows])
+        labels["weight"] = weights[rows]
+        followed = self._presenter.followed(t, rows)
+        self._followed = dict(zip(clear_of(labels, list(followed)), followed.values(), strict=True))
+        self.moments = pd.DataFrame(labels | self._followed)
+
+    def __repr__(self) -> str:
+        return str(self.summary())
+
+    def summary(self) -> Summary:
+        """A dictionary, fit for JSON, that prints as the explanation. It lists only the weightiest moments."""
+        first = self.moments.head(MOST_IN_JSON)
+        if "time" in first:
+            first = first.assign(time=[self._time(row) for row in first["row"]])
+        content = {
+            "series": self._record.name,
+            "row": self.row,
+            "time": self._time(self.row),
+            "decision": self.decision,
+            "wanted": self.wanted,
+            "cut_back_by": self._round.cut_back_by,
+            "limits": self.limits,
+            "experts": self.experts,
+            "grounds": self._presenter.grounds(self.row),
+            "reproduced": self._round.reproduced,
+            "moment_count": len(self.moments),
+            "moments": first.to_dict("records"),
+        }
+        summary = Summary(for_json(content))
+        paragraphs = [self._decision_lines(), self._limit_lines(), self._expert_lines()]
+        texts = ["\n".join(textwrap.fill(line, WIDTH) for line in lines) for lines in paragraphs if lines]
+        summary.text = "\n\n".join([*texts, self._moments_text()])
+        return summary
+
+    def _time(self, row: int) -> str | None:
+        return None if np.isnan(seconds := self._record.history.times[row]) else show(seconds)
+
+    def _spelt(self, decision: dict[str, float]) -> str:
+        parts = [f"{name} {cell}" for name, cell in self._presenter.decision_cells(decision).items()]
+        return ", ".join(parts[:MOST_SHOWN]) + ", ..." * (len(parts) > MOST_SHOWN)
+
+    def _decision_lines(self) -> list[str]:
+        where = ", ".join(filter(None, [self._record.name, f"row {self.row}", self._time(self.row)]))
+        lines = [f"Decision for {where}: {self._spelt(self.decision)}"]
+        if by := self._round.cut_back_by:
+            why = (
+                "after a long bad spell"
+                if by == "brake"
+                else "as the budget saved would not cover its worst case"
+            )
+            lines.append(f"The experts wanted {self._spelt(self.wanted)}. The {by} cut that back, {why}.")
+        if not self._round.reproduced:
+            lines.append(
+                "Playing the history again does not give quite this decision, perhaps because another version "
+                "made it. What follows is this version's reasoning."
+            )
+        return lines
+
+    def _limit_lines(self) -> list[str]:
+        lines = []
+        for i, (limit, line) in enumerate(zip(self._record.problem.limits, self.limits, strict=True)):
+            name = f"{limit.name} [{line['group']}]" if line["group"] else limit.name
+            bound = (
+                f"{'at most' if limit.mirror is None else 'at least'} {spell(line['limit'], limit.percent)}"
+            )
+            text = f"{name}, {bound}: {line['status']}."
+            if not np.isnan(line["figure"]):
+                text += f" It stood at {spell(line['figure'], limit.percent)}."
+            if line["status"] == "binding":
+                price = Price(self._presenter, i)
+                text += f" At its price, {price.loosening} was worth {price.worth(self.row)}."
+            lines.append(text)
+        return lines
+
+    def _expert_lines(self) -> list[str]:
+        heard = [f"{name} ({weight:.0%})" for name, weight in self.experts.items() if weight >= 0.005]
+        listed = "; ".join(heard[:MOST_COLUMNS]) + "; ..." * (len(heard) > MOST_COLUMNS)
+        return [*([f"Experts: {listed}"] if heard else []), self._presenter.grounds(self.row)]
+
+    def _moments_text(self) -> str:
+        weights, first = self.moments["weight"], self.moments.head(MOST_SHOWN)
+        if first.empty:
+            return "No past moment had a say: the experts that carried the mix had no sample."
+        table = {"row": [*map(str, first["row"]), "all"]}
+        if "time" in first:
+            table["time"] = [*(self._time(row) or "" for row in first["row"]), "weighted mean"]
+        table["weight"] = [f"{weight:.3%}" for weight in (*first["weight"], weights.sum())]
+        for name in list(self._followed)[:MOST_COLUMNS]:
+            values = self.moments[name]
+            mean = (values * weights).sum() / (weights[values.notna()].sum() or np.nan)
+            table[name] = [self._presenter.spell_followed(value) for value in (*first[name], mean)]
+        title = (
+            f"{len(weights):,} past moments carried {weights.sum():.0%} of the mix. "
+            "The weightiest, and what followed each:"
+        )
+        return f"{title}\n{pd.DataFrame(table).to_string(index=False)}"
+
+
+def explain(record: Record, when: Any) -> Explanation:
+    t = _round_at(record, read_when(when))
+    if np.isnan(record.journal.shares[t]):
+        raise SettingError(f"No decision was made for row {t}: it came too early.")
+    return Explanation(record, t)
+
+
+def read_when(when: Any) -> int | datetime.date | None:
+    """A row, a time, or None for the next round. Text is taken only in ISO 8601, which has one reading."""
+    if isinstance(when, np.datetime64):
+        when = pd.Timestamp(when)
+    if isinstance(when, datetime.date):
+        return when
+    if isinstance(when, numbers.Integral) or re.fullmatch(r"-?[0-9]{1,18}", str(when).strip()):
+        return int(when)
+    try:
+        return (
+            None if (text := str(when).strip()).lower() == "next" else datetime.datetime.fromisoformat(text)
+        )
+    except ValueError:
+        raise SettingError(
+            f'--explain takes a row number, a date or time such as 2024-03-01 or "2024-03-01 14:00", '
+            f"or next, not {when!r}"
+        ) from None
+
+
+def _round_at(record: Record, when: int | datetime.date | None) -> int:
+    if when is None:
+        if record.upcoming >= record.rounds:
+            raise SettingError(
+                "There is no next decision: add a row with its known columns and an empty target."
+            )
+        return record.upcoming
+    if isinstance(when, int):
+        if not 0 <= when < record.rounds:
+            raise SettingError(f"There is no row {when} to explain: they run from 0 to {record.rounds - 1}.")
+        return when
+    times, seconds = record.history.times[: record.rounds], seconds_at(when)
+    if np.isnan(gaps := np.abs(times - seconds)).all():
+        raise SettingError("The rounds have no times, so name the decision to explain by its row.")
+    found = np.flatnonzero(gaps < 1e-6)
+    if len(found) > 1:
+        raise SettingError(
+            f"Rows {found[0]} to {found[-1]} are all at {show(seconds)}. Name one by its number."
+        )
+    if not len(found):
+        nearest = int(np.nanargmin(gaps))
+        raise SettingError(
+            f"No round is at {show(seconds)}. The nearest is row {nearest}, {show(times[nearest])}."
+        )
+    return int(found[0])
+
+
+def _parts(record: Record, decision: Any) -> dict[str, float]:
+    return {name: column.item() for name, column in record.problem.columns(record.layout, decision).items()}
+
+
+def _limit(presenter: Presenter, played: Reenactment, t: int, index: int) -> dict[str, Any]:
+    """How a limit stood when the round was decided: on the outcomes that had arrived, in the round's group."""
+    record = presenter.record
+    limit, group = record.problem.limits[index], record.history.groups[t]
+    return {
+        "name": limit.name,
+        "group": record.groups[group] if record.groups else None,
+        "limit": limit.as_stated(limit.bound),
+        "figure": limit.as_stated(float(played.figures[index])),
+        "price": float(record.journal.prices[t, index] * presenter.price_unit(index)[group]),
+        "status": played.statuses[index],
+    }

@@ -1,0 +1,124 @@
+"""Plays a record again up to one round, to see what is not kept: its samples, and the experts' weights."""
+
+import copy
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from keepunder.arrays import Floats
+from keepunder.engine.audit import audit
+from keepunder.engine.engine import Engine
+from keepunder.engine.guard import BRAKE
+from keepunder.engine.history import NEVER, History
+from keepunder.engine.ledger import final_figures
+from keepunder.engine.loop import Player
+from keepunder.engine.parts import Scout
+from keepunder.engine.prices import LOWEST
+from keepunder.engine.samples import Samples
+from keepunder.matchers.histogram import Histogram
+from keepunder.methods.auto import Auto
+from keepunder.methods.mha import Mha
+from keepunder.record import Record
+from keepunder.stream import Stream
+
+SLACK = LOWEST / 2  # a log price below this has all but ceased to move decisions
+
+
+class Reenactment(NamedTuple):
+    weights: Floats  # for each earlier round
+    experts: dict[str, float]
+    figures: Floats  # for each limit, in the round's group
+    statuses: list[str]  # binding, slack or not kept
+    cut_back_by: str | None  # the guard or the brake
+    reproduced: bool
+
+
+def reenact(record: Record, t: int) -> Reenactment:
+    engine = _engine_before(record, t)
+    engine.scout = witness = _Witness(engine.scout)
+    engine.step()
+    player, group = engine.players[0], int(record.history.groups[t])
+    shares, weights = player.advice.weights[t % len(player.advice.rounds)], np.zeros(t)
+    for expert in range(len(witness.samples.starts)):
+        if len(rows := witness.samples.of(t, expert)):
+            np.add.at(weights, rows, shares[expert] / len(rows))
+
+    made, wanted = record.journal.decisions[t], record.journal.wanted[t]
+    reproduced = bool(np.allclose(player.journal.decisions[t], made, rtol=1e-3, atol=1e-4))
+    arrived = record.history._replace(
+        scored_at=np.where(record.history.scored_at <= t, record.history.scored_at, NEVER)
+    )
+    counted = audit(player.rules, record.problem.limits, arrived, record.journal, 0, t + 1)
+    statuses, cut_back_by = _statuses(player, t, group), None
+    shown = record.problem.columns(record.layout, np.array([made, wanted])).values()
+    if isinstance(player.keeper, Auto) and any(column[0] != column[1] for column in shown):
+        cut_back_by, culprits = _restraint(player, player.keeper, engine.history, t)
+        statuses = ["binding" if i in culprits else status for i, status in enumerate(statuses)]
+    experts = dict(zip(record.weights, shares.tolist(), strict=True))
+    return Reenactment(
+        weights, experts, final_figures(counted.ledger)[group], statuses, cut_back_by, reproduced
+    )
+
+
+def _engine_before(record: Record, t: int) -> Engine:
+    """The recorded decisions stand, so the ledger counts what was really played."""
+    engine, history = Stream([record.problem], record.layout).engine, record.history
+    engine.history = copy.deepcopy(history)
+    engine.announce(*(array[: record.rounds] for array in (history.known, history.times, history.groups)))
+    player = engine.players[0]
+    for name in ("decisions", "shares", "worst_amounts", "worst_bases"):
+        getattr(player.journal, name)[:t] = getattr(record.journal, name)[:t]
+    player.standing[0] = t
+    seen_at = history.seen_at[:t]
+    if ((seen_at == np.arange(t) + 1 + history.delay) | (seen_at == NEVER)).all():
+        engine.advance(t)
+    while engine.rounds < t:  # a live agent's late outcomes need the advice that only single steps keep
+        engine.step()
+    return engine
+
+
+class _Witness:
+    """A scout that keeps the samples it hands on, and has them list their rows."""
+
+    samples: Samples
+
+    def __init__(self, scout: Scout) -> None:
+        self.experts, self.context_width, self._scout = scout.experts, scout.context_width, scout
+        parts: dict[str, Any] = vars(scout)
+        parts.update({name: _Listing(part) for name, part in parts.items() if isinstance(part, Histogram)})
+
+    def survey(self, history: History, start: int, stop: int) -> Samples:
+        self.samples = self._scout.survey(history, start, stop)
+        return self.samples
+
+
+class _Listing(Histogram):
+    """Has another histogram's cells, and files every round in them anew, unpooled."""
+
+    def __init__(self, other: Histogram) -> None:
+        vars(self).update(vars(other))
+        self._pooled, self._files = False, self._new_files(1024, 0, 0)
+
+
+def _statuses(player: Player, t: int, group: int) -> list[str]:
+    if isinstance(player.keeper, Auto):
+        binding = player.keeper.steering.log_prices[group] > SLACK
+    elif isinstance(player.keeper, Mha):
+        slot = t % len(player.advice.rounds)
+        binding = player.advice.weights[slot] @ player.advice.multipliers[slot] > 0
+    else:
+        return ["not kept"] * player.journal.prices.shape[1]
+    return ["binding" if each else "slack" for each in binding]
+
+
+def _restraint(player: Player, keeper: Auto, history: History, t: int) -> tuple[str, list[int]]:
+    """What held the decision back, and for the sake of which limits. It overwrites the round's decision."""
+    guard, journal, group = keeper.guard, player.journal, history.groups[t]
+    limits = range(len(guard.budgets))
+    if tripped := [i for i in limits if guard.spell[group, i] > BRAKE * keeper.steering.chance(group, i)]:
+        return "brake", tripped
+    with np.errstate(all="ignore"):
+        guard.allows(player.rules, journal.round(t), history, journal, 1.0)
+    return "guard", [
+        i for i in limits if not guard.worst_excess(journal, t, i, guard.anchors[i]) <= guard.budgets[i]
+    ]

@@ -1,0 +1,162 @@
+"""A portfolio on the page: wealth, drawdown and weights, never without what real trading would take away."""
+
+import functools
+from typing import Any, cast
+
+import numpy as np
+
+from keepunder.arrays import Floats, Ints
+from keepunder.limits import Measure
+from keepunder.problems.portfolio import Portfolio
+from keepunder.problems.portfolio.performance import paths
+from keepunder.report.blocks import (
+    AMBER,
+    BLUE,
+    GREY,
+    INK,
+    PALETTE,
+    Block,
+    Cell,
+    Section,
+    Trace,
+    spell,
+    table_of,
+)
+from keepunder.report.presenter import MOST_DRAWN, Gain, Presenter
+
+LATE = "a period late"
+_COLOURS = {"keepunder": BLUE, LATE: AMBER, "equal weights": INK}
+
+
+class PortfolioPresenter(Presenter):
+    @property
+    def problem(self) -> Portfolio:
+        return cast(Portfolio, self.record.problem)
+
+    @functools.cached_property
+    def _figures(self) -> dict[str, Any]:
+        return self.problem.describe(self.record).figures
+
+    def figures(self) -> dict[str, Cell]:
+        own = self._figures
+        return {
+            "Log growth a year": _rate(own["growth"]),
+            "Wealth": Cell(own["wealth"]),
+            "Wealth, a period late": Cell(own["beside"][LATE]["wealth"]),
+            "Break-even fee": _rate(own["break_even_fee"], 5),
+            "Deepest fall": _rate(own["drawdown"]),
+        }
+
+    def result(self) -> list[str]:
+        own, fee = self._figures, self.problem.fee
+        fees = f"after fees of {spell(fee, True)}" if fee else "with no fee charged"
+        return [
+            f"A wealth of 1 became {spell(own['wealth'])}, {fees}. Its deepest fall from a peak was "
+            f"{own['drawdown']:.1%}. {self._warning()}"
+        ]
+
+    def caveats(self) -> list[str]:
+        return [
+            "Wealth starts at 1, and assumes trades at the very prices that informed them. A period late, the "
+            "same weights are traded one period after that. At the break-even fee, they would only match cash."
+        ]
+
+    def meaning(self, limit: int) -> str:
+        if (stated := self.problem.limits[limit]).measure == Measure.CVAR:
+            return f"This is the average loss in the worst {spell(stated.tail, True)} of periods, after fees."
+        return "This is the standard deviation of one period's return, after fees."
+
+    def gain(self) -> Gain:
+        return Gain(
+            "more growth a year", self._figures["periods_a_year"] if len(self.rounds) else np.nan, True
+        )
+
+    def baselines(self) -> list[Block]:
+        problem, lines = self.problem, []
+        for name, each in {"keepunder": self._figures, **self._figures["beside"]}.items():
+            line = {"Rule": Cell(_named(name)), "Log growth a year": _rate(each["growth"])}
+            line["Wealth"] = Cell(each["wealth"])
+            for head, key in ((f"CVaR({100 * problem.cvar_level:g}%)", "cvar"), ("Volatility", "volatility")):
+                over = each[key] > (getattr(problem, key) or np.inf) * (1 + 1e-9)
+                line[head] = _rate(each[key], 4)._replace(tone="bad" if over else "")
+            lines.append(
+                line | {"Deepest fall": _rate(each["drawdown"]), "Traded a period": _rate(each["turnover"])}
+            )
+        note = "All pay the same fee, and none uses hindsight." + " A figure in red breaks its limit." * bool(
+            problem.limits
+        )
+        return [table_of(lines), f"{note} {self._warning()}"]
+
+    def picture(self) -> Section:
+        wealth, falls = [], []
+        for name, path in reversed(paths(self.problem, self.record).items()):
+            logs = np.minimum(path.log_wealth(self.problem.fee), 700.0)
+            trace = Trace(_named(name), self.rounds, np.exp(logs), _COLOURS.get(name, GREY))
+            wealth.append(trace if name == "keepunder" else trace._replace(style="thin"))
+            if name in ("keepunder", "equal weights"):
+                falls.append(
+                    wealth[-1]._replace(y=np.expm1(logs - np.maximum.accumulate(np.maximum(logs, 0))))
+                )
+        blocks: list[Block] = [
+            self.chart("Wealth, from a start of 1 (log scale)", wealth, log=True, height=320),
+            f"Trading at the very prices that informed a decision flatters any strategy. {self._warning()}",
+            self.chart("Drawdown: the fall from the last peak", falls, percent=True, height=220),
+            self.chart("Weights, averaged over short stretches", self._weights(), percent=True),
+        ]
+        return Section("Wealth, drawdown and weights", blocks)
+
+    def decision_cells(self, decision: dict[str, float]) -> dict[str, Cell]:
+        if len(decision) > MOST_DRAWN:
+            held = sorted(decision.items(), key=lambda each: -abs(each[1]))
+            decision = {name: weight for name, weight in held if abs(weight) >= 5e-5}
+        return {name: _rate(weight, 4) for name, weight in decision.items()}
+
+    def followed(self, t: int, rows: Ints) -> dict[str, Floats]:
+        returns = list(super().followed(t, rows).items())
+        largest_first = np.argsort(-np.abs(self.record.journal.wanted[t, : len(returns)]), kind="stable")
+        return dict(returns[asset] for asset in largest_first)
+
+    def spell_followed(self, value: float) -> str:
+        return spell(value) if np.isnan(value) else f"{value:+.2%}"
+
+    def grounds(self, t: int) -> str:
+        if self.problem.method != "auto":
+            return (
+                "Each expert proposed the portfolio that would have grown best on the returns of its moments."
+            )
+        return (
+            "The decision does not rest on these returns alone. They are first rescaled to today's volatility, and "
+            "their mean is tempered by a fitted outlook for each asset. Fees and the present holdings count too."
+        )
+
+    def _warning(self) -> str:
+        fee, late = self._figures["break_even_fee"], self._figures["beside"][LATE]["wealth"]
+        return f"Traded a period late, the same weights end at {spell(late)}. " + (
+            f"At a fee of {_rate(fee, 5)} they would only match cash."
+            if fee
+            else "Even with no fee, cash did better."
+        )
+
+    def _weights(self) -> list[Trace]:
+        """Short positions cannot be stacked, so with those each weight is a line."""
+        columns = self.problem.columns(self.record.layout, self.decisions)
+        cash = columns.pop("cash")
+        ranked = sorted(columns.items(), key=lambda each: -np.abs(each[1]).mean())
+        if others := ranked[MOST_DRAWN:]:
+            rest = ranked[MOST_DRAWN - 1 :]
+            ranked[MOST_DRAWN - 1 :] = [(f"{len(others) + 1:,} others", sum(weights for _, weights in rest))]
+        traces = [
+            Trace(name, self.rounds, weights, colour, "stack")
+            for (name, weights), colour in zip(ranked, PALETTE, strict=False)
+        ]
+        if self.problem.short:
+            return [trace._replace(style="thin") for trace in traces]
+        return [*traces, Trace("cash", self.rounds, np.maximum(cash, 0), "#dde2e8", "stack")]
+
+
+def _rate(value: float, decimals: int = 3) -> Cell:
+    return Cell(round(value, decimals), percent=True)
+
+
+def _named(strategy: str) -> str:
+    return f"keepunder, {LATE}" if strategy == LATE else strategy

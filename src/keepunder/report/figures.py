@@ -1,0 +1,98 @@
+"""A chart in the terms of plotly.js."""
+
+import base64
+import html
+from typing import Any
+
+import numpy as np
+
+from keepunder.arrays import Floats
+from keepunder.clock import times_of
+from keepunder.report.blocks import INK, RED, Chart, Trace
+from keepunder.report.thinning import extremes, means
+
+MOST_STACKED = 400  # points: more would only blur the areas
+LONGEST_NAME = 40
+
+
+def figure_of(chart: Chart, points: int) -> dict[str, Any]:
+    """Each trace is thinned to that many points."""
+    grid = {"gridcolor": "#e8ebef", "zerolinecolor": "#cfd5dc", "automargin": True}
+    y_axis = grid | _format(chart.percent) | {"range": chart.y_range, "automargin": False}
+    if chart.log:
+        y_axis |= {"type": "log", "dtick": _log_step(chart), "exponentformat": "e", "minexponent": 6}
+    if chart.times is None:
+        x_axis = grid | _format(chart.x_percent) | {"title": {"text": _literal(chart.x_title or "row")}}
+    else:
+        x_axis = grid | {"type": "date"}
+    layout: dict[str, Any] = {
+        "height": chart.height,
+        "margin": {"l": 58, "r": 8, "t": 10, "b": 24},
+        "font": {"family": "system-ui, sans-serif", "size": 12, "color": INK},
+        "hovermode": "closest" if chart.x_title else "x unified",
+        "showlegend": sum(bool(trace.name) for trace in chart.traces) > 1,
+        "legend": {"orientation": "h", "x": 0, "y": 1, "yanchor": "bottom", "traceorder": "normal"},
+        "xaxis": x_axis,
+        "yaxis": y_axis,
+    }
+    if chart.level:
+        level, label = chart.level
+        layout["shapes"] = [
+            {"type": "line", "xref": "paper", "x0": 0, "x1": 1, "y0": level, "y1": level}
+            | {"line": {"color": RED, "width": 1.5, "dash": "dash"}}
+            | {"label": {"text": _literal(label), "textposition": "end", "font": {"color": RED}}}
+        ]
+    return {"data": [_trace(chart, trace, points) for trace in chart.traces], "layout": layout}
+
+
+def _trace(chart: Chart, trace: Trace, points: int) -> dict[str, Any]:
+    shown = np.isfinite(trace.y) & ((trace.y > 0) | (not chart.log))
+    x, y, colour = trace.x[shown], trace.y[shown], trace.colour
+    if trace.style == "stack":
+        places, y = means(x, y, min(points, MOST_STACKED))
+    else:
+        y = y[(places := extremes(x, y, points))]
+    styles: dict[str, dict[str, Any]] = {
+        "line": {"line": {"color": colour, "width": 2}},
+        "thin": {"line": {"color": colour, "width": 1}},
+        "dots": {"mode": "markers", "marker": {"color": colour, "size": 8 if chart.x_title else 5}},
+        "curve": {"mode": "lines+markers", "line": {"color": colour}, "marker": {"size": 8}},
+        "edge": {"line": {"color": colour, "width": 0}, "showlegend": False},
+        "band": {"line": {"color": colour, "width": 0}, "fill": "tonexty", "fillcolor": f"{colour}55"},
+        "stack": {"line": {"color": colour, "width": 0}, "stackgroup": "all", "fillcolor": f"{colour}cc"},
+    }
+    return {
+        "type": "scatter",
+        "mode": "lines",
+        "name": _literal(trace.name),
+        "showlegend": bool(trace.name),
+        "x": _packed(x[places]) if chart.times is None else _stamps(chart.times[x[places].astype(int)]),
+        "y": _packed(y),
+    } | styles[trace.style]
+
+
+def _literal(text: str) -> str:
+    """Plotly reads tags and %{...} in its labels, but shows entities as the characters that they name."""
+    short = text if len(text) <= LONGEST_NAME else text[: LONGEST_NAME - 1] + "…"
+    return html.escape(short, quote=False).replace("%", "&#37;")
+
+
+def _format(percent: bool) -> dict[str, str]:
+    return {"tickformat": ",.4~p", "hoverformat": ",.4~p"} if percent else {"hoverformat": ",.6~r"}
+
+
+def _log_step(chart: Chart) -> str | int | None:
+    """Ticks at 1, 2 and 5 times the powers of ten, where those are neither too few nor too many."""
+    values = np.concatenate([trace.y[trace.y > 0] for trace in chart.traces])
+    if not len(values) or (decades := np.log10(values.max()) - np.log10(values.min())) < 0.7:
+        return None
+    return "D2" if decades < chart.height / 120 else max(round(decades * 40 / chart.height), 1)
+
+
+def _packed(values: Any) -> dict[str, str]:
+    return {"dtype": "f8", "bdata": base64.b64encode(np.asarray(values, "<f8").tobytes()).decode()}
+
+
+def _stamps(seconds: Floats) -> list[str]:
+    """As text, since plotly would move numbers into the reader's time zone."""
+    return np.datetime_as_string(times_of(seconds), unit="auto").tolist()
