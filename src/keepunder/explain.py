@@ -1,4 +1,4 @@
-"""Why one decision was made: the past moments behind it, what followed them, and the limits that bound it."""
+"""Why a decision was made: the past moments behind it, what followed them, and the limits that bound it."""
 
 import datetime
 import numbers
@@ -27,8 +27,8 @@ WIDTH = 100
 class Explanation:
     """Prints readably. `moments` has every past round that had a say, the weightiest first.
 
-    An expert's share of the mix is spread evenly over the rounds of its sample. So the weights add up to the
-    share of the experts that had one.
+    An expert's share of the mix is spread evenly over the rounds of its sample. So the weights add up to
+    the share of the experts that had one.
     """
 
     def __init__(self, record: Record, t: int) -> None:
@@ -54,7 +54,7 @@ class Explanation:
         return str(self.summary())
 
     def summary(self) -> Summary:
-        """A dictionary, fit for JSON, that prints as the explanation. It lists only the weightiest moments."""
+        """A dictionary, fit for JSON, that prints as the explanation. It has the weightiest moments."""
         first = self.moments.head(MOST_IN_JSON)
         if "time" in first:
             first = first.assign(time=[self._time(row) for row in first["row"]])
@@ -90,14 +90,12 @@ class Explanation:
         lines = [f"Decision for {where}: {self._spelt(self.decision)}"]
         if by := self._round.cut_back_by:
             why = (
-                "after a long bad spell"
-                if by == "brake"
-                else "as the budget saved would not cover its worst case"
+                "after a long bad spell" if by == "brake" else "as the budget would not cover its worst case"
             )
             lines.append(f"The experts wanted {self._spelt(self.wanted)}. The {by} cut that back, {why}.")
         if not self._round.reproduced:
             lines.append(
-                "Playing the history again does not give quite this decision, perhaps because another version "
+                "Playing the history again gives a different decision, perhaps because another version "
                 "made it. What follows is this version's reasoning."
             )
         return lines
@@ -200,7 +198,7 @@ def _parts(record: Record, decision: Any) -> dict[str, float]:
 
 
 def _limit(presenter: Presenter, played: Reenactment, t: int, index: int) -> dict[str, Any]:
-    """How a limit stood when the round was decided: on the outcomes that had arrived, in the round's group."""
+    """How a limit stood in the round's group, on the outcomes that had arrived by then."""
     record = presenter.record
     limit, group = record.problem.limits[index], record.history.groups[t]
     return {

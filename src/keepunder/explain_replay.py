@@ -13,7 +13,6 @@ from keepunder.engine.history import NEVER, History
 from keepunder.engine.ledger import final_figures
 from keepunder.engine.loop import Player
 from keepunder.engine.parts import Scout
-from keepunder.engine.prices import LOWEST
 from keepunder.engine.samples import Samples
 from keepunder.matchers.histogram import Histogram
 from keepunder.methods.auto import Auto
@@ -21,7 +20,7 @@ from keepunder.methods.mha import Mha
 from keepunder.record import Record
 from keepunder.stream import Stream
 
-SLACK = LOWEST / 2  # a log price below this has all but ceased to move decisions
+SLACK = 0.7  # a log price that has fallen this share of the way to its floor hardly moves decisions
 
 
 class Reenactment(NamedTuple):
@@ -97,12 +96,14 @@ class _Listing(Histogram):
 
     def __init__(self, other: Histogram) -> None:
         vars(self).update(vars(other))
-        self._pooled, self._files = False, self._new_files(1024, 0, 0)
+        if self._pooled:  # whose samples are whole, whatever the memory
+            self._pooled, self._memory, self._files = False, None, self._new_files(1024, 0, 0)
 
 
 def _statuses(player: Player, t: int, group: int) -> list[str]:
     if isinstance(player.keeper, Auto):
-        binding = player.keeper.steering.log_prices[group] > SLACK
+        steering = player.keeper.steering
+        binding = steering.log_prices[group] > SLACK * steering.lowest
     elif isinstance(player.keeper, Mha):
         slot = t % len(player.advice.rounds)
         binding = player.advice.weights[slot] @ player.advice.multipliers[slot] > 0

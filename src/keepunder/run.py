@@ -59,7 +59,7 @@ class Run:
 
     @property
     def next_decision(self) -> dict[str, Any] | None:
-        """The decision for the first unseen round, with its row and time; with several series, each one's by name.
+        """The decision for the first unseen round, with its row and time; with several series, by name.
 
         It is None if that round needs known columns and the data has no row for it.
         """

@@ -44,7 +44,7 @@ class Sweep:
         return sweep_fragment(self)
 
     def plot(self, path: str | Path | None = None) -> "Page":
-        """The trade-off table and curve, as a page. It shows in a notebook, and is saved if a path is given."""
+        """The trade-off table and curve. It shows in a notebook, and is saved if a path is given."""
         from keepunder.report.page import Page
         from keepunder.report.tradeoff import sweep_report
 

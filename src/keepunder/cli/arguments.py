@@ -93,6 +93,11 @@ def _add_files(command: argparse.ArgumentParser) -> None:
     output = command.add_argument_group("output")
     output.add_argument("--out", metavar="FILE", help="write the decisions as CSV, TSV, xlsx or parquet")
     output.add_argument("--json", action="store_true", help="print the summary as JSON")
+    output.add_argument("--report", metavar="FILE.html", help="write a page of charts that works offline")
+    output.add_argument(
+        "--explain", metavar="WHEN", help="say what drove the decision of a row, a date or time, or next"
+    )
+    output.add_argument("--series", metavar="NAME", help="the one series to report on or explain")
     daily = command.add_argument_group("daily use")
     daily.add_argument(
         "--state", metavar="FILE", help="take up where the last run ended, and save for the next"

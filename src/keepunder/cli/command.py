@@ -9,11 +9,13 @@ from keepunder.atomic import discard_drafts
 from keepunder.cli import BAD_INPUT, LIMIT_EXCEEDED
 from keepunder.cli.arguments import settings_of
 from keepunder.cli.progress import progress_bar
+from keepunder.errors import SettingError
 from keepunder.problems import JOBS
 from keepunder.problems.base import Problem
 from keepunder.problems.formula import Formula
 from keepunder.replaying import replay
 from keepunder.run import Run
+from keepunder.summary import Summary
 from keepunder.sweeping import Sweep, sweep, swept_settings
 from keepunder.tables import check_output, read_table, write_table
 
@@ -25,11 +27,18 @@ def execute(arguments: argparse.Namespace) -> int:
     swept = swept_settings(JOBS[arguments.job], settings)
     problem = _problem(arguments, settings | {name: values[0] for name, values in swept.items()})
     _check_outputs(arguments)
+    _check_showing(arguments, bool(swept))
     table = read_table(
         arguments.file, decimal=arguments.decimal, dates=arguments.dates, sheet=arguments.sheet
     )
 
+    extras: dict[str, Summary] = {}
+
     def publish(result: Run | Sweep) -> None:
+        if isinstance(result, Run) and arguments.explain is not None:
+            extras["explanation"] = result.explain(arguments.explain, series=arguments.series).summary()
+        if arguments.report:
+            result.plot(arguments.report, **({"series": arguments.series} if arguments.series else {}))
         if arguments.out:
             if arguments.state:  # whose lock is held, so no other run of this job is writing
                 discard_drafts(arguments.out)
@@ -39,7 +48,10 @@ def execute(arguments: argparse.Namespace) -> int:
     options.update(swept)
     with progress_bar(problem, table) as progress:
         result = (sweep if swept else replay)(problem, table, publish=publish, progress=progress, **options)
-    print(json.dumps(result.summary(), indent=2) if arguments.json else result.summary())
+    if arguments.json:
+        print(json.dumps(result.summary() | extras, indent=2))
+    else:
+        print(result.summary(), *extras.values(), sep="\n\n")
     if result.failures:
         name, reason = next(iter(result.failures.items()))
         print(
@@ -55,10 +67,21 @@ def _problem(arguments: argparse.Namespace, settings: dict[str, Any]) -> Problem
     return Formula.from_file(arguments.problem, **settings) if kind is Formula else kind(**settings)
 
 
+def _check_showing(arguments: argparse.Namespace, sweeps: bool) -> None:
+    if sweeps and (arguments.explain is not None or arguments.series):
+        raise SettingError("--explain and --series are for one run: give each setting one value")
+    if arguments.explain is not None:
+        from keepunder.explain import read_when
+
+        read_when(arguments.explain)
+    elif arguments.series and not arguments.report:
+        raise SettingError("--series needs --report or --explain")
+
+
 def _check_outputs(arguments: argparse.Namespace) -> None:
     """No output may be an input, or another output."""
     taken = [arguments.file, getattr(arguments, "problem", None)]
-    for path, suffixes in ((arguments.state, ()), (arguments.out, None)):
+    for path, suffixes in ((arguments.state, ()), (arguments.out, None), (arguments.report, [".html"])):
         if path is not None:
             check_output(path, taken, suffixes)
             taken.append(path)

@@ -11,13 +11,13 @@ BLUE, RED, GREEN, AMBER, GREY, INK = "#1f5fa8", "#c62f2f", "#1b7f4b", "#d98a00",
 PALETTE = (BLUE, AMBER, "#2a9d8f", "#8e5cb5", "#d0679d", "#56b4e9", "#8c6d46", "#7a9a01")
 
 
-def spell(value: float, percent: bool = False) -> str:
-    """A number to about four digits, without an exponent where that is reasonable."""
+def spell(value: float, percent: bool = False, digits: int = 4) -> str:
+    """A number to about that many digits, without an exponent where that is reasonable."""
     if not math.isfinite(value):
         return "\N{EN DASH}"
     if percent:
         return f"{spell(100 * value)}%"
-    return f"{value:,.0f}" if 1e3 <= abs(value) < 1e12 else f"{value + 0.0:.4g}"
+    return f"{value:,.0f}" if 10 ** (digits - 1) <= abs(value) < 1e12 else f"{value + 0.0:,.{digits}g}"
 
 
 class Cell(NamedTuple):
@@ -25,9 +25,10 @@ class Cell(NamedTuple):
     percent: bool = False
     tone: Literal["", "good", "bad"] = ""
     link: str = ""  # the anchor of a part of the page
+    digits: int = 4
 
     def __str__(self) -> str:
-        return self.value if isinstance(self.value, str) else spell(self.value, self.percent)
+        return self.value if isinstance(self.value, str) else spell(self.value, self.percent, self.digits)
 
 
 def verdict_cell(held: bool) -> Cell:

@@ -37,10 +37,18 @@ def figure_of(chart: Chart, points: int) -> dict[str, Any]:
     }
     if chart.level:
         level, label = chart.level
+        side = "top" if chart.y_range and 2 * level < sum(chart.y_range) else "bottom"  # clear of the data
         layout["shapes"] = [
             {"type": "line", "xref": "paper", "x0": 0, "x1": 1, "y0": level, "y1": level}
             | {"line": {"color": RED, "width": 1.5, "dash": "dash"}}
-            | {"label": {"text": _literal(label), "textposition": "end", "font": {"color": RED}}}
+            | {
+                "label": {
+                    "text": _literal(label),
+                    "textposition": "end",
+                    "yanchor": side,
+                    "font": {"color": RED},
+                }
+            }
         ]
     return {"data": [_trace(chart, trace, points) for trace in chart.traces], "layout": layout}
 

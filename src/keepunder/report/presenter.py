@@ -68,7 +68,7 @@ class Presenter:
     # The baselines
 
     def rivals(self) -> dict[str, Floats]:
-        """The decisions of some plain rules: a row for each round, NaN where there is none, or one for all."""
+        """Some plain rules' decisions: one for all rounds, or a row for each, NaN where there is none."""
         return {"Its average decision, held fixed (hindsight)": self.decisions.mean(axis=0)}
 
     def baselines(self) -> list[Block]:
@@ -123,12 +123,12 @@ class Presenter:
 
     def decision_cells(self, decision: dict[str, float]) -> dict[str, Cell]:
         """A decision's parts, as they are best read."""
-        return {name: Cell(f"{round(value, 12):,.10g}") for name, value in decision.items()}
+        return {name: Cell(value, digits=6) for name, value in decision.items()}
 
     # Explanations
 
     def followed(self, t: int, rows: Ints) -> dict[str, Floats]:
-        """What came of the past rounds behind round `t`'s decision, in the user's units, main things first."""
+        """What came of the past rounds behind round `t`'s decision, in the user's units, main ones first."""
         return dict(zip(self.record.layout.targets, self.record.history.outcomes[rows].T, strict=True))
 
     def spell_followed(self, value: float) -> str:
@@ -136,9 +136,7 @@ class Presenter:
 
     def grounds(self, t: int) -> str:
         """How the moments led to that round's decision, and what else it rests on."""
-        return (
-            "Each expert proposed the decision that would have done best after its moments, given the limits."
-        )
+        return "Each expert proposed the decision that did best after its moments, given the limits."
 
     @property
     def decisions(self) -> Floats:

@@ -1,4 +1,4 @@
-"""One series, in the order of a reader's questions: the limits, the baselines, the picture, the mix, what next."""
+"""One series, as a reader asks about it: the limits, the baselines, the picture, the mix, and what next."""
 
 from collections.abc import Sequence
 
@@ -49,7 +49,7 @@ def lead_of(presenter: Presenter) -> list[str]:
     lead = presenter.result() if len(presenter.rounds) else []
     if record.surprises:
         lead.append(
-            f"{record.surprises:,} rounds were worse than the stated worst case, so its guarantee does not apply."
+            f"{record.surprises:,} rounds were worse than the stated worst case, which voids its guarantee."
         )
     return lead
 
@@ -116,10 +116,10 @@ def _limit(presenter: Presenter, index: int) -> Section:
         ),
     ]
     if priced:
-        worth = f"the amount below, as {price.gain.name}" if record.groups else price.worth(decided[-1])
+        worth = f"this much {price.gain.name}" if record.groups else price.worth(decided[-1])
         blocks += [
-            f"The price says how hard the limit presses. By the method's own rough estimate, {price.loosening} "
-            f"is now worth {worth}.",
+            f"The price says how hard the limit presses. By the method's own rough estimate, "
+            f"{price.loosening} is now worth {worth}.",
             presenter.chart(
                 "The limit's price over time (log scale)",
                 prices,

@@ -84,7 +84,9 @@ def _lines(sweep: Sweep, results: list[dict[str, Cell]], linked: int = 0) -> lis
     lines = []
     for i, run in enumerate(sweep.runs):
         problem, link = run.records[0].problem, anchor_of(i) if i < linked else ""
-        line = {flag_of(name): Cell(setting_text(problem, name), link=link) for name in sweep.settings[i]}
+        line = {
+            name.replace("_", " "): Cell(setting_text(problem, name), link=link) for name in sweep.settings[i]
+        }
         realised = [realised_cells(record) for record in run.records]
         for limit in problem.limits:
             line[f"Realised {limit.name}"] = max(

@@ -5,7 +5,7 @@ import pandas as pd
 
 from keepunder.arrays import Floats, Ints
 from keepunder.problems.alarm import ALARM, SCORE
-from keepunder.report.blocks import AMBER, GREEN, GREY, RED, Cell, Section, Trace
+from keepunder.report.blocks import AMBER, GREEN, GREY, INK, RED, Cell, Section, Trace
 from keepunder.report.presenter import Gain, Presenter
 from keepunder.scoring.ensemble import LOG_ODDS
 
@@ -52,6 +52,9 @@ class AlarmPresenter(Presenter):
             Trace(f"{name} ({which.sum():,})", self.rounds[which], score[which], colour, "dots")
             for name, which, colour in kinds
         ]
+        if self.record.problem.method == "auto" and not self.record.groups:
+            odds = self.record.journal.prices[self.rounds, 0]
+            traces.append(Trace("chance needed for an alarm", self.rounds, odds / (1 + odds), INK, "thin"))
         title = "Each round, at the chance of an incident that it was given beforehand"
         return Section("Alarms on a timeline", [self.chart(title, traces, percent=True, height=360)])
 

@@ -81,9 +81,6 @@ class BoundsPresenter(Presenter):
             blocks.append(self.chart(f"The last {CLOSE_UP} rounds", self._traces(slice(-CLOSE_UP, None))))
         return Section(self.title, blocks)
 
-    def decision_cells(self, decision: dict[str, float]) -> dict[str, Cell]:
-        return {name: Cell(f"{value:,.7g}") for name, value in decision.items()}
-
     def followed(self, t: int, rows: Ints) -> dict[str, Floats]:
         context, outcomes = self.record.journal.context, self.record.history.outcomes[rows, 0]
         errors = outcomes - context[rows, CENTRE]
@@ -97,9 +94,9 @@ class BoundsPresenter(Presenter):
     def grounds(self, t: int) -> str:
         centre, scale = self.record.journal.context[t, [CENTRE, SCALE]]
         return (
-            f"The decision rests first on fitted forecasters, which expected {centre:,.6g} with a usual error of "
-            f"{spell(scale)}. The moments only set the margin around that: their errors are rescaled to this "
-            "round's, and each expert takes a quantile."
+            f"The decision rests first on fitted forecasters, which expected {centre:,.6g} with a usual "
+            f"error of {spell(scale)}. The moments only set the margin around that: their errors are "
+            "rescaled to this round's, and each expert takes a quantile."
         )
 
     def _traces(self, part: slice) -> list[Trace]:
@@ -201,8 +198,9 @@ class StockPresenter(BoundsPresenter):
             name: spell(value) for name, value in self.record.problem.describe(self.record).figures.items()
         }
         return [
-            f"The average order was {own['order']}, against a demand of {own['demand']}. That left {own['left_over']} "
-            f"over and {own['short']} short. Stock ran out in {(self.shortfalls > 0).sum():,} of "
+            f"The average order was {own['order']}, against a demand of {own['demand']}. "
+            f"That left {own['left_over']} over and {own['short']} short. "
+            f"Stock ran out in {(self.shortfalls > 0).sum():,} of "
             f"{len(self.rounds):,} rounds."
         ]
 

@@ -57,8 +57,9 @@ class PortfolioPresenter(Presenter):
 
     def caveats(self) -> list[str]:
         return [
-            "Wealth starts at 1, and assumes trades at the very prices that informed them. A period late, the "
-            "same weights are traded one period after that. At the break-even fee, they would only match cash."
+            "Wealth starts at 1, and assumes trades at the very prices that informed them. A period late, "
+            "the same weights are traded one period after that. At the break-even fee, "
+            "they would only match cash."
         ]
 
     def meaning(self, limit: int) -> str:
@@ -125,8 +126,9 @@ class PortfolioPresenter(Presenter):
                 "Each expert proposed the portfolio that would have grown best on the returns of its moments."
             )
         return (
-            "The decision does not rest on these returns alone. They are first rescaled to today's volatility, and "
-            "their mean is tempered by a fitted outlook for each asset. Fees and the present holdings count too."
+            "The decision does not rest on these returns alone. Rescaled to today's volatility, they give "
+            "the risks. The expected returns come from a fitted outlook, which combines all the samples' "
+            "means with a few plain signals. Fees and the present holdings count too."
         )
 
     def _warning(self) -> str:
