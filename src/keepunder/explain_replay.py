@@ -63,7 +63,8 @@ def _engine_before(record: Record, t: int) -> Engine:
     """The recorded decisions stand, so the ledger counts what was really played."""
     engine, history = Stream([record.problem], record.layout).engine, record.history
     engine.history = copy.deepcopy(history)
-    engine.announce(*(array[: record.rounds] for array in (history.known, history.times, history.groups)))
+    rows = slice(record.rounds)
+    engine.announce(history.known[rows], history.times[rows], history.groups[rows])
     player = engine.players[0]
     for name in ("decisions", "shares", "worst_amounts", "worst_bases"):
         getattr(player.journal, name)[:t] = getattr(record.journal, name)[:t]

@@ -30,6 +30,7 @@ def figure_of(chart: Chart, points: int) -> dict[str, Any]:
         "margin": {"l": 58, "r": 8, "t": 10, "b": 24},
         "font": {"family": "system-ui, sans-serif", "size": 12, "color": INK},
         "hovermode": "closest" if chart.x_title else "x unified",
+        "hoverlabel": {"namelength": -1},  # plotly would cut a name in the middle of an entity
         "showlegend": sum(bool(trace.name) for trace in chart.traces) > 1,
         "legend": {"orientation": "h", "x": 0, "y": 1, "yanchor": "bottom", "traceorder": "normal"},
         "xaxis": x_axis,
