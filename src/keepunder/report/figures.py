@@ -20,7 +20,11 @@ def figure_of(chart: Chart, points: int) -> dict[str, Any]:
     grid = {"gridcolor": "#e8ebef", "zerolinecolor": "#cfd5dc", "automargin": True}
     y_axis = grid | _format(chart.percent) | {"range": chart.y_range, "automargin": False}
     if chart.log:
-        y_axis |= {"type": "log", "dtick": _log_step(chart), "exponentformat": "e", "minexponent": 6}
+        y_axis |= {
+            "type": "log",
+            "dtick": _log_step(chart),
+            "tickformat": ",.3~p" if chart.percent else ",.4~g",
+        }
     if chart.times is None:
         x_axis = grid | _format(chart.x_percent) | {"title": {"text": _literal(chart.x_title or "row")}}
     else:

@@ -14,7 +14,7 @@ from keepunder.report.prices import Price
 from keepunder.summary import next_decision, verdict
 
 MOST_LISTED = 60  # groups of a limit
-SETTLING = 0.1  # the share of the first rounds whose wild figures may fall outside a chart
+SETTLING = 30  # first rounds, whose wild figures may fall outside a chart
 PRICED = ("auto", "mha")
 
 
@@ -147,7 +147,7 @@ def _outcome(worst: Standing, groups: int) -> str:
 
 
 def _range(series: Sequence[Floats], level: float) -> tuple[float, float]:
-    settled = np.concatenate([[level], *(values[int(SETTLING * len(values)) :] for values in series)])
+    settled = np.concatenate([[level], *(values[min(SETTLING, len(values) // 10) :] for values in series)])
     low, high = (float(extreme(settled[np.isfinite(settled)])) for extreme in (np.min, np.max))
     margin = 0.15 * (high - low) or 0.1 * abs(level) or 1.0
     return (max(low - margin, -margin / 10) if low >= 0 else low - margin), high + margin

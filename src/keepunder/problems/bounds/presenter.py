@@ -161,7 +161,7 @@ class BoundsPresenter(Presenter):
 class IntervalPresenter(BoundsPresenter):
     title, outcome_name, miss_name = "The band around the series", "outcome", "outside"
     baseline_note = (
-        "Lower is better: the score charges for slack, and much more for each miss by its size. "
+        "A lower score is better: it charges for slack, and much more for each miss by its size. "
         "A margin is a quantile of the rule's own recent errors."
     )
 
@@ -186,7 +186,9 @@ class IntervalPresenter(BoundsPresenter):
 
 class StockPresenter(BoundsPresenter):
     title, outcome_name, miss_name = "Orders against demand", "demand", "ran out"
-    baseline_note = "Lower is better. A margin is a quantile of the rule's own recent errors."
+    baseline_note = (
+        "Less left over and less short are better. A margin is a quantile of the rule's own recent errors."
+    )
 
     def figures(self) -> dict[str, Cell]:
         own = self.record.problem.describe(self.record).figures
