@@ -74,7 +74,9 @@ class Engine:
         self._play(samples, progress)
 
     def _play(self, samples: Samples, progress: Progress | None = None) -> None:
-        if (rows := 1 if samples.pooled else int(samples.sizes.flat[samples.sizes.argmax()])) > self._sample_room:
+        if (
+            rows := 1 if samples.pooled else int(samples.sizes.flat[samples.sizes.argmax()])
+        ) > self._sample_room:
             self._sample_room = 2 * rows
             self.players = [
                 player._replace(rules=player.rules.with_room(2 * rows)) for player in self.players

@@ -22,7 +22,9 @@ class Samples(NamedTuple):
     sizes: Ints  # rounds x experts
     context: Floats  # rounds x whatever else the problem needs of each, such as a centre and a scale
     pooled: bool = False  # each sample is given as one row of the table: the mean of `sizes[b, e]` rounds
-    answers: Floats = np.zeros((0, 0, 0))  # round x expert x variable, if the scout has solved for the first few
+    answers: Floats = np.zeros(
+        (0, 0, 0)
+    )  # round x expert x variable, if the scout has solved for the first few
 
     def of(self, t: int, expert: int) -> Rows:
         """The rows of the table that an expert learns from in round `t`. Not for kernels, which slice."""

@@ -8,7 +8,7 @@ import numpy as np
 from keepunder.arrays import Floats
 from keepunder.jit import dot, fill, kernel
 from keepunder.solver.lagrangian import Lagrangian
-from keepunder.solver.newton import TOLERANCE, Workspace
+from keepunder.solver.newton import Workspace
 
 
 @kernel
@@ -31,7 +31,7 @@ def enclose(problem: Lagrangian, y: Floats, work: Workspace) -> bool:
         for j in range(size):
             reach[j] = dot(axes[:, j], cut)
         gap = np.sqrt(dot(reach, reach))  # the most that the tangent plane falls within the ellipsoid
-        if inside and gap <= TOLERANCE * problem.scale():
+        if inside and gap <= problem.tolerance():
             return True
         if not 0 < gap < np.inf:
             return False

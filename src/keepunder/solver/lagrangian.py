@@ -27,6 +27,10 @@ class SampleLosses(Protocol):
     def kinked(self) -> bool:
         """Whether blur makes any difference."""
 
+    @property
+    def tolerance(self) -> float:
+        """The gap to be proved, as a share of the priced loss's span."""
+
     def measure(self, y: Floats, blur: float, means: Floats) -> None:
         """Write the objective and each excess, with kinks rounded off from below over a relative width `blur`.
 
@@ -66,6 +70,9 @@ class Lagrangian(NamedTuple):
     def scale(self) -> float:
         """The span of the priced loss, against which gaps are judged."""
         return self.quote.scales[0] + dot(self.multipliers, self.quote.scales[1:])
+
+    def tolerance(self) -> float:
+        return self.losses.tolerance * self.scale()
 
     def differentiate(self, y: Floats, blur: float, gradient: Floats) -> None:
         self.losses.measure(y, blur, self.means)

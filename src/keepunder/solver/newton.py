@@ -14,7 +14,6 @@ from keepunder.solver.lagrangian import Lagrangian
 from keepunder.solver.quadratic import Quadratic, new_quadratic
 from keepunder.solver.region import Region
 
-TOLERANCE = 1e-6  # of the priced loss's span
 FIRST_BLUR, LAST_BLUR = 1e-2, 1e-11
 BOLD_STEPS = 4  # the first steps on a smooth loss may overshoot a little, which saves most line searches
 
@@ -43,7 +42,7 @@ def minimise(problem: Lagrangian, y: Floats, work: Workspace) -> bool:
     blur = FIRST_BLUR if kinked else 0.0
     problem.differentiate(y, blur, work.gradient)
     for iteration in range(100 + 10 * len(y) + 400 * kinked):
-        tolerance, level = TOLERANCE * problem.scale(), region.level(y, work.gradient)
+        tolerance, level = problem.tolerance(), region.level(y, work.gradient)
         gap = region.gap(y, work.gradient, level)
         hidden = problem.blur_error(y, blur) if kinked else 0.0
         if gap + hidden <= tolerance:
@@ -79,7 +78,7 @@ def _search(problem: Lagrangian, y: Floats, work: Workspace, size: int, blur: fl
     first = _slope_along(problem.region, work, size)
     if np.isnan(first):
         return False
-    allowance = -0.2 * first if bold else min(-0.2 * first, 1e-4 * TOLERANCE * problem.scale())
+    allowance = -0.2 * first if bold else min(-0.2 * first, 1e-4 * problem.tolerance())
     near, near_slope, far, far_slope, length = 0.0, first, 1.0, np.nan, 1.0
     for attempt in range(100):
         for a, i in enumerate(work.working[:size]):

@@ -37,7 +37,9 @@ class Quadratic(NamedTuple):
             self.fixed[i] = 0
         for _ in range(4 * size):  # one bound at a time is slow, but always goes downhill
             count = self.list_free(size)
-            if (count == 0 or self.stride(self.free[:count], size, budgeted)) and not self.release(size, budgeted, 1.0):
+            if (count == 0 or self.stride(self.free[:count], size, budgeted)) and not self.release(
+                size, budgeted, 1.0
+            ):
                 return
 
     def leap(self, size: int, budgeted: int) -> bool:

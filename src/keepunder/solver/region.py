@@ -90,7 +90,7 @@ class Region(NamedTuple):
                 self.urge(y, gradient, level, i),
                 self.rising(y, gradient, i) == self.falling(y, gradient, i),
             )
-            if free or abs(urge) > (keenest / 4 if i < self.budgeted else 0.0):
+            if free or abs(urge) > (keenest / 16 if i < self.budgeted else 0.0):
                 working[count], low[count], high[count] = i, self.lower[i], self.upper[i]
                 if self.fees[i] > 0 and (y[i] > self.kinks[i] or (y[i] == self.kinks[i] and urge > 0)):
                     low[count] = max(self.lower[i], self.kinks[i])

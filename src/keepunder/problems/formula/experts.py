@@ -14,6 +14,8 @@ from keepunder.solver.lagrangian import Lagrangian
 from keepunder.solver.newton import Workspace, minimise, new_workspace
 from keepunder.solver.region import Region, box
 
+TOLERANCE = 1e-6
+
 
 @compiled
 class Experts(NamedTuple):
@@ -60,6 +62,7 @@ def new_experts(program: Program, bounds: Floats, start: Floats, count: int) -> 
 class FormulaLosses(NamedTuple):
     kernels: Kernels
     kinked: bool
+    tolerance: float
     bounds: Floats
     given: Floats
     columns: Floats
@@ -116,6 +119,7 @@ def consult(
         losses = FormulaLosses(
             experts.kernels,
             experts.kinked,
+            TOLERANCE,
             experts.bounds,
             given,
             experts.columns,

@@ -14,7 +14,7 @@ from keepunder.jit import copy, kernel
 from keepunder.problems.portfolio import Portfolio
 from keepunder.problems.portfolio.experts import Experts, consult, new_experts
 
-SHARE = 0.45  # of the lists of nested samples
+SHARE = 0.5  # of the lists of nested samples
 TYPICAL_MOVE = 0.02  # sets the solver's tolerance
 
 

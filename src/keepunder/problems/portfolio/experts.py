@@ -19,7 +19,8 @@ from keepunder.solver.lagrangian import Lagrangian
 from keepunder.solver.newton import Workspace, minimise, new_workspace
 
 TURNOVER, THRESHOLD = -2, -1  # a proposal is the weights, then the expert's own turnover and CVaR threshold
-HORIZONS = (1.0, 2.0, 4.0, 8.0, 16.0)  # dealt out to the experts when there is a fee
+TOLERANCE = 2e-5  # of a typical move: a few thousandths of a basis point a day
+HORIZONS = (1.0, 8.0, 2.0, 16.0, 4.0)  # dealt out to the experts when there is a fee
 CORNER = (0.5, 0.9)  # the default method rounds off CVaR's corner between these shares of the limit
 
 
@@ -95,6 +96,7 @@ def consult(
                 book.rate,
                 experts.saddle,
                 kinked,
+                TOLERANCE,
             )
             work = experts.workspace
             problem = Lagrangian(

@@ -72,6 +72,7 @@ class PortfolioLosses(NamedTuple):
     rate: float
     saddle: bool  # whether the multipliers depend on the excesses
     kinked: bool
+    tolerance: float
 
     def asset(self, leg: int) -> int:
         return leg - self.table.shape[1] if leg >= self.table.shape[1] else leg

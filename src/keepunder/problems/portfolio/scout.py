@@ -8,23 +8,21 @@ from keepunder.engine.samples import Samples
 from keepunder.matchers.neighbours import Neighbours
 from keepunder.matchers.panel import Panel, asked_matcher
 from keepunder.matchers.recent import Recent
-from keepunder.matchers.view import View
+from keepunder.matchers.view import Matcher, View
 from keepunder.problems.portfolio import PRESETS, Portfolio
 from keepunder.problems.portfolio.ahead import Ahead
 from keepunder.problems.portfolio.market import new_market, observe
 from keepunder.problems.portfolio.outlook import foresee, new_outlook
 
 MEMORY = 10_000  # rounds: forty years of days
-MANY_ASSETS = 100  # with more, no past window of several rounds is much nearer than another
+MANY_ASSETS = 100  # with more, no past window is much nearer than another
 SHARES, CAPS = (0.03, 0.1, 0.3), (300, 600, 1_200)
 
 
 class MarketScout:
     def __init__(self, problem: Portfolio, assets: int) -> None:
-        auto, memory = problem.method == "auto", problem.memory or MEMORY
-        windows = problem.windows or (4 if assets <= MANY_ASSETS else 1)
-        neighbours = Neighbours(windows, SHARES, CAPS, memory=memory, lead=problem.lead)
-        self._matcher = asked_matcher(problem, assets) or Panel([neighbours, Recent([250, 1_000])])
+        auto = problem.method == "auto"
+        self._matcher = asked_matcher(problem, assets) or _default_matcher(problem, assets)
         self.experts = self._matcher.experts
         self.context_width = 2 * assets + 1 if auto else assets
         self._market = new_market(assets, problem.rate, scaled=auto)
@@ -47,3 +45,11 @@ class MarketScout:
         if self._outlook:
             foresee(self._outlook, history, samples)
         return self._ahead.answer(history, samples) if self._ahead else samples
+
+
+def _default_matcher(problem: Portfolio, assets: int) -> Matcher:
+    recent = Recent([250, 1_000])
+    if assets > MANY_ASSETS and not problem.windows:
+        return recent
+    memory = problem.memory or MEMORY
+    return Panel([Neighbours(problem.windows or 4, SHARES, CAPS, memory=memory, lead=problem.lead), recent])
