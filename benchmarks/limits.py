@@ -35,7 +35,7 @@ def long_slack_spell(rng, rounds):
 
 
 def market(kind, seed, rounds):
-    """Returns whose CVaR, fully invested, is well above the limit outside a slack spell, and that pay for risk."""
+    """Returns that pay for risk, and whose CVaR is well above the limit outside a slack spell."""
     shocks, volatility = kind(np.random.default_rng(seed), rounds)
     return 0.02 * volatility[:, None] * (0.06 + 0.75 * shocks[:, :1] + 0.66 * shocks[:, 1:]).clip(-15, 15)
 

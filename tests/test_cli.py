@@ -101,7 +101,7 @@ def test_a_bad_problem_file_is_refused(capsys, text, named):
 
 
 def test_help_shows_an_example_and_loads_nothing_heavy():
-    script = "import sys, keepunder.cli as c\ntry: c.main(['stock', '--help'])\nfinally: print(sorted(sys.modules))"
+    script = "import sys, keepunder.cli as c\ntry: c.main(['stock', '-h'])\nfinally: print(list(sys.modules))"
     shown = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout
     assert "example:\n  keepunder stock" in shown
     assert "'numba'" not in shown and "'pandas'" not in shown

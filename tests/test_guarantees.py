@@ -148,3 +148,11 @@ def test_limits_in_conflict_are_reported():
     assert not run.limits.held.any()
     assert list(run.limits.limit) == [0.3, 0.6]
     assert "conflict" in str(run.summary())
+
+
+def test_a_formula_finds_the_one_column_of_many_that_matters():
+    rng = np.random.default_rng(4)
+    data = {f"k{i}": rng.normal(size=3_000) for i in range(40)}
+    data["x"] = 2 * data["k7"] + rng.normal(0, 0.3, 3_000)
+    run = ku.replay(ku.Formula(decision={"y": (-9, 9)}, minimize="(y - x)**2", known="k*"), data)
+    assert ((run.decisions.y - data["x"]) ** 2)[1_500:].mean() < 1.5 * 0.3**2

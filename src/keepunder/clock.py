@@ -38,7 +38,7 @@ def calendar_groups(seconds: Floats, per: str) -> Any:
 
 
 def next_time(seconds: Floats) -> float:
-    """A guess at the next round's time: a usual step on, by months or past idle weekdays if the last rounds were."""
+    """A guess at the next round's time, which follows the last rounds in months and in idle weekdays."""
     recent = seconds[-60:]
     if len(recent) < 2 or np.isnan(recent).any():
         return np.nan

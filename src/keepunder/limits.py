@@ -14,7 +14,7 @@ class Measure(IntEnum):
 
 @dataclass(frozen=True)
 class Limit:
-    """A bound from above on a figure. A floor, such as 90% coverage, is kept as a bound on `mirror - figure`."""
+    """A ceiling on a figure. A floor, such as 90% coverage, is kept as a ceiling on `mirror - figure`."""
 
     name: str
     bound: float

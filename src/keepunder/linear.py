@@ -16,7 +16,7 @@ def add_outer(weight: float, row: Floats, gram: Floats) -> None:
 
 @kernel
 def solve_in_place(matrix: Floats, vector: Floats) -> None:
-    """Solve a positive definite system, given by its lower triangle, by Cholesky's method. Both are overwritten."""
+    """Solve a positive definite system by Cholesky's method, overwriting its lower triangle."""
     for i in range(len(vector)):
         row = matrix[i]
         for j in range(i):

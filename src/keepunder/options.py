@@ -13,7 +13,7 @@ Reader = Callable[[Any], Any]  # raises ValueError with the end of a sentence: w
 
 
 def option(default: Any, read: Reader, metavar: str, help: str, *, sweeps: bool = False) -> Any:
-    """A field that the command line offers too. Only those that `sweeps` may differ within one scout's run."""
+    """A field that the command line offers too. Variants may share a scout if it `sweeps`."""
     metadata = {"read": read, "metavar": metavar, "help": help, "sweeps": sweeps}
     return dataclasses.field(default=default, metadata=metadata)
 

@@ -90,7 +90,7 @@ def _standings(
 ) -> list[Standing]:
     history, journal, ledger, limits = engine.history, player.journal, counted.ledger, problem.limits
     figures, standings, lately = final_figures(ledger), [], None
-    for group, label in enumerate(groups or [None]):  # type: ignore[list-item]
+    for group, label in enumerate(groups or [None]):
         decided = np.flatnonzero(
             (history.groups[: engine.rounds] == group) & ~np.isnan(journal.shares[: engine.rounds])
         )

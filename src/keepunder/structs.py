@@ -26,7 +26,7 @@ _aliases: dict[tuple[type, str], str] = {}
 
 
 class Struct(types.Type):
-    """A named tuple that came from Python: a pointer to its fields, on the stack of the call that brought it."""
+    """A named tuple that came from Python: a pointer to its fields, on the stack of the call that took it."""
 
     def __init__(self, instance_class: Any, members: tuple[Any, ...]) -> None:
         self.instance_class = instance_class

@@ -57,7 +57,7 @@ class Engine:
         self._play(self.scout.survey(self.history, self.rounds, self.rounds + 1))
 
     def advance(self, stop: int, progress: Progress | None = None) -> None:
-        """Decide the rounds up to `stop`. A second thread finds each block's samples while the last is played."""
+        """Decide the rounds up to `stop`. A second thread surveys each block while the last is played."""
         if self.rounds >= stop:
             return
         samples = self.scout.survey(self.history, self.rounds, self.rounds + 1)

@@ -1,6 +1,6 @@
 """Everything that the world has shown, and from which round on each piece may be used."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -77,7 +77,8 @@ def with_room(history: History, rounds: int) -> History:
         "settled": 0,
     }
     blanks |= dict.fromkeys(("seen_at", "scored_at", "settled_at"), NEVER)
-    return history._replace(**{name: grown(getattr(history, name), length, blanks[name]) for name in blanks})
+    arrays: dict[str, Any] = {name: grown(getattr(history, name), length, blanks[name]) for name in blanks}
+    return history._replace(**arrays)
 
 
 @kernel

@@ -71,5 +71,6 @@ def empty_advice(slots: int, experts: int, variables: int, limits: int) -> Advic
 
 def doubled(advice: Advice) -> Advice:
     """A ring of twice the slots. Round `t` is still found at `t` modulo their number."""
-    rounds, *rest = (np.concatenate((array, array)) for array in advice)
+    rounds = np.tile(advice.rounds, 2)
+    rest = (np.concatenate((array, array)) for array in advice[1:])
     return Advice(np.where(rounds % len(rounds) == np.arange(len(rounds)), rounds, -1), *rest)

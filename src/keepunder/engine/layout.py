@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Layout:
-    """`History.known` holds `known` and then `forecasts`; `History.values` holds `targets` and then `past`."""
+    """`History.known` holds `known`, then `forecasts`; `History.values` holds `targets`, then `past`."""
 
     targets: tuple[str, ...]
     past: tuple[str, ...] = ()

@@ -64,7 +64,7 @@ class Ledger(NamedTuple):
         return -self.heaps[group, self.heap_of[limit], 1, 0]
 
     def anchor(self, group: int, limit: int) -> float:
-        """The best anchor among those at which an amount near zero has no excess, so that a retreat is safe."""
+        """The best anchor of those at which an amount near zero has no excess, so that retreat is safe."""
         if self.measures[limit] == RATIO or self.rounds[group] == 0:
             return 0.0
         if self.measures[limit] == CVAR:
@@ -82,7 +82,7 @@ class Ledger(NamedTuple):
         return amount - bound * base
 
     def overdraft(self, group: int, limit: int) -> float:
-        """The sum of the excesses so far, at today's anchor. Below zero, it is the budget that has been saved."""
+        """The sum of the excesses so far, at today's anchor. Below zero, it is the budget saved."""
         rounds, bound, anchor = self.rounds[group], self.bounds[limit], self.anchor(group, limit)
         if self.measures[limit] == RATIO:
             return self.amounts[group, limit] - bound * self.bases[group, limit]

@@ -27,11 +27,14 @@ class Quote(NamedTuple):
 class Scout(Protocol):
     """All the work that does not depend on prices: history -> views -> matchers -> samples."""
 
-    experts: Sequence[str]  # a name for each sample
     context_width: int
 
+    @property
+    def experts(self) -> Sequence[str]:
+        """A name for each sample."""
+
     def survey(self, history: History, start: int, stop: int) -> Samples:
-        """Find the samples for the next block of rounds. They must stay valid while later blocks are surveyed."""
+        """Find the next block's samples. They must stay valid while later blocks are surveyed."""
 
 
 class Rules(Protocol):
@@ -80,7 +83,7 @@ class Mixer(Protocol):
 
     @property
     def reach(self) -> float:
-        """Experts are scored this share of the way from the mix to their proposal: near 0, by the gradient."""
+        """Experts are scored this far from the mix toward their proposal: near 0, by the gradient."""
 
     def weigh(self, weights: Floats) -> None: ...
 

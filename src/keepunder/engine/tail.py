@@ -1,4 +1,4 @@
-"""The largest few of a growing set of numbers, in two heaps: what empirical CVaR needs, in O(log n) a round."""
+"""The largest few of a growing set of numbers, in two heaps: empirical CVaR in O(log n) a round."""
 
 from keepunder.arrays import Floats
 from keepunder.jit import kernel

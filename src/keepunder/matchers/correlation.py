@@ -16,7 +16,7 @@ from keepunder.matchers.windows import WindowMatcher
 
 @compiled
 class Correlated(NamedTuple):
-    """Ranks by one less the correlation, which follows from the distance and each window's mean and spread."""
+    """Ranks by one less the correlation, found from the distance and the windows' means and spreads."""
 
     bounds: Floats
     means: Floats  # window length x round
@@ -27,10 +27,10 @@ class Correlated(NamedTuple):
         window = view.points[:, max(0, t - length + 1) : t + 1]
         total, squares = 0.0, 0.0
         for value in window.flat:
-            total += value
+            total += float(value)
         means[t] = total / window.size
         for value in window.flat:
-            squares += (value - means[t]) ** 2
+            squares += (float(value) - means[t]) ** 2
         norms[t] = np.sqrt(squares)
         for i in range(len(ranks)):
             mean, norm = means[t - 1 - i], norms[t - 1 - i]

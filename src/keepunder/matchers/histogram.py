@@ -144,7 +144,7 @@ class Histogram:
 
 @kernel
 def _match(grid: Grid, files: Files, view: View, history: History, start: int, samples: Samples) -> int:
-    """Match the rounds from `start` on. Return the first that is left undone because the table is too full."""
+    """Match the rounds from `start` on. Return the first left undone because the table is too full."""
     experts = len(grid.windows)
     for t in range(start, view.stop):
         if grid.cover(view, t):

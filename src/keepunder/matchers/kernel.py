@@ -1,4 +1,4 @@
-"""The moving-window kernel (Györfi, Lugosi and Udina, 2006): each expert takes the windows within its radius."""
+"""The moving-window kernel (Györfi, Lugosi and Udina, 2006): experts take the windows within a radius."""
 
 from collections.abc import Sequence
 from typing import NamedTuple

@@ -24,7 +24,7 @@ class Nearest(NamedTuple):
 
 
 class Neighbours(WindowMatcher):
-    """Each expert takes its share of the rounds so far, up to its cap. Both must rise from expert to expert."""
+    """Each expert takes its share of the rounds so far, up to its cap. Both rise from expert to expert."""
 
     def __init__(
         self,

@@ -27,7 +27,7 @@ class Selection(NamedTuple):
     poll: Floats
 
     def nearest(self, distances: Floats, sizes: Ints, last_wins: bool) -> None:
-        """Arrange `order` so that its first `size` entries index the nearest candidates, for each rising size.
+        """Arrange `order` so that its first `size` entries are the nearest candidates, for each rising size.
 
         Infinite and NaN distances are left out, and the sizes are cut to fit. Ties go to the first
         candidate, or the last.
@@ -83,7 +83,7 @@ def _polled_reach(distances: Floats, wanted: int, poll: Floats) -> float:
 
 @kernel
 def _sort_roughly(keys: Ints, buckets: Rows, ends: Rows, order: Rows) -> None:
-    """A stable counting sort by the leading bits of non-negative floats, which are ordered as the floats are."""
+    """A stable counting sort by the leading bits of non-negative floats, which rise as the floats do."""
     least, most = np.iinfo(np.int64).max, 0
     for i in range(len(keys)):
         least, most = min(least, keys[i] if keys[i] > 0 else np.iinfo(np.int64).max), max(most, keys[i])

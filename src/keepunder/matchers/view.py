@@ -24,6 +24,8 @@ class View(NamedTuple):
 class Matcher(Protocol):
     """Sees every block once, in order. A sample holds only rounds whose outcomes had arrived."""
 
-    experts: Sequence[str]
+    @property
+    def experts(self) -> Sequence[str]:
+        """A name for each sample."""
 
     def match(self, view: View, history: History) -> Samples: ...

@@ -18,7 +18,7 @@ class Criterion(Protocol):
     """A compiled rule for how many of the nearest windows each expert takes."""
 
     def choose(self, view: View, t: int, length: int, distances: Floats, sizes: Ints, ranks: Floats) -> None:
-        """Write the experts' sizes, smallest first, and the non-negative numbers by which to rank the windows."""
+        """Write the experts' sizes, smallest first, and a non-negative rank for each window."""
 
 
 class WindowMatcher:

@@ -12,7 +12,7 @@ ROUNDING = 1e-11  # differences below this share of the losses are noise, which 
 
 @compiled
 class MLPoly(NamedTuple):
-    """An expert's weight is in proportion to the regret for not having followed it, over that regret's variance.
+    """An expert's weight goes with the regret for not having followed it, over that regret's variance.
 
     Scored by the gradient, it competes with the best blend of the experts, not only with the best one.
     """

@@ -13,7 +13,7 @@ from keepunder.solver.newton import Workspace
 
 @kernel
 def enclose(problem: Lagrangian, y: Floats, work: Workspace) -> bool:
-    """Shrink the ellipsoid {y + axes @ z : |z| <= 1}, which always holds a least point, until the gap is small."""
+    """Shrink the ellipsoid {y + axes @ z : |z| <= 1}, which holds a least point, until the gap is small."""
     region, size = problem.region, len(y)
     axes, cut, reach = work.model.hessian, work.gradient, work.origin
     for i in range(size):

@@ -32,7 +32,7 @@ class SampleLosses(Protocol):
         """The gap to be proved, as a share of the priced loss's span."""
 
     def measure(self, y: Floats, blur: float, means: Floats) -> None:
-        """Write the objective and each excess, with kinks rounded off from below over a relative width `blur`.
+        """Write the objective and each excess, with kinks rounded from below over a relative width `blur`.
 
         The solver only needs the objective's change with the blur, and excesses whose multipliers are free.
         """

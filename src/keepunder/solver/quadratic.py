@@ -96,7 +96,7 @@ class Quadratic(NamedTuple):
         return count
 
     def release(self, size: int, budgeted: int, share: float) -> bool:
-        """Free the fixed variables that pull away from their bounds with at least that share of the hardest pull."""
+        """Free the variables that pull away from their bounds with that share of the hardest pull."""
         level, hardest, pulls = self.slopes[self.free[0]], 0.0, self.step
         for i in range(size):
             pulls[i] = self.fixed[i] * (self.slopes[i] - (level if i < budgeted else 0.0))

@@ -37,7 +37,7 @@ class Region(NamedTuple):
         return gradient[i] + (self.fees[i] if y[i] > self.kinks[i] else -self.fees[i])
 
     def level(self, y: Floats, gradient: Floats) -> float:
-        """An estimate of the budget's multiplier: the slope that all budgeted variables share at the optimum."""
+        """An estimate of the budget's multiplier: the slope that free variables share at the optimum."""
         cheapest, dearest, free_sum, free = np.inf, -np.inf, 0.0, 0
         for i in range(self.budgeted):
             rising, falling = self.rising(y, gradient, i), self.falling(y, gradient, i)

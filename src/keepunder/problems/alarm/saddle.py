@@ -36,6 +36,7 @@ class BandLosses(NamedTuple):
     incidents: Floats
     limit: float
     kinked: bool = False
+    tolerance: float = 1e-6
 
     def measure(self, y: Floats, blur: float, means: Floats) -> None:
         means[0] = total(self.incidents) - dot(self.incidents, y)

@@ -36,6 +36,7 @@ class HingeLosses(NamedTuple):
     centre: float  # the forecast, in scales
     ramps: Floats  # side x ramp x derivative, at the point last measured
     kinked: bool
+    tolerance: float = 1e-6
 
     def measure(self, y: Floats, blur: float, means: Floats) -> None:
         terms = self.terms

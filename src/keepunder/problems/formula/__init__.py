@@ -50,7 +50,7 @@ class Formula(Problem):
         None,
         number(-math.inf),
         "V",
-        "the most that a limited formula can be in one round; with it and a safe decision, limits hold at every round",
+        "the most a limited formula can be; with it and a safe decision, limits hold at every round",
     )
 
     @classmethod

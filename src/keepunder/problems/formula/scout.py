@@ -5,15 +5,17 @@ import numpy as np
 from keepunder.arrays import grown
 from keepunder.engine.history import History
 from keepunder.engine.layout import Layout
-from keepunder.engine.samples import Samples
+from keepunder.engine.samples import Samples, joined
 from keepunder.formulas import Program
 from keepunder.matchers.latest import Latest
 from keepunder.matchers.neighbours import Neighbours
 from keepunder.matchers.panel import Panel, asked_matcher
 from keepunder.matchers.recent import Recent
+from keepunder.matchers.view import Matcher
 from keepunder.problems.base import Problem
 
 MEMORY = 4096
+MOST_FORECAST = 8  # outcome columns: with more, no past round has forecasts that are all alike
 
 
 class FormulaScout:
@@ -29,7 +31,10 @@ class FormulaScout:
         )
         asked = asked_matcher(problem, self._latest.coordinates, pooled=program.pools)
         self._matcher = asked or Panel([neighbours, Recent([32, 256, 1024])])
-        self.experts = self._matcher.experts
+        has_clues = self._latest.coordinates > len(layout.targets) or layout.time or layout.seasons
+        forecasts = not asked and has_clues and len(layout.targets) <= MOST_FORECAST
+        self._forecast = _forecast_matcher(layout, problem.memory or MEMORY) if forecasts else None
+        self.experts = [*self._matcher.experts, *(self._forecast.experts if self._forecast else ())]
         self._table = np.zeros((0, program.width))
         self._heard = 0
 
@@ -39,4 +44,11 @@ class FormulaScout:
         rows, self._heard = history.settled[self._heard : heard], heard
         self._table[rows] = self._program.terms(history.outcomes[rows])
         view = self._latest.view(history, start, stop, self._table, np.empty((stop - start, 0)))
-        return self._matcher.match(view, history)
+        samples = self._matcher.match(view, history)
+        return joined(samples, self._forecast.match(view, history)) if self._forecast else samples
+
+
+def _forecast_matcher(layout: Layout, memory: int) -> Matcher:
+    from keepunder.matchers.forecast import SimilarForecasts  # its learners are slow to import
+
+    return SimilarForecasts(layout, memory)

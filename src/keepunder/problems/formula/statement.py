@@ -20,7 +20,7 @@ THOROUGH_ROWS = 30  # later rows are tried for convexity more lightly
 
 def tidied(problem: Formula) -> dict[str, Any]:
     """The problem's own fields in their one proper form."""
-    decision, safe, limits = problem.decision, problem.safe or {}, problem.subject_to
+    decision, safe, stated = problem.decision, problem.safe or {}, problem.subject_to
     if not isinstance(decision, Mapping) or not decision:
         raise SettingError("the decision must give each variable its bounds, as in y = [0, 1]")
     for name, bounds in decision.items():
@@ -33,7 +33,7 @@ def tidied(problem: Formula) -> dict[str, Any]:
             raise SettingError(f"the safe value of {name} must lie within its bounds, not {value!r}")
     if not isinstance(problem.minimize, str | Loss):
         raise SettingError(f"minimize must be a formula in quotes, not {problem.minimize!r}")
-    limits = tuple(limits) if isinstance(limits, list | tuple) else (limits,)
+    limits: tuple[Any, ...] = tuple(stated) if isinstance(stated, list | tuple) else (stated,)
     for limit in limits:
         if not (
             isinstance(limit, str)
@@ -48,7 +48,7 @@ def tidied(problem: Formula) -> dict[str, Any]:
 
 
 def _is_number(value: Any) -> bool:
-    return isinstance(value, numbers.Real) and not isinstance(value, bool) and abs(value) < 1e150
+    return isinstance(value, numbers.Real) and not isinstance(value, bool) and -1e150 < value < 1e150  # type: ignore[operator]
 
 
 def _is_pair(value: Any) -> bool:
@@ -106,7 +106,7 @@ class Statement:
 
     def checked_rows(self, targets: Floats, known: Floats, layout: Layout, carry: Floats) -> Floats:
         """Refuse a loss that is not convex on these rows. A row with any outcome missing is not scored."""
-        whole = ~np.isnan(targets).any(axis=1)
+        whole = np.asarray(~np.isnan(targets).any(axis=1))
         before = 0 if math.isnan(carry[0]) else int(carry[0])
         carry[0] = before + len(targets)
         lows, highs = zip(*self._decision.values(), strict=True)

@@ -143,7 +143,7 @@ class PortfolioLosses(NamedTuple):
         return summed / len(self.rows) + self.shifts[leg] * mean_slope
 
     def add_hessian(self, working: Ints, multipliers: Floats, hessian: Floats) -> None:
-        """Nearly all rows have about the same curvature. Their part comes from sums that nested samples share."""
+        """Most rows have about the same curvature. Their part comes from sums that nested samples share."""
         size, columns, moved = len(self.rows), self.columns, self.scratch.moved
         tail_price, square_price = self.prices(multipliers)
         for leg in range(len(moved)):

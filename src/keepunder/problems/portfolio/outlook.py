@@ -30,19 +30,19 @@ class Stack(NamedTuple):
     """A ridge regression whose penalty goes with each signal's size, and eases as its effect proves real."""
 
     gram: Floats  # of the signals, and in the last row the target
-    count: Floats  # one number
+    seen: Floats  # one number: the observations, fading
     weights: Floats
     factor: Floats  # scratch
 
     def learn(self, columns: Floats) -> None:
         """Take observations: a row for each signal, and one for the target."""
         size = len(self.weights)
-        self.count[0] = FADE * self.count[0] + columns.shape[1]
+        self.seen[0] = FADE * self.seen[0] + columns.shape[1]
         for i in range(size + 1):
             for j in range(i + 1):
                 self.factor[i, j] = self.gram[i, j] = FADE * self.gram[i, j] + dot(columns[i], columns[j])
         for i in range(size):
-            penalty = DOUBT * self.gram[i, i] / self.count[0] + 1e-6
+            penalty = DOUBT * self.gram[i, i] / self.seen[0] + 1e-6
             self.factor[i, i] += penalty / (1 + penalty * self.weights[i] ** 2)
             self.weights[i] = self.gram[size, i]
         solve_in_place(self.factor, self.weights)
@@ -50,7 +50,7 @@ class Stack(NamedTuple):
 
 @compiled
 class Links(NamedTuple):
-    """Each asset's next return from the last of its own, and from the last of all, by recursive least squares."""
+    """Each asset's next return from its own last, and from everyone's, by recursive least squares."""
 
     products: Floats  # for each asset, of successive returns
     squares: Floats

@@ -87,9 +87,7 @@ def describe(problem: Portfolio, record: Record) -> Description:
     strategies, yearly = paths(problem, record), periods_a_year(record)
     table = {name: figures(path, problem, yearly) for name, path in strategies.items()}
     fee = break_even_fee(strategies["keepunder"], problem.rate)
-    lines = [
-        f"{'':15}{'wealth':>10}{'log growth/yr':>15}{'CVaR':>8}{'volatility':>12}{'drawdown':>10}{'turnover':>10}"
-    ]
+    lines = [f"{'wealth':>25}  log growth/yr    CVaR  volatility  drawdown  turnover"]
     row = "{:15}{wealth:10.4g}{growth:15.1%}{cvar:8.2%}{volatility:12.2%}{drawdown:10.1%}{turnover:10.1%}"
     lines += [row.format(name, **each) for name, each in table.items()]
     verdict = (

@@ -64,6 +64,9 @@ def _check_kind(values: Floats, kind: str) -> None:
     else:
         return
     if looks_like != kind:
-        raise DataError(f"these numbers look like {looks_like}, not {kind}: pass --input {looks_like}")
+        other = ". If they are pegged prices, multiply them by 100" * (
+            looks_like == "relatives" and kind == "prices"
+        )
+        raise DataError(f"these numbers look like {looks_like}, not {kind}: pass --input {looks_like}{other}")
     if kind == "returns" and high - low > 0.6:
         raise DataError("these returns look like percentages: write 1.5% or 0.015, not 1.5")
