@@ -152,9 +152,7 @@ def test_a_rolling_baseline_uses_only_the_past():
 
 def test_the_best_fixed_order_just_meets_a_fill_rate():
     (record,) = ku.replay(ku.Stock(target="steak", fill_rate=0.95), data_for("stock", 400)).records
-    (order,) = record.problem.presenter(record).rivals()["Best fixed choice (hindsight)"]
-    demand = record.history.outcomes[record.scored, 0]
-    assert np.minimum(demand, order).sum() / demand.sum() == pytest.approx(0.95)
+    assert baselines(record).loc["Best fixed choice (hindsight)", "fill rate"] == pytest.approx(0.95)
 
 
 def test_the_best_fixed_decision_of_a_formula_is_found():

@@ -9,6 +9,7 @@ from keepunder.arrays import Floats, Ints
 
 BLUE, RED, GREEN, AMBER, GREY, INK = "#1f5fa8", "#c62f2f", "#1b7f4b", "#d98a00", "#9aa3ad", "#3a424c"
 PALETTE = (BLUE, AMBER, "#2a9d8f", "#8e5cb5", "#d0679d", "#56b4e9", "#8c6d46", "#7a9a01")
+TRACE_POINTS = 4_000  # the most that a line is drawn with
 
 
 def spell(value: float, percent: bool = False, digits: int = 4) -> str:

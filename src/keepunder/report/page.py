@@ -11,13 +11,12 @@ import jinja2
 
 from keepunder import __version__
 from keepunder.atomic import replacing
-from keepunder.report.blocks import Cell, Chart, Report, Table
+from keepunder.report.blocks import TRACE_POINTS, Cell, Chart, Report, Table
 from keepunder.report.figures import figure_of
 from keepunder.tables import check_output
 
 SUFFIXES = (".html",)
 PAGE_POINTS = 90_000  # at under 40 bytes each, beside plotly's 5 MB
-TRACE_POINTS = 4_000
 
 
 class Page:

@@ -11,7 +11,7 @@ from keepunder.clock import DAY
 from keepunder.forecasting.scout import CENTRE, SCALE
 from keepunder.problems.bounds import Bounds
 from keepunder.problems.bounds.terms import Terms
-from keepunder.report.blocks import BLUE, INK, RED, Block, Cell, Section, Trace, spell
+from keepunder.report.blocks import BLUE, INK, RED, TRACE_POINTS, Block, Cell, Section, Trace, spell
 from keepunder.report.presenter import Gain, Presenter
 
 WINDOW, LEAST = 200, 20  # rounds behind a rolling quantile
@@ -45,9 +45,11 @@ class BoundsPresenter(Presenter):
         return Gain(f"off the mean {self.loss_name}")
 
     def price_unit(self, limit: int) -> Floats:
-        """A limit on misses is priced by the shortfall, and one more miss brings about a usual one's."""
-        misses = self.shortfalls[self.shortfalls > 0]
-        usual = 1.0 if self.terms.by_amount[limit] or not len(misses) else misses.mean()
+        """A miss is priced by its shortfall, or with `mha` against a loss in scales of the error."""
+        sizes = self.shortfalls[self.shortfalls > 0]
+        if self.record.problem.method == "mha":
+            sizes = self.record.journal.context[self.rounds, SCALE]
+        usual = 1.0 if self.terms.by_amount[limit] or not len(sizes) else sizes.mean()
         return super().price_unit(limit) * usual
 
     def rivals(self) -> dict[str, Floats]:
@@ -67,7 +69,8 @@ class BoundsPresenter(Presenter):
             bounds = np.column_stack([(base + errors.quantile(level)).ffill() for level in self._levels()])
             if 2 * np.isnan(bounds[self.rounds, 0]).sum() < len(self.rounds):
                 rivals[name] = bounds
-        rivals["Best fixed choice (hindsight)"] = self._fixed()
+        shared = ~np.isnan(np.hstack([record.audit.losses[:, None], *rivals.values()])).any(axis=1)
+        rivals["Best fixed choice (hindsight)"] = self._fixed(np.sort(values[shared]))
         if not self.terms.is_order:
             return rivals
         pack = self.terms.pack
@@ -76,7 +79,8 @@ class BoundsPresenter(Presenter):
         }
 
     def picture(self) -> Section:
-        blocks: list[Block] = [self.chart("The whole run", self._traces(slice(None)), height=320)]
+        title = "The whole run" + ", of which only the extremes fit" * (len(self.rounds) > TRACE_POINTS)
+        blocks: list[Block] = [self.chart(title, self._traces(slice(None)), height=320)]
         if len(self.rounds) > 2 * CLOSE_UP:
             blocks.append(self.chart(f"The last {CLOSE_UP} rounds", self._traces(slice(-CLOSE_UP, None))))
         return Section(self.title, blocks)
@@ -131,9 +135,9 @@ class BoundsPresenter(Presenter):
         sides = self.terms.sides
         return 0.5 + sides * (0.5 - self.terms.rates[0] / len(sides))
 
-    def _fixed(self) -> Floats:
-        """The tightest constant bounds that keep every limit, over all groups together."""
-        terms, outcomes = self.terms, np.sort(self.outcomes)
+    def _fixed(self, outcomes: Floats) -> Floats:
+        """The tightest constant bounds that keep every limit on some rising outcomes, groups aside."""
+        terms = self.terms
         bounds = np.full(len(terms.sides), -np.inf)
         for rate, by_amount in zip(terms.rates, terms.by_amount, strict=True):
             if by_amount:
