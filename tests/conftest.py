@@ -1,0 +1,20 @@
+"""Compiling takes most of a cold run, so the two workers each start on the jobs that share their kernels.
+
+A test goes with the first family that its name mentions. The others follow, and find the cache warm.
+"""
+
+import re
+
+import pytest
+
+FAMILIES = re.compile(
+    r"(?P<solvers>portfolio|solve|formula|own-problems|extending|matchers|guarantees|test_mha|test_cli\.)"
+    r"|(?P<learners>alarm|classifiers|interval|stock|forecasting)"
+)
+
+
+@pytest.hookimpl(tryfirst=True)  # xdist reads the marks in the same hook
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if family := FAMILIES.search(item.nodeid):
+            item.add_marker(pytest.mark.xdist_group(family.lastgroup))
