@@ -4,14 +4,11 @@ python benchmarks/alarms.py              misses and speed
 python benchmarks/alarms.py --scaling    a million rows, and live steps
 """
 
-import argparse
-import resource
-import time
-from collections.abc import Callable, Iterator
-from typing import Any
+from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
+from timing import peak_megabytes, stream_options, timed
 
 import keepunder as ku
 
@@ -83,11 +80,6 @@ def by_the_truth(data: pd.DataFrame) -> np.ndarray:
     return (odds > odds[data.incident == 0].quantile(1 - LIMIT)).to_numpy()
 
 
-def timed(function: Callable[..., Any], *arguments: Any, **settings: Any) -> tuple[Any, float]:
-    began = time.process_time()
-    return function(*arguments, **settings), time.process_time() - began
-
-
 def compare(rounds: int, rng: np.random.Generator) -> None:
     print("| stream | method | missed | false alarms | rows a second |\n|---|---|---|---|---|")
     for name, data in streams(rounds, rng):
@@ -114,17 +106,12 @@ def scaling(rng: np.random.Generator) -> None:
     data = smooth(1_000_000, rng)
     for rounds in (100_000, 1_000_000):
         print(f"{rounds:,} rows: {rounds / timed(by_keepunder, data[:rounds])[1]:,.0f} a second")
-    print(f"peak memory, data included: {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024:,.0f} MB")
+    print(f"peak memory, data included: {peak_megabytes():,.0f} MB")
     print(f"live steps: {5000 / timed(live, data[:5000])[1]:,.0f} a second")
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("--scaling", action="store_true")
-    parser.add_argument("--rounds", type=int, default=20_000)
-    parser.add_argument("--seed", type=int, default=0)
-    options = parser.parse_args()
-    generator = np.random.default_rng(options.seed)
+    options, generator = stream_options(__doc__)
     by_keepunder(smooth(500, generator))  # compile, or load what was compiled
     if options.scaling:
         scaling(generator)

@@ -14,6 +14,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from timing import seconds
 
 import keepunder as ku
 
@@ -27,12 +28,6 @@ def demand(rows, series=1):
     counts = np.random.default_rng(0).poisson(level, (series, rows))
     columns = {f"demand{i or ''}": column for i, column in enumerate(counts)}
     return pd.DataFrame({"time": pd.date_range("2015", periods=rows, freq="h"), **columns})
-
-
-def seconds(function, *arguments, clock=time.perf_counter, **settings):
-    began = clock()
-    function(*arguments, **settings)
-    return clock() - began
 
 
 def start(*words):

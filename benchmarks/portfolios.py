@@ -5,21 +5,15 @@
 With no file, it makes a market of the same shape as the classic NYSE set: 5,651 days of 36 stocks.
 """
 
-import resource
 import sys
 import time
 import warnings
 
 import numpy as np
 import pandas as pd
+from timing import peak_megabytes, seconds
 
 import keepunder as ku
-
-
-def seconds(function, *arguments, **settings):
-    began = time.perf_counter()
-    function(*arguments, **settings)
-    return time.perf_counter() - began
 
 
 def replay_seconds(problem, data):
@@ -89,7 +83,7 @@ def main(path=None):
     rounds, portfolio = len(relatives), ku.Portfolio(input="relatives")
     print("| job | a round | peer | a round | ratio |\n|---|---|---|---|---|")
     bnn = replay_seconds(portfolio.replace(method="bnn", cash=False), relatives)
-    memory = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+    memory = peak_megabytes()
     compare(
         f"`bnn`, in {memory:.0f} MB",
         bnn / rounds,

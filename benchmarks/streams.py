@@ -4,17 +4,15 @@ python benchmarks/streams.py              losses and speed
 python benchmarks/streams.py --scaling    a million rows, a sweep, live steps and mha
 """
 
-import argparse
-import resource
-import time
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from statistics import NormalDist
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from timing import peak_megabytes, stream_options, timed
 
 import keepunder as ku
 
@@ -160,11 +158,6 @@ def score(stream: Stream, bounds: np.ndarray) -> tuple[float, float]:
     return pinball / (1 if stream.job == "stock" else TAIL), (short > 0).any(axis=1).mean()
 
 
-def timed(function: Callable[..., Any], *arguments: Any, **settings: Any) -> tuple[Any, float]:
-    began = time.process_time()
-    return function(*arguments, **settings), time.process_time() - began
-
-
 def compare(rounds: int, rng: np.random.Generator) -> None:
     print("| stream | job | method | loss | missed | rows a second |\n|---|---|---|---|---|---|")
     for stream in streams(rounds, rng):
@@ -196,7 +189,7 @@ def scaling(rng: np.random.Generator) -> None:
     problem, data = problem_of(stream), stream.data
     for rounds in (100_000, 1_000_000):
         print(f"{rounds:,} rows: {rounds / timed(ku.replay, problem, data[:rounds])[1]:,.0f} a second")
-    print(f"peak memory, data included: {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024:,.0f} MB")
+    print(f"peak memory, data included: {peak_megabytes():,.0f} MB")
     single = timed(ku.replay, problem, data[:20_000])[1]
     swept = timed(ku.sweep, problem, data[:20_000], coverage=np.linspace(0.6, 0.95, 8).tolist())[1]
     print(f"a sweep of 8 levels: {swept / single:.1f} times one run")
@@ -206,12 +199,7 @@ def scaling(rng: np.random.Generator) -> None:
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("--scaling", action="store_true")
-    parser.add_argument("--rounds", type=int, default=20_000)
-    parser.add_argument("--seed", type=int, default=0)
-    options = parser.parse_args()
-    generator = np.random.default_rng(options.seed)
+    options, generator = stream_options(__doc__)
     by_keepunder(load(500, generator))  # compile, or load what was compiled
     if options.scaling:
         scaling(generator)
