@@ -11,6 +11,7 @@ from pathlib import Path
 
 from timing import seconds
 
+EXAMPLES = Path(__file__).parent.parent / "examples"
 COMMANDS = (
     "--help",
     "portfolio prices.csv --cvar 2%",
@@ -22,11 +23,8 @@ COMMANDS = (
 
 
 def run(command, **environment):
-    words, examples = (
-        [sys.executable, "-m", "keepunder", *command.split()],
-        Path(__file__).parent.parent / "examples",
-    )
-    subprocess.run(words, cwd=examples, env=os.environ | environment, stdout=subprocess.DEVNULL, check=True)
+    words = [sys.executable, "-m", "keepunder", *command.split()]
+    subprocess.run(words, cwd=EXAMPLES, env=os.environ | environment, stdout=subprocess.DEVNULL, check=True)
 
 
 if __name__ == "__main__":

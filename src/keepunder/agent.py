@@ -60,7 +60,7 @@ class Agent:
         `known` gives the round's known columns and forecasts by name, and `time` its date or time.
         """
         known = {} if known is None else dict(known)
-        stream = self._started() or _new_stream(self.problem, known)
+        stream = self._started() or _new_stream(self.problem, known, timed=time is not None)
         engine, feed = stream.engine, stream.feed
         t, mark, announced = engine.rounds, feed.mark(), False
         outer_calls = last_calls.set(self._calls)
@@ -186,8 +186,8 @@ def load(path: str | Path, problem: Problem | None = None, *, series: str | None
     return agent
 
 
-def _new_stream(problem: Problem, known: Mapping[str, Any]) -> Stream:
-    layout = live_layout(problem, known)
+def _new_stream(problem: Problem, known: Mapping[str, Any], timed: bool) -> Stream:
+    layout = live_layout(problem, known, timed)
     return Stream([problem], layout, layout.targets[0] if problem.names_series else None)
 
 

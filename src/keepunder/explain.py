@@ -15,7 +15,6 @@ from keepunder.explain_replay import Reenactment, reenact
 from keepunder.problems.base import clear_of
 from keepunder.record import Record
 from keepunder.report.blocks import spell
-from keepunder.report.presenter import Presenter
 from keepunder.report.prices import Price
 from keepunder.summary import MOST_SHOWN, Summary, for_json
 
@@ -38,7 +37,7 @@ class Explanation:
         self.experts = dict(sorted(self._round.experts.items(), key=lambda each: -each[1]))
         self.decision = _parts(record, record.journal.decisions[t : t + 1])
         self.wanted = _parts(record, record.journal.wanted[t : t + 1])  # before the guard and the brake
-        self.limits = [_limit(self._presenter, self._round, t, i) for i in range(len(record.problem.limits))]
+        self.limits = [_limit(record, self._round, t, i) for i in range(len(record.problem.limits))]
 
         weights = self._round.weights
         rows = np.lexsort((np.arange(t), weights))[::-1][: np.count_nonzero(weights)]
@@ -197,15 +196,14 @@ def _parts(record: Record, decision: Any) -> dict[str, float]:
     return {name: column.item() for name, column in record.problem.columns(record.layout, decision).items()}
 
 
-def _limit(presenter: Presenter, played: Reenactment, t: int, index: int) -> dict[str, Any]:
+def _limit(record: Record, played: Reenactment, t: int, index: int) -> dict[str, Any]:
     """How a limit stood in the round's group, on the outcomes that had arrived by then."""
-    record = presenter.record
     limit, group = record.problem.limits[index], record.history.groups[t]
     return {
         "name": limit.name,
         "group": record.groups[group] if record.groups else None,
         "limit": limit.as_stated(limit.bound),
         "figure": limit.as_stated(float(played.figures[index])),
-        "price": float(record.journal.prices[t, index] * presenter.price_unit(index)[group]),
+        "price": float(record.journal.prices[t, index] * record.problem.price_unit(record, index)[group]),
         "status": played.statuses[index],
     }

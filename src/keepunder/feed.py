@@ -60,7 +60,7 @@ def layouts(problem: Problem, table: Table) -> list[Layout]:
     ]
 
 
-def live_layout(problem: Problem, known: Mapping[str, Any]) -> Layout:
+def live_layout(problem: Problem, known: Mapping[str, Any], timed: bool) -> Layout:
     """The layout of an agent that starts from nothing: its known columns are those of its first decision."""
     per = _group_column(problem, known)
     names = tuple(problem.known) or tuple(name for name in known if name not in (*problem.forecast, per))
@@ -70,8 +70,9 @@ def live_layout(problem: Problem, known: Mapping[str, Any]) -> Layout:
     if problem.separate_targets and len(targets) > 1:
         raise SettingError("an agent decides about one series: make one for each target")
     categories = tuple(name for name in names if isinstance(known.get(name), str))
+    time = (problem.time or "time") if timed else None
     return Layout(
-        targets, tuple(problem.past), names, tuple(problem.forecast), categories, None, tuple(problem.season)
+        targets, tuple(problem.past), names, tuple(problem.forecast), categories, time, tuple(problem.season)
     )
 
 

@@ -15,7 +15,8 @@ from keepunder.errors import DataError, SolverError
 from keepunder.feed import Feed
 from keepunder.methods.players import new_player
 from keepunder.problems.base import Problem
-from keepunder.record import Record, record_of
+from keepunder.record import Record
+from keepunder.standings import record_of
 from keepunder.tables import Table
 
 

@@ -13,7 +13,8 @@ from typing import NamedTuple
 import numpy as np
 
 from keepunder.arrays import Floats, Ints, ints
-from keepunder.jit import add_scaled, clip, compiled, dot, kernel
+from keepunder.jit import clip, compiled, copy, dot
+from keepunder.linear import add_outer, solve_in_place
 
 HUBER = 1.5  # errors beyond this many mean errors count linearly
 CAUTION = 5.0  # an effect sheds its penalty once it is some three and a half standard errors from zero
@@ -59,7 +60,7 @@ class Ridge(NamedTuple):
         if self.robust and miss > HUBER * self.error[slot]:
             weight *= HUBER * self.error[slot] / miss
         forecast, row[count] = row[count], target
-        _add_outer(weight, row, self.grams[slot])
+        add_outer(weight, row, self.grams[slot])
         row[count] = forecast
 
         since = self.lessons[slot] - self.solved_at[slot]
@@ -79,28 +80,8 @@ class Ridge(NamedTuple):
                 base = self.doubt * gram[i, i] / min(self.lessons[slot], self.memory) + 4 * noise
                 penalty = base * noise / (noise + base * min(weights[i] ** 2, 4.0) + 1e-300)
                 factor[i, i] += penalty + 1e-10 * gram[i, i] + 1e-30
-        _solve_bordered(factor, weights)
-
-
-@kernel
-def _add_outer(weight: float, row: Floats, gram: Floats) -> None:
-    for i in range(len(row)):
-        if row[i] != 0:
-            add_scaled(weight * row[i], row[: i + 1], gram[i])
-
-
-@kernel
-def _solve_bordered(system: Floats, solution: Floats) -> None:
-    """Cholesky's method in place. The right-hand side is the last row, and so is solved forward for free."""
-    count = len(solution)
-    for j in range(count):
-        pivot = system[j, :j]
-        system[j, j] = 1 / math.sqrt(max(system[j, j] - dot(pivot, pivot), 1e-12 * system[j, j]))
-        for i in range(j + 1, count + 1):
-            system[i, j] = (system[i, j] - dot(pivot, system[i])) * system[j, j]
-    for j in range(count - 1, -1, -1):
-        solution[j] = system[count, j] * system[j, j]
-        add_scaled(-solution[j], system[j, :j], system[count])
+        copy(factor[count, :count], weights)
+        solve_in_place(factor, weights)
 
 
 def new_ridge(

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 
 from keepunder.errors import SettingError
-from keepunder.limits import Limit
+from keepunder.limits import Limit, Measure
 from keepunder.options import flag_of, names, number, one_of, option, several, text, whole
 
 if TYPE_CHECKING:
@@ -210,6 +210,12 @@ class Problem(ABC):
     @abstractmethod
     def columns(self, layout: Layout, decisions: Floats) -> dict[str, Any]:
         """Decisions, a row each, as the columns that users see."""
+
+    def price_unit(self, record: Record, limit: int) -> Floats:
+        """For each group, what turns a price per unit of excess into one per unit of the figure."""
+        stated, ledger = self.limits[limit], record.audit.ledger
+        mean_bases = ledger.bases[:, limit] / ledger.rounds.clip(min=1)
+        return mean_bases * (2 * stated.bound if stated.measure == Measure.DEVIATION else 1.0)
 
     def describe(self, record: Record) -> Description:
         mean = record.mean_loss

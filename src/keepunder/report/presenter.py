@@ -11,7 +11,6 @@ from keepunder.arrays import Floats, Ints
 from keepunder.engine.audit import audit
 from keepunder.engine.ledger import final_figures
 from keepunder.engine.parts import Rules
-from keepunder.limits import Measure
 from keepunder.record import ROUNDING, Record
 from keepunder.report.blocks import PALETTE, Block, Cell, Chart, Section, Trace, spell, table_of
 
@@ -57,13 +56,6 @@ class Presenter:
 
     def gain(self) -> Gain:
         return Gain(f"off the mean {self.record.problem.objective}")
-
-    def price_unit(self, limit: int) -> Floats:
-        """For each group, what turns the journal's price into one for each unit of the limit's figure."""
-        stated, ledger = self.record.problem.limits[limit], self.record.audit.ledger
-        if stated.measure == Measure.DEVIATION:
-            return np.full(len(ledger.rounds), 2 * stated.bound)
-        return ledger.bases[:, limit] / np.maximum(ledger.rounds, 1)
 
     # The baselines
 

@@ -19,6 +19,8 @@ from keepunder.engine.parts import Quote
 from keepunder.jit import clip, compiled, dot
 from keepunder.solver.region import Region
 
+TOLERANCE = 1e-6  # the usual one
+
 
 class SampleLosses(Protocol):
     """The mean losses on one expert's sample. Derivatives are taken at the point last measured."""

@@ -18,7 +18,7 @@ from keepunder.problems.alarm import ALARM, BANDS, SCORE
 from keepunder.problems.alarm.rules import outcome_of
 from keepunder.scoring.ensemble import LOG_ODDS, USUAL
 from keepunder.scoring.ranks import GOLDEN
-from keepunder.solver.lagrangian import Lagrangian
+from keepunder.solver.lagrangian import TOLERANCE, Lagrangian
 from keepunder.solver.newton import Workspace, minimise, new_workspace
 from keepunder.solver.region import Region, box
 
@@ -35,8 +35,8 @@ class BandLosses(NamedTuple):
     quiet: Floats  # the share of the sample that was quiet and in each band
     incidents: Floats
     limit: float
-    kinked: bool = False
-    tolerance: float = 1e-6
+    kinked: bool
+    tolerance: float
 
     def measure(self, y: Floats, blur: float, means: Floats) -> None:
         means[0] = total(self.incidents) - dot(self.incidents, y)
@@ -71,7 +71,7 @@ class SaddleRules(NamedTuple):
         multipliers: Floats,
     ) -> int:
         b, work = now.t - samples.first, self.workspace
-        losses = BandLosses(self.shares[:BANDS], self.shares[BANDS:], self.limit, False)
+        losses = BandLosses(self.shares[:BANDS], self.shares[BANDS:], self.limit, False, TOLERANCE)
         for expert, start in enumerate(samples.starts):
             size, test = samples.sizes[b, expert], proposals[expert, 2:]
             if size == 0:

@@ -13,9 +13,11 @@ from keepunder.options import flag_of
 from keepunder.problems.base import Problem
 
 if TYPE_CHECKING:
+    from keepunder.arrays import Floats
     from keepunder.engine.layout import Layout
     from keepunder.engine.parts import Rules, Scout
     from keepunder.problems.bounds.terms import Terms
+    from keepunder.record import Record
 
 MEMORY = 2048  # outcomes
 
@@ -64,3 +66,18 @@ class Bounds(Problem):
 
     def variables(self, layout: Layout) -> int:
         return len(self.terms().sides)
+
+    def shortfalls(self, record: Record) -> Floats:
+        """How far each scored outcome passed its bounds."""
+        gaps = record.history.outcomes[record.scored] - record.journal.decisions[record.scored]
+        return (self.terms().sides * gaps).clip(min=0).sum(axis=1)
+
+    def price_unit(self, record: Record, limit: int) -> Floats:
+        """A miss is priced by its shortfall, or with `mha` against a loss in scales of the error."""
+        from keepunder.forecasting.scout import SCALE
+
+        sizes = (
+            record.journal.context[record.scored, SCALE] if self.method == "mha" else self.shortfalls(record)
+        )
+        usual = 1.0 if self.terms().by_amount[limit] or not sizes.any() else sizes[sizes > 0].mean()
+        return super().price_unit(record, limit) * usual

@@ -39,18 +39,10 @@ class BoundsPresenter(Presenter):
 
     @functools.cached_property
     def shortfalls(self) -> Floats:
-        return (self.terms.sides * (self.outcomes[:, None] - self.decisions)).clip(min=0).sum(axis=1)
+        return cast(Bounds, self.record.problem).shortfalls(self.record)
 
     def gain(self) -> Gain:
         return Gain(f"off the mean {self.loss_name}")
-
-    def price_unit(self, limit: int) -> Floats:
-        """A miss is priced by its shortfall, or with `mha` against a loss in scales of the error."""
-        sizes = self.shortfalls[self.shortfalls > 0]
-        if self.record.problem.method == "mha":
-            sizes = self.record.journal.context[self.rounds, SCALE]
-        usual = 1.0 if self.terms.by_amount[limit] or not len(sizes) else sizes.mean()
-        return super().price_unit(limit) * usual
 
     def rivals(self) -> dict[str, Floats]:
         record = self.record

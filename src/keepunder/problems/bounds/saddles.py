@@ -16,7 +16,7 @@ from keepunder.engine.samples import Samples
 from keepunder.forecasting.scout import CENTRE, SCALE
 from keepunder.jit import clip, compiled, copy, fill, kernel, total
 from keepunder.problems.bounds.terms import Terms
-from keepunder.solver.lagrangian import Lagrangian
+from keepunder.solver.lagrangian import TOLERANCE, Lagrangian
 from keepunder.solver.newton import Workspace, minimise, new_workspace
 from keepunder.solver.region import Region, box
 
@@ -36,7 +36,7 @@ class HingeLosses(NamedTuple):
     centre: float  # the forecast, in scales
     ramps: Floats  # side x ramp x derivative, at the point last measured
     kinked: bool
-    tolerance: float = 1e-6
+    tolerance: float
 
     def measure(self, y: Floats, blur: float, means: Floats) -> None:
         terms = self.terms
@@ -132,7 +132,13 @@ class Saddles(NamedTuple):
                 fill(multipliers[expert], 0.0)
             else:
                 losses = HingeLosses(
-                    self.terms, errors, total(errors) / len(errors), centre / scale, self.ramps, False
+                    self.terms,
+                    errors,
+                    total(errors) / len(errors),
+                    centre / scale,
+                    self.ramps,
+                    False,
+                    TOLERANCE,
                 )
                 problem = Lagrangian(
                     losses,

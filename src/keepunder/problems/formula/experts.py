@@ -10,11 +10,9 @@ from keepunder.engine.samples import Samples
 from keepunder.formulas import Kernels, Program
 from keepunder.jit import add_scaled, compiled, copy, fill, kernel
 from keepunder.solver.ellipsoid import enclose
-from keepunder.solver.lagrangian import Lagrangian
+from keepunder.solver.lagrangian import TOLERANCE, Lagrangian
 from keepunder.solver.newton import Workspace, minimise, new_workspace
 from keepunder.solver.region import Region, box
-
-TOLERANCE = 1e-6
 
 
 @compiled

@@ -1,0 +1,96 @@
+"""Closes the books on a run: counts it afresh, and says how each limit stands."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from keepunder.arrays import Flags, Floats
+from keepunder.engine.audit import audit
+from keepunder.engine.engine import Engine
+from keepunder.engine.history import NEVER
+from keepunder.engine.ledger import final_figures
+from keepunder.engine.loop import Player
+from keepunder.feed import Feed
+from keepunder.limits import Standing
+from keepunder.methods.auto import Auto
+from keepunder.problems.base import Problem
+from keepunder.record import ROUNDING, Record
+
+STRAINED = 2.0  # a log price this far above its start shows that a limit is being fought for
+
+
+def record_of(
+    problem: Problem, feed: Feed, engine: Engine, player: Player, name: str | None, first: int
+) -> Record:
+    history, rounds = engine.history, engine.rounds
+    weights = player.weight_sums / (player.weight_sums.sum() or 1.0)
+    record = Record(
+        problem=problem,
+        layout=feed.layout,
+        name=name,
+        first=max(first, problem.lead),
+        rounds=rounds,
+        upcoming=int(np.flatnonzero(history.seen_at[:rounds] != NEVER).max(initial=-1)) + 1,
+        history=history,
+        journal=player.journal,
+        audit=audit(player.rules, problem.limits, history, player.journal, 0, rounds),
+        groups=list(feed.groups),
+        weights=dict(zip(problem.experts(engine.scout), weights.tolist(), strict=True)),
+        standings=[],
+    )
+    record.standings.extend(_standings(record, player))
+    return record
+
+
+def _standings(record: Record, player: Player) -> Iterator[Standing]:
+    ledger, limits = record.audit.ledger, record.problem.limits
+    figures, prices = final_figures(ledger), _last_prices(record)
+    typical = np.sqrt(ledger.squares / ledger.rounds.clip(min=1)[:, None])
+    slack = ROUNDING * np.where(ledger.bounds == 0, typical, np.abs(ledger.bounds))
+    held = (figures <= ledger.bounds + slack) | (ledger.bases == 0)
+    reachable = _reachable(record, player, held)
+    for group, label in enumerate(record.groups or [None]):
+        for i, limit in enumerate(limits):
+            yield Standing(
+                name=limit.name,
+                limit=limit.as_stated(limit.bound),
+                realised=limit.as_stated(float(figures[group, i])),
+                held=bool(held[group, i]),
+                price=float(prices[group, i]),
+                reachable=None
+                if np.isnan(reachable[group, i])
+                else limit.as_stated(float(reachable[group, i])),
+                floor=limit.mirror is not None,
+                percent=limit.percent,
+                group=label,
+                series=record.name,
+            )
+
+
+def _last_prices(record: Record) -> Floats:
+    prices = np.full_like(record.audit.ledger.amounts, np.nan)
+    decided = np.flatnonzero(~np.isnan(record.journal.shares[: record.rounds]))[::-1]
+    groups, latest = np.unique(record.history.groups[decided], return_index=True)
+    prices[groups] = record.journal.prices[decided[latest]]
+    for limit in range(prices.shape[1]):
+        prices[:, limit] *= record.problem.price_unit(record, limit)
+    return prices
+
+
+def _reachable(record: Record, player: Player, held: Flags) -> Floats:
+    """The figures of the run's second half, for limits that failed there too, though at a high price."""
+    reachable = np.full(held.shape, np.nan)
+    if isinstance(player.keeper, Auto) and not held.all():
+        half = audit(
+            player.rules,
+            record.problem.limits,
+            record.history,
+            record.journal,
+            record.rounds // 2,
+            record.rounds,
+        )
+        lately = final_figures(half.ledger)
+        for group, limit in np.argwhere(~held & (lately > half.ledger.bounds)):
+            if player.keeper.steering.log_prices[group, limit] > STRAINED:
+                reachable[group, limit] = lately[group, limit]
+    return reachable
