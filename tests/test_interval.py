@@ -156,7 +156,10 @@ def test_an_mha_expert_finds_the_saddle_point():
     saddles = new_saddles(ku.Interval().terms(), experts=1).with_room(400)
     rows, context = np.arange(400, dtype=np.int32)[None], np.array([0.0, 1, 0, 0, 0, 0])
     samples = Samples(0, errors[:, None], rows, np.array([0]), np.array([[400]]), context[None])
-    now, quote = Round(0, context, *np.zeros((3, 1))), Quote(np.zeros(1), np.full(1, 1e3), scales, 1.0)
+    now, quote = (
+        Round(0, context, *np.zeros((3, 1)), np.zeros((0, 0))),
+        Quote(np.zeros(1), np.full(1, 1e3), scales, 1.0),
+    )
     proposals = np.zeros((1, 2))
     assert saddles.advise(now, samples, quote, proposals, np.zeros((1, 1))) == ADVISED
 

@@ -121,3 +121,68 @@ def test_the_next_decision_is_dated_the_next_trading_day():
     friday = PRICES[: PRICES.index[PRICES.index.weekday == 4][30]]
     expected = friday.index[-1] + pd.Timedelta(days=3)
     assert ku.replay(ku.Portfolio(), friday).next_decision["time"] == f"{expected:%Y-%m-%d}"
+
+
+def test_a_loss_during_a_halt_is_borne():
+    prices = PRICES.copy()
+    prices.iloc[400:, 0] *= 0.3
+    prices.iloc[400:403, 0] = prices.iloc[100] = np.nan
+    run = ku.replay(ku.Portfolio(cash=False, max_weight=0.3, fee=0.001), prices)
+    stake, losses = run.decisions.set_index("row").AAPL[400], run.records[0].audit.losses
+    assert stake > 0.1
+    assert -np.expm1(-losses[403]) == pytest.approx(0.7 * stake, abs=0.03)
+    assert result(run)["wealth"] == pytest.approx(np.exp(-np.nansum(losses)))
+
+
+def test_ruin_is_never_called_a_limit_held():
+    returns = np.full((1_500, 2), 0.002) + np.random.default_rng(0).normal(0, 0.002, (1_500, 2))
+    returns[1_400] = -0.55
+    run = ku.replay(ku.Portfolio(leverage=2, cvar=0.03, input="returns"), returns)
+    assert not run.held
+    assert str(run.summary()).endswith("what follows it means nothing.") and "RUINED at row 1400" in str(run)
+
+
+def test_a_false_worst_case_is_counted_and_a_crash_is_not_out_of_reach():
+    returns = reverting(300) / 10
+    returns.iloc[280] = 0.5
+    run = ku.replay(
+        ku.Portfolio(volatility=0.002, worst_case=0.02, input="returns", cvar=0.01), returns.abs() - 0.001
+    )
+    assert run.records[0].surprises == 1
+    assert not run.held and run.limits.reachable.isna().all()
+
+
+def test_the_fee_for_selling_up_cannot_break_another_groups_limit():
+    data = pd.DataFrame(np.random.default_rng(0).uniform(-0.001, 0.004, (400, 2))).add_prefix("x")
+    problem = ku.Portfolio(cvar=0.004, fee=0.005, worst_case=0.004, input="returns", per="group")
+    assert ku.replay(problem, data.assign(group=["a"] * 399 + ["b"])).held
+
+
+@pytest.mark.parametrize(
+    "column",
+    [
+        {"Open": PRICES.AAPL},
+        {"day": np.arange(1, 701)},
+        {"traded": np.random.default_rng(0).lognormal(12, 1, 700)},
+    ],
+)
+def test_a_column_that_is_no_asset_is_not_traded(column):
+    with pytest.raises(ku.DataError, match=f"{next(iter(column))}.*--target"):
+        ku.replay(ku.Portfolio(), PRICES.assign(**column))
+
+
+def test_a_long_table_is_one_portfolio():
+    long = PRICES.melt(var_name="ticker", value_name="close", ignore_index=False).reset_index()
+    runs = ku.replay(ku.Portfolio(cvar=0.02), long, by="ticker"), ku.replay(ku.Portfolio(cvar=0.02), PRICES)
+    pd.testing.assert_frame_equal(runs[0].decisions, runs[1].decisions)
+
+
+def test_an_agent_refuses_a_misspelt_asset_and_does_not_replay_what_it_has_seen():
+    agent = ku.Agent(ku.Portfolio())
+    agent.observe(PRICES.iloc[0], time=PRICES.index[0])
+    agent.decide(time=PRICES.index[1])
+    with pytest.raises(ku.DataError, match="AAPL"):
+        agent.observe(PRICES.iloc[1].rename({"AAPL": "aapl"}))
+    agent.observe(PRICES.iloc[1])
+    agent.replay(PRICES[:40])
+    assert agent.rounds == 40

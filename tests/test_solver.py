@@ -115,7 +115,7 @@ def test_a_portfolio_expert_agrees_with_cvxpy(seed):
     experts.mandate.open(np.ones(assets))
     scales = np.array([0.02] + [0.4] * bool(problem.cvar) + [0.004] * bool(problem.volatility))
     quote, proposal, nothing = random_quote(rng, scales, True), np.zeros((1, assets + 2)), np.zeros(0)
-    now, history = Round(0, *[nothing] * 4), with_room(empty_history(0, assets, 0), 2)
+    now, history = Round(0, *[nothing] * 4, np.zeros((0, 0))), with_room(empty_history(0, assets, 0), 2)
     samples, multipliers = one_sample(returns - problem.rate), np.zeros((1, len(scales) - 1))
     assert consult_portfolio(experts, now, history, samples, quote, proposal, multipliers) == ADVISED
 

@@ -121,3 +121,29 @@ def test_a_limit_is_needed_and_demand_cannot_be_negative():
         ku.Stock()
     with pytest.raises(ku.DataError, match=r"-2\. Demand cannot be negative"):
         orders(np.array([1, 3, -2, 4]), stockouts=0.05)
+
+
+def test_packs_that_floats_cannot_multiply_still_meet_demand():
+    demand = np.random.default_rng(0).choice([1.2, 2.4, 3.6], 500)
+    run = ku.replay(ku.Stock(stockouts=0.05, pack_size=1.2, worst_case=3.6), {"demand": demand})
+    assert run.held
+    assert run.decisions.order.max() == 3.6
+
+
+def test_an_item_that_nobody_wants_is_not_ordered():
+    assert (
+        ku.replay(ku.Stock(fill_rate=0.98, pack_size=24), {"demand": np.zeros(300)}).decisions.order.max()
+        == 0
+    )
+
+
+def test_a_past_column_never_reaches_its_own_decision():
+    data = {name: np.arange(60.0) % 5 for name in ("demand", "f_model", "f_actual")}
+    layout = (
+        ku.replay(ku.Stock(stockouts=0.1), data, target="demand", forecast="f*", past="*actual")
+        .records[0]
+        .layout
+    )
+    assert (layout.forecasts, layout.past) == (("f_model",), ("f_actual",))
+    with pytest.raises(ku.SettingError, match="f_actual"):
+        ku.replay(ku.Stock(stockouts=0.1), data, target="demand", per="f_actual", past="f_actual")

@@ -84,20 +84,28 @@ class Agent:
         return decision.popitem()[1] if len(decision) == 1 else decision
 
     def observe(
-        self, outcome: Any, past: Mapping[str, Any] | None = None, *, round: int | None = None
+        self,
+        outcome: Any,
+        past: Mapping[str, Any] | None = None,
+        *,
+        round: int | None = None,
+        time: Any = None,
     ) -> None:
         """Report the outcome of the oldest open round, or of the one named. None gives the round up.
 
         The outcome is a value, a sequence with one for each target, or a mapping from their names.
-        `past` gives the columns that are seen only with it.
+        `past` gives the columns that are seen only with it. `time` dates a portfolio's first prices, which
+        come before any decision.
         """
         problem, stream = self.problem, self._started()
         if stream is None:
             if not problem.lead:
                 raise DataError("no round is open: call decide() first")
             problem = problem if problem.target else problem.replace(target=_names_in(outcome))
-            stream = _new_stream(problem, {})  # the first prices come before any decision
-            stream.decide({}, math.nan)
+            stream = _new_stream(problem, {}, timed=time is not None)
+            stream.decide({}, math.nan if time is None else seconds_at(time))
+        elif time is not None:
+            raise DataError("a round's time goes to decide()")
         seen_at = stream.engine.history.seen_at
         while seen_at[self._oldest_open] != NEVER:
             self._oldest_open += 1
@@ -120,6 +128,10 @@ class Agent:
             stream = Stream([self.problem], series.layout, series.name)
         elif series.layout.time and stream.is_timed:
             rows = new_rows(stream, series.layout, rows, accept_revisions)
+        elif series.layout.time and any(map(math.isfinite, stream.engine.history.times)):
+            raise DataError(
+                "only some rounds so far were given a time, so these rows cannot be matched to them"
+            )
         first = stream.engine.rounds
         unseen = stream.play(rows)
         if not stream.engine.rounds:

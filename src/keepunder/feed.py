@@ -37,17 +37,14 @@ def layouts(problem: Problem, table: Table) -> list[Layout]:
     if leaked := set(targets) & {*named_known, *structure, per and table.find(per)}:
         raise SettingError(f"{min(leaked)!r} is a target, so it cannot be known before the decision")
     taken = [*structure, *targets]
-    forecasts = table.select(
-        problem.forecast, exclude=[*taken, *_named(table, (*problem.known, *problem.past))]
-    )
+    # A column that fits both a past pattern and another is past: the mistake to avoid is to see it early.
     past = [
-        name
-        for name in table.select(problem.past, exclude=[*taken, *named_known, *forecasts])
-        if name not in targets
+        name for name in table.select(problem.past, exclude=[*taken, *named_known]) if name not in targets
     ]
+    forecasts = table.select(problem.forecast, exclude=[*taken, *past, *_named(table, problem.known)])
     known = table.select(problem.known, exclude=[*taken, *past, *forecasts])
-    if both := set(past) & {*known, *forecasts}:
-        raise SettingError(f"{min(both)!r} is named both as known before the outcome and as past")
+    if both := set(past) & {*known, *forecasts, per and table.find(per)}:
+        raise SettingError(f"{min(both)!r} is named as past, but is also needed before the outcome")
     known = [name for name in known if name not in (*forecasts, time)]
     categories = tuple(name for name in (*known, *past) if not table.is_numeric(name))
     check_inputs(len(known) + len(forecasts) + len(past), 1 if problem.separate_targets else len(targets))
@@ -133,8 +130,12 @@ class Feed:
         if isinstance(outcome, float | int | str):
             outcome = [outcome]
         elif hasattr(outcome, "keys"):
-            if not (present := [name for name in names if name in outcome]):
-                raise DataError(f"{where(0)}: the outcome names none of {', '.join(names)}")
+            present = [name for name in names if name in outcome]
+            if len(present) < len(names) and not 0 < len(present) == len(outcome):
+                absent = next(name for name in names if name not in present)
+                raise DataError(
+                    f"{where(0)}: the outcome has no {absent!r}; its names must be among {', '.join(names)}"
+                )
             outcome = [outcome[name] if name in present else None for name in names]
         elif outcome is None:
             outcome = [None] * len(names)

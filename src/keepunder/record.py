@@ -42,10 +42,20 @@ class Record:
 
     @property
     def surprises(self) -> int:
-        """The rounds that cost a limit more than the stated worst case allowed."""
-        worst = self.journal.worst_amounts[: self.rounds]
-        over = self.audit.amounts > worst + ROUNDING * (np.abs(worst) + np.abs(self.audit.ledger.bounds))
-        return 0 if self.problem.worst_case is None else int(over.any(axis=1).sum())
+        """The rounds that were worse than the stated worst case."""
+        worst = self.problem.worst_case
+        return 0 if worst is None else int(self.problem.beyond_worst_case(self, worst).any(axis=1).sum())
+
+    @property
+    def ruined_at(self) -> int | None:
+        """The first round whose loss was infinite, as when a portfolio loses everything."""
+        ruined = self.audit.losses == np.inf
+        return int(ruined.argmax()) if ruined.any() else None
+
+    @property
+    def held(self) -> bool:
+        """Whether every limit held. After ruin, figures under their limits mean nothing."""
+        return self.ruined_at is None and all(standing.held for standing in self.standings)
 
     def columns(self, start: int, stop: int) -> dict[str, Any]:
         """The lines of the decisions file for those rounds."""

@@ -55,7 +55,7 @@ class Run:
     @property
     def held(self) -> bool:
         """Whether every limit held."""
-        return all(standing.held for record in self.records for standing in record.standings)
+        return all(record.held for record in self.records)
 
     @property
     def next_decision(self) -> dict[str, Any] | None:

@@ -10,7 +10,7 @@ from keepunder.engine.layout import Layout
 from keepunder.errors import DataError
 from keepunder.feed import layouts
 from keepunder.problems.base import Problem
-from keepunder.tables import Table
+from keepunder.tables import Table, as_table
 from keepunder.tables.dates import Times
 from keepunder.tables.shapes import Words
 
@@ -32,6 +32,8 @@ def find_series(problem: Problem, table: Table) -> list[Series]:
     if not len(table):
         raise DataError("the data has no rows")
     found = layouts(problem, table)
+    if problem.by and problem.pivots and len(found[0].targets) == 1:
+        return find_series(problem.replace(by=None, target=()), _widened(problem, found[0], table))
     targets = {name for layout in found for name in layout.targets}
     shared = [name for name in table.names if name not in targets]
     parts = table.split(problem.by) if problem.by else {"": table}
@@ -40,6 +42,18 @@ def find_series(problem: Problem, table: Table) -> list[Series]:
         for label, rows in parts.items()
         for layout in found
     ]
+
+
+def _widened(problem: Problem, layout: Layout, table: Table) -> Table:
+    """A column for each name, and a row for each time."""
+    if not layout.time:
+        raise DataError(f"a long table needs a time column to line up the names in {problem.by!r}")
+    columns = {}
+    for name, rows in table.split(str(problem.by)).items():
+        columns[name] = pd.Series(problem.read_target(rows, layout.targets[0]), rows.times(layout.time))
+        if (repeats := columns[name].index.duplicated()).any():
+            raise DataError(f"{rows.where(int(repeats.argmax()))}: {name} has this time already")
+    return as_table(pd.DataFrame(columns).sort_index().rename_axis(layout.time))
 
 
 def series_of(problem: Problem, layout: Layout, table: Table, label: str, alone: bool) -> Series:

@@ -80,7 +80,7 @@ def _last_prices(record: Record) -> Floats:
 def _reachable(record: Record, player: Player, held: Flags) -> Floats:
     """The figures of the run's second half, for limits that failed there too, though at a high price."""
     reachable = np.full(held.shape, np.nan)
-    if isinstance(player.keeper, Auto) and not held.all():
+    if isinstance(player.keeper, Auto) and not record.problem.has_safe_decision and not held.all():
         half = audit(
             player.rules,
             record.problem.limits,
@@ -89,7 +89,7 @@ def _reachable(record: Record, player: Player, held: Flags) -> Floats:
             record.rounds // 2,
             record.rounds,
         )
-        lately = final_figures(half.ledger)
+        lately = np.minimum(final_figures(half.ledger), final_figures(record.audit.ledger))
         for group, limit in np.argwhere(~held & (lately > half.ledger.bounds)):
             if player.keeper.steering.log_prices[group, limit] > STRAINED:
                 reachable[group, limit] = lately[group, limit]

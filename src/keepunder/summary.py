@@ -38,12 +38,13 @@ def summarise(records: Sequence[Record], failures: Mapping[str, str]) -> Summary
                 {key: value for key, value in vars(each).items() if key != "percent"}
                 for each in record.standings
             ],
+            "ruined_at": record.ruined_at,
             "worse_than_worst_case": record.surprises,
             "next_decision": next_decision(record),
         }
         for record, result in zip(records, results, strict=True)
     ]
-    held = all(standing.held for standing in standings)
+    held = all(record.held for record in records)
     content = {
         "job": problem.job,
         "method": problem.method,
@@ -53,18 +54,30 @@ def summarise(records: Sequence[Record], failures: Mapping[str, str]) -> Summary
     }
     summary = Summary(for_json(content))
 
-    worst_first = sorted(range(len(records)), key=lambda i: all(each.held for each in records[i].standings))
+    worst_first = sorted(range(len(records)), key=lambda i: records[i].held)
     blocks = [_series_lines(records[i], results[i]) for i in worst_first[:MOST_SHOWN]]
     if len(records) > MOST_SHOWN:
         blocks.append([f"... and {len(records) - MOST_SHOWN:,} more series: --json lists them all."])
     ending = failure_lines(failures)
-    blocks.append([*ending, verdict(standings)] if standings else ending)
+    if lost := ruin(records):
+        ending.append(lost)
+    elif standings and any(len(record.scored) for record in records):
+        ending.append(verdict(standings))
+    blocks.append(ending)
     summary.text = "\n\n".join("\n".join(block) for block in blocks if block)
     return summary
 
 
 def failure_lines(failures: Mapping[str, str]) -> list[str]:
     return _cut([f"FAILED {name}: {reason}" for name, reason in failures.items()], "failed")
+
+
+def ruin(records: Sequence[Record]) -> str | None:
+    for record in records:
+        if (row := record.ruined_at) is not None:
+            where = f"row {row}" + (f" of {record.name}" if record.name else "")
+            return f"RUINED at {where}: the loss there was total, and what follows it means nothing."
+    return None
 
 
 def verdict(standings: Sequence[Standing]) -> str:
@@ -93,7 +106,7 @@ def _series_lines(record: Record, result: Description) -> list[str]:
     title = f"{record.name or problem.job}: {len(scored):,} rounds by method {problem.method}"
     if len(scored) and not np.isnan(times := record.history.times[scored[[0, -1]]]).any():
         title += f", {show(times[0])} to {show(times[1])}"
-    lines = [title, *result.lines, *_limit_lines(record)]
+    lines = [title, *result.lines, *(_limit_lines(record) if len(scored) else ())]
     if record.surprises:
         lines.append(
             f"{record.surprises:,} rounds were worse than --worst-case, so its guarantee does not apply."

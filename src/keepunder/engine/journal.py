@@ -16,6 +16,7 @@ class Round(NamedTuple):
     prices: Floats  # for each limit
     anchors: Floats  # for each limit: the value at risk or the mean that the ledger stood at
     previous: Floats  # the decision of the round before; NaN if there was none
+    played: Floats  # the decisions of all earlier rounds
 
 
 @compiled
@@ -34,7 +35,7 @@ class Journal(NamedTuple):
 
     def round(self, t: int) -> Round:
         previous = self.decisions[t - 1]  # for round 0 this is the last, spare row, which is blank
-        return Round(t, self.context[t], self.prices[t], self.anchors[t], previous)
+        return Round(t, self.context[t], self.prices[t], self.anchors[t], previous, self.decisions[:t])
 
 
 def empty_journal(context: int, variables: int, limits: int) -> Journal:

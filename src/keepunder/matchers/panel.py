@@ -40,8 +40,8 @@ def asked_matcher(problem: Problem, coordinates: int, *, pooled: bool = False) -
         return Correlation(windows, [0.1], memory=memory)
     count, whole = problem.resolutions or 10, Recent([memory or WHOLE])
     if name == "kernel":
-        return Panel([Kernel(windows, [1 / level for level in range(1, count + 1)], memory=memory), whole])
+        return Panel([whole, Kernel(windows, [1 / level for level in range(1, count + 1)], memory=memory)])
     if name == "neighbours":
         shares = (0.02 + 0.5 * np.arange(count) / max(count - 1, 1)).tolist()
-        return Panel([Neighbours(windows, shares, memory=memory, earliest=True, lead=problem.lead), whole])
+        return Panel([whole, Neighbours(windows, shares, memory=memory, earliest=True, lead=problem.lead)])
     return None

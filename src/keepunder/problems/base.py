@@ -13,7 +13,7 @@ from keepunder.limits import Limit, Measure
 from keepunder.options import flag_of, names, number, one_of, option, several, text, whole
 
 if TYPE_CHECKING:
-    from keepunder.arrays import Floats
+    from keepunder.arrays import Flags, Floats
     from keepunder.engine.layout import Layout
     from keepunder.engine.parts import Mixer, Rules, Scout
     from keepunder.record import Record
@@ -57,6 +57,7 @@ class Problem(ABC):
     headline: ClassVar[str] = ""  # the figure of its description that a sweep compares; by default the first
     methods: ClassVar[tuple[str, ...]] = ("auto", "mha")
     separate_targets: ClassVar[bool] = True  # whether each target is a series of its own
+    pivots: ClassVar[bool] = False  # whether the names in a long table with one target are decided together
     names_series: ClassVar[bool] = False  # whether decisions name their series even when there is only one
     unused: ClassVar[tuple[str, ...]] = ()  # shared settings that mean nothing here
 
@@ -210,6 +211,10 @@ class Problem(ABC):
     @abstractmethod
     def columns(self, layout: Layout, decisions: Floats) -> dict[str, Any]:
         """Decisions, a row each, as the columns that users see."""
+
+    def beyond_worst_case(self, record: Record, worst: float) -> Flags:
+        """For each round, a row with a flag set if the stated worst case was false."""
+        return record.audit.amounts > worst
 
     def price_unit(self, record: Record, limit: int) -> Floats:
         """For each group, what turns a price per unit of excess into one per unit of the figure."""

@@ -65,7 +65,7 @@ def anchor_of(number: int) -> str:
 
 
 def holds(record: Record) -> bool:
-    return all(standing.held for standing in record.standings)
+    return record.held
 
 
 def with_failures(verdict: str, failures: Mapping[str, str]) -> str:

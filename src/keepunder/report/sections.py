@@ -11,7 +11,7 @@ from keepunder.record import Record
 from keepunder.report.blocks import AMBER, PALETTE, Block, Cell, Section, Trace, spell, table_of, verdict_cell
 from keepunder.report.presenter import MOST_DRAWN, Presenter
 from keepunder.report.prices import Price
-from keepunder.summary import next_decision, verdict
+from keepunder.summary import next_decision, ruin, verdict
 
 MOST_LISTED = 60  # groups of a limit
 SETTLING = 30  # first rounds, whose wild figures may fall outside a chart
@@ -35,6 +35,8 @@ def verdict_of(records: Sequence[Record]) -> str:
     standings = [standing for record in records for standing in record.standings]
     if not any(len(record.scored) for record in records):
         return "Nothing has been scored yet."
+    if lost := ruin(records):
+        return lost
     if not standings:
         return "No limit was set."
     start, broken = verdict(standings).removesuffix("."), [each for each in standings if not each.held]

@@ -13,7 +13,7 @@ from keepunder.options import flag_of
 from keepunder.problems.base import Problem
 
 if TYPE_CHECKING:
-    from keepunder.arrays import Floats
+    from keepunder.arrays import Flags, Floats
     from keepunder.engine.layout import Layout
     from keepunder.engine.parts import Rules, Scout
     from keepunder.problems.bounds.terms import Terms
@@ -71,6 +71,15 @@ class Bounds(Problem):
         """How far each scored outcome passed its bounds."""
         gaps = record.history.outcomes[record.scored] - record.journal.decisions[record.scored]
         return (self.terms().sides * gaps).clip(min=0).sum(axis=1)
+
+    def beyond_worst_case(self, record: Record, worst: float) -> Flags:
+        from keepunder.forecasting.scout import CENTRE
+
+        values, centres = (
+            record.history.values[: record.rounds, :1],
+            record.journal.context[: record.rounds, [CENTRE]],
+        )
+        return (values if self.terms().is_order else abs(values - centres)) > worst
 
     def price_unit(self, record: Record, limit: int) -> Floats:
         """A miss is priced by its shortfall, or with `mha` against a loss in scales of the error."""

@@ -7,7 +7,7 @@ import numpy as np
 from keepunder.arrays import Flags, Floats
 from keepunder.engine.journal import Round
 from keepunder.forecasting.scout import CENTRE, NON_NEGATIVE, REACH_ABOVE, REACH_BELOW, SCALE, WHOLE
-from keepunder.jit import compiled
+from keepunder.jit import compiled, kernel
 
 LEAST_REACH = 5.0  # scales: the safe bound lies at least this far out, however calm the past was
 
@@ -41,6 +41,8 @@ class Terms(NamedTuple):
         context = now.context
         if not np.isnan(self.worst_case):
             return self.worst_case if self.is_order else context[CENTRE] + side * self.worst_case
+        if self.is_order and context[CENTRE] <= 0 and context[REACH_ABOVE] <= 0:  # there has been no demand
+            return 0.0
         reach = max(context[REACH_ABOVE if side > 0 else REACH_BELOW], LEAST_REACH * context[SCALE])
         return max(context[CENTRE] + side * reach, self.floor(now))
 
@@ -53,4 +55,13 @@ class Terms(NamedTuple):
         if step == 0:
             return bound + side * 1e-13 * abs(bound)  # so that rounding errors cannot miss a sure outcome
         forgiven = min(step / 2, max(0.7 * now.context[SCALE], now.context[WHOLE] / 2)) if inward else 0.0
-        return side * step * np.ceil((side * bound - forgiven) / step) + 0.0
+        packs = np.ceil((side * bound - forgiven) / step)
+        if _tidy(step * packs) < side * bound - forgiven:
+            packs += 1
+        return side * _tidy(step * packs) + 0.0
+
+
+@kernel
+def _tidy(quantity: float) -> float:
+    """Three packs of 1.2 must meet a demand of 3.6, which their product in floats does not."""
+    return np.rint(quantity * 1e9) / 1e9 if 1e-3 < abs(quantity) < 1e6 else quantity

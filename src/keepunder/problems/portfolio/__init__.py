@@ -12,7 +12,7 @@ from keepunder.options import names, number, one_of, option, rate, switch, text
 from keepunder.problems.base import LABELS, Description, Problem, Where, clear_of
 
 if TYPE_CHECKING:
-    from keepunder.arrays import Floats
+    from keepunder.arrays import Flags, Floats
     from keepunder.engine.layout import Layout
     from keepunder.engine.parts import Mixer, Rules, Scout
     from keepunder.record import Record
@@ -38,6 +38,7 @@ class Portfolio(Problem):
     headline = "growth"
     methods = ("auto", "mha", *PRESETS)
     separate_targets = False
+    pivots = True
     unused = ("known", "past", "forecast", "season")
 
     cvar: float | None = option(
@@ -185,6 +186,9 @@ class Portfolio(Problem):
             **dict(zip(clear_of((*LABELS, "cash"), layout.targets), weights.T, strict=True)),
             "cash": cash,
         }
+
+    def beyond_worst_case(self, record: Record, worst: float) -> Flags:
+        return abs(record.history.values[: record.rounds]) * (1 - 1e-12) > worst
 
     def describe(self, record: Record) -> Description:
         from keepunder.problems.portfolio.performance import describe

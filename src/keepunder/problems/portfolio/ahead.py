@@ -44,7 +44,9 @@ def _answer(
     experts: Experts, history: History, samples: Samples, quote: Quote, answers: Floats, multipliers: Floats
 ) -> bool:
     for b in range(len(answers)):
-        now = Round(samples.first + b, samples.context[b], quote.lowest, quote.lowest, quote.lowest)
+        now = Round(
+            samples.first + b, samples.context[b], quote.lowest, quote.lowest, quote.lowest, multipliers
+        )
         experts.mandate.open(now.context)
         if consult(experts, now, history, samples, quote, answers[b], multipliers) != ADVISED:
             return False

@@ -5,14 +5,14 @@ from typing import NamedTuple
 import numpy as np
 
 from keepunder.arrays import Floats
-from keepunder.engine.history import History
+from keepunder.engine.history import NEVER, History
 from keepunder.engine.journal import Round
-from keepunder.jit import compiled, fill
+from keepunder.jit import compiled, fill, kernel
 
 
 @compiled
 class Book(NamedTuple):
-    """An asset that did not trade returns nothing: it is sold at its last price."""
+    """An asset that did not trade returns nothing. What was caught in it bears its move when it reopens."""
 
     assets: int
     fee: float
@@ -25,8 +25,26 @@ class Book(NamedTuple):
             wealth += weights[asset] * ((0.0 if np.isnan(returns[asset]) else returns[asset]) - self.rate)
         return wealth
 
-    def net(self, weights: Floats, returns: Floats, turnover: float) -> float:
-        return self.gross(weights, returns) * (1 - self.fee * turnover)
+    def reopenings(self, weights: Floats, now: Round, history: History) -> float:
+        """What `gross` misses: the moves that end a pause, on the weights held when it began."""
+        gain, returns = 0.0, history.outcomes[now.t]
+        for asset in range(self.assets):
+            began = now.t
+            while not np.isnan(returns[asset]) and began and _paused(history, began - 1, asset):
+                began -= 1
+            if 0 < began < now.t and not np.isnan(now.played[began, asset]):
+                gain += (now.played[began, asset] - weights[asset]) * returns[asset]
+        return gain
+
+    def last_traded(self, now: Round, history: History, held: Floats) -> None:
+        """The drifted weights in hindsight. A row with no prices at all saw no trade."""
+        t = now.t
+        while t and history.seen_at[t - 1] != NEVER and not history.has_outcome(t - 1):
+            t -= 1
+        if t:
+            self.drift(now.played[t - 1], history, t, history.has_outcome(t - 1), held)
+        else:
+            fill(held, 0.0)
 
     def drift(self, weights: Floats, history: History, t: int, moved: bool, held: Floats) -> None:
         """What the weights of round `t - 1` had become by round `t`, if their move is known."""
@@ -54,3 +72,8 @@ class Book(NamedTuple):
         for asset in range(self.assets):
             exposure += abs(weights[asset])
         return exposure
+
+
+@kernel
+def _paused(history: History, row: int, asset: int) -> bool:
+    return history.seen_at[row] != NEVER and np.isnan(history.values[row, asset])

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from keepunder.arrays import Floats
+from keepunder.engine.history import NEVER
 from keepunder.problems.base import Description
 from keepunder.problems.portfolio import Portfolio
 from keepunder.record import Record
@@ -27,29 +28,41 @@ class Path(NamedTuple):
             return np.log(self.net(fee)).cumsum()
 
 
-def follow(weights: Floats, returns: Floats, rate: float) -> Path:
+def follow(weights: Floats, returns: Floats, rate: float, at_risk: Floats) -> Path:
+    """`at_risk` differs from the weights where an asset reopens: it is what was caught in it."""
     grown = weights * (1 + np.nan_to_num(returns))
     gross = grown.sum(axis=1) + (1 - weights.sum(axis=1)) * (1 + rate)
     held = np.zeros_like(weights)
     np.divide(grown[:-1], gross[:-1, None], out=held[1:], where=gross[:-1, None] > 0)
-    return Path(gross, np.abs(weights - held).sum(axis=1))
+    return Path(gross + np.nansum((at_risk - weights) * returns, axis=1), np.abs(weights - held).sum(axis=1))
 
 
 def paths(problem: Portfolio, record: Record) -> dict[str, Path]:
     """The scored rounds of the run and of its rivals. Buy-and-hold buys what is listed in the first one."""
-    assets, rounds = len(record.layout.targets), record.scored
-    returns, weights = record.history.outcomes[rounds], record.journal.decisions[rounds, :assets]
-    tradable = record.journal.context[rounds, :assets] > 0
-    late = np.vstack((np.zeros(assets), weights[:-1])) * tradable
+    assets, rounds, every = len(record.layout.targets), record.scored, slice(record.rounds)
+    returns, weights = record.history.values[every], np.nan_to_num(record.journal.decisions[every, :assets])
+    tradable = record.journal.context[every, :assets] > 0
     equal = tradable / np.maximum(tradable.sum(axis=1, keepdims=True), 1)
-    stakes = equal[0] * np.vstack((np.ones(assets), (1 + np.nan_to_num(returns[:-1])).cumprod(axis=0)))
+    stakes = equal[rounds[0]] * np.vstack(
+        (np.ones(assets), (1 + np.nan_to_num(returns[:-1])).cumprod(axis=0))
+    )
     strategies = {
         "keepunder": weights,
-        "a period late": late,
+        "a period late": np.vstack((np.zeros(assets), weights[:-1])) * tradable,
         "equal weights": equal,
         "buy and hold": stakes / stakes.sum(axis=1, keepdims=True),
     }
-    return {name: follow(each, returns, problem.rate) for name, each in strategies.items()}
+    # For each round and asset, the round after the last in which it traded.
+    now, paused = (
+        np.arange(record.rounds)[:, None],
+        np.isnan(returns) & (record.history.seen_at[every, None] != NEVER),
+    )
+    began = np.maximum.accumulate(np.where(np.roll(paused, 1, axis=0), 0, now))
+    began = np.where(began > 0, began, now)[rounds]
+    return {
+        name: follow(each[rounds], returns[rounds], problem.rate, np.take_along_axis(each, began, axis=0))
+        for name, each in strategies.items()
+    }
 
 
 def periods_a_year(record: Record) -> float:

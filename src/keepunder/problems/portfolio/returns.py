@@ -19,9 +19,25 @@ def find_assets(table: Table, taken: Collection[str]) -> list[str]:
     if len(assets) < len(columns):
         text = next(name for name in columns if name not in assets)
         raise DataError(
-            f"column {text!r} is not prices: name the assets with --target, or the series with --by"
+            f"column {text!r} is not prices: name the assets with --target, or if it holds tickers, use --by"
         )
+    for name in assets:
+        if doubt := _doubt_about(name, table.numbers(name)):
+            raise DataError(
+                f"column {name!r} looks like {doubt}, not an asset: name the assets with --target"
+            )
     return assets
+
+
+def _doubt_about(name: str, values: Floats) -> str | None:
+    if name.casefold().replace("_", " ") in ("open", "high", "low", "volume", "adj close"):
+        return "part of one asset's daily quotes"
+    if len(values) >= EVIDENCE and (np.diff(values) == 1).all():
+        return "a count of the rows"
+    moves = np.abs(np.diff(np.log(values[values > 0])))
+    if len(moves) >= EVIDENCE and np.nanmedian(values) > 1_000 and np.median(moves) > 0.2:
+        return "a traded volume"
+    return None
 
 
 def as_returns(
@@ -57,7 +73,7 @@ def _check_kind(values: Floats, kind: str) -> None:
     wanders = np.nansum(steps) / len(steps) <= 0.6 * np.nansum(strides) / len(strides)
     if low < 0 < high:
         looks_like = "returns"
-    elif 0.8 < low < 1 < high < 1.25 and not wanders:
+    elif 0.8 < low < 1 < high < 1.25 and not wanders and np.diff(values > 1, axis=0).sum() > seen.size / 4:
         looks_like = "relatives"
     elif middle > 2 or (low > 0 and high - low > 0.2 and wanders):
         looks_like = "prices"

@@ -25,6 +25,7 @@ RISK_AGAINST_GROWTH = 20.0  # a period's risk is about this many times its growt
 class PortfolioRules(NamedTuple):
     experts: Experts
     worst_move: float  # NaN if the user has stated none
+    free_exit: float  # the largest fee for selling up that may fall to another group, which reserved none
     plain_volatility: float  # the equal-weights expert holds enough cash to stay near this
     market_moves: Floats  # fading sums: of the market's squared return, and of 1
 
@@ -110,8 +111,9 @@ class PortfolioRules(NamedTuple):
         self, now: Round, history: History, decision: Floats, amounts: Floats, bases: Floats
     ) -> float:
         book, held = self.experts.book, self.experts.held
-        book.drift(now.previous, history, now.t, history.has_outcome(now.t - 1), held)
-        wealth = book.net(decision, history.outcomes[now.t], book.turnover(decision, held))
+        book.last_traded(now, history, held)
+        gross = book.gross(decision, history.outcomes[now.t]) + book.reopenings(decision, now, history)
+        wealth = gross * (1 - book.fee * book.turnover(decision, held))
         fill(amounts, 1 - wealth)
         fill(bases, 1.0)
         return -np.log(max(wealth, 0.0))
@@ -128,6 +130,8 @@ class PortfolioRules(NamedTuple):
         else:
             move = exposure * (self.worst_move + book.rate)
             exposure *= self.swelling(exposure)
+            if book.fee * exposure > self.free_exit:
+                move = np.inf
             if history.scored_at[now.t - 1] > now.t:  # the holdings have drifted unseen
                 traded += book.exposure(held) * (self.swelling(book.exposure(held)) - 1)
         fill(amounts, move + book.rate + book.fee * (1 + book.rate) * (traded + exposure))
@@ -147,7 +151,14 @@ class PortfolioRules(NamedTuple):
 
 
 def portfolio_rules(problem: Portfolio, assets: int, sampled: int) -> PortfolioRules:
+    free_exit = min((problem.cvar or np.inf) * problem.tail, (problem.volatility or np.inf) / 2) / (
+        1 + problem.rate
+    )
     plain_volatility = min((problem.cvar or np.inf) / CVAR_IN_DEVIATIONS, problem.volatility or np.inf)
     return PortfolioRules(
-        new_experts(problem, assets, sampled), problem.worst_case or np.nan, plain_volatility, np.zeros(2)
+        new_experts(problem, assets, sampled),
+        problem.worst_case or np.nan,
+        free_exit if problem.per else np.inf,
+        plain_volatility,
+        np.zeros(2),
     )
