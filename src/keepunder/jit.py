@@ -79,10 +79,10 @@ class _Cache(caching.FunctionCache):
     def _open(self, sig: Any) -> bool:
         try:
             super().__init__(self._function)
-        except RuntimeError:  # Numba's word for "nowhere to write"
+            sources = sorted(map(_source, _with_imports({self._function.__module__, *_modules_of(sig)})))
+        except (RuntimeError, OSError):  # nowhere to write, or code that has no file, as in a notebook
             return False
-        modules = _with_imports({self._function.__module__, *_modules_of(sig)})
-        version = hashlib.sha256(repr((sig, sorted(map(_source, modules)))).encode()).hexdigest()[:20]
+        version = hashlib.sha256(repr((sig, sources)).encode()).hexdigest()[:20]
         name = f"{self._impl.filename_base}.{version}"
         self._cache_file = caching.IndexDataCacheFile(self._cache_path, name, version)
         return True
@@ -117,7 +117,7 @@ def _with_imports(modules: set[str]) -> set[str]:
 
 @functools.cache
 def _source(module: str) -> str:
-    return Path(str(sys.modules[module].__file__)).read_text(encoding="utf-8")
+    return Path(getattr(sys.modules[module], "__file__", None) or "").read_text(encoding="utf-8")
 
 
 @kernel

@@ -40,7 +40,7 @@ class Standing:
     limit: float
     realised: float
     held: bool
-    price: float  # what one more unit of the limit would take off the mean loss, as last estimated
+    price: float  # what one more unit of the limit would take off the mean loss, over the run's later half
     reachable: float | None = None  # if the limit is out of reach, about the best figure that is not
     floor: bool = False  # the figure is to stay above the limit
     percent: bool = True

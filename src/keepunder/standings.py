@@ -44,7 +44,7 @@ def record_of(
 
 def _standings(record: Record, player: Player) -> Iterator[Standing]:
     ledger, limits = record.audit.ledger, record.problem.limits
-    figures, prices = final_figures(ledger), _last_prices(record)
+    figures, prices = final_figures(ledger), _late_prices(record)
     typical = np.sqrt(ledger.squares / ledger.rounds.clip(min=1)[:, None])
     slack = ROUNDING * np.where(ledger.bounds == 0, typical, np.abs(ledger.bounds))
     held = (figures <= ledger.bounds + slack) | (ledger.bases == 0)
@@ -67,11 +67,14 @@ def _standings(record: Record, player: Player) -> Iterator[Standing]:
             )
 
 
-def _last_prices(record: Record) -> Floats:
+def _late_prices(record: Record) -> Floats:
+    """Each group's mean over the later half of its rounds: any one round's price also carries its luck."""
     prices = np.full_like(record.audit.ledger.amounts, np.nan)
-    decided = np.flatnonzero(~np.isnan(record.journal.shares[: record.rounds]))[::-1]
-    groups, latest = np.unique(record.history.groups[decided], return_index=True)
-    prices[groups] = record.journal.prices[decided[latest]]
+    decided = np.flatnonzero(~np.isnan(record.journal.shares[: record.rounds]))
+    groups = record.history.groups[decided]
+    for group in np.unique(groups):
+        own = decided[groups == group]
+        prices[group] = record.journal.prices[own[len(own) // 2 :]].mean(axis=0)
     for limit in range(prices.shape[1]):
         prices[:, limit] *= record.problem.price_unit(record, limit)
     return prices
