@@ -105,3 +105,9 @@ def test_help_shows_an_example_and_loads_nothing_heavy():
     shown = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout
     assert "example:\n  keepunder stock" in shown
     assert "'numba'" not in shown and "'pandas'" not in shown
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+def test_a_problem_file_may_be_saved_in_any_usual_encoding(encoding):
+    Path("p.toml").write_text(PROBLEM.format("(y - größe)**2", "y <= 1"), encoding, newline="\r\n")
+    assert ku.Formula.from_file("p.toml").minimize == "(y - größe)**2"

@@ -10,7 +10,6 @@ from dataclasses import replace
 from itertools import islice
 from typing import Any
 
-import charset_normalizer
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
@@ -22,8 +21,8 @@ from keepunder.tables import numerals, outline
 from keepunder.tables.column import Column, Spelling
 from keepunder.tables.shapes import shape_of
 from keepunder.tables.table import Table
+from keepunder.text import decoded
 
-_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _LONE_COLUMN = "\x1f"  # a separator that no text holds
 _NO_MARK = "\x1e"  # likewise, a decimal mark: numbers with points or commas then stay text
 _SEPARATORS = ("\t", ";", "|", ",")
@@ -55,14 +54,9 @@ def read_delimited(raw: bytes, origin: str, spelling: Spelling) -> Table:
 
 def _as_utf8(raw: bytes, origin: str) -> bytes:
     """The text with plain line ends."""
-    # Nearly any bytes pass for cp1252, which the library may rank above valid UTF-8, so take the first fit.
-    fits = charset_normalizer.from_bytes(
-        raw, cp_isolation=_ENCODINGS, threshold=1, preemptive_behaviour=False
-    )
-    decoded = min(fits, key=lambda fit: _ENCODINGS.index(fit.encoding), default=None)
-    if decoded is None or "\0" in str(decoded):
+    if (content := decoded(raw)) is None:
         raise DataError(f"Cannot read {origin} as text. Save it as CSV in UTF-8, as xlsx or as parquet.")
-    text = str(decoded).encode()
+    text = content.encode()
     return re.sub(rb"\r+\n|\r", b"\n", text) if b"\r" in text else text
 
 

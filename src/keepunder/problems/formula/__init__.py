@@ -56,16 +56,14 @@ class Formula(Problem):
     @classmethod
     def from_file(cls, path: str | Path, **settings: Any) -> Self:
         """Read the problem from a TOML file."""
-        from charset_normalizer import from_bytes
+        from keepunder.text import decoded
 
         try:
             with Path(path).open("rb") as file:
                 raw = file.read(_LARGEST_FILE + 1)
             if len(raw) > _LARGEST_FILE:
                 raise SettingError(f"{path} is larger than a problem file may be: {_LARGEST_FILE:,} bytes")
-            stated = tomllib.loads(
-                str(from_bytes(raw, cp_isolation=["utf_8", "utf_16", "cp1252"]).best() or "")
-            )
+            stated = tomllib.loads(decoded(raw) or "")
         except (OSError, tomllib.TOMLDecodeError, RecursionError) as error:
             raise SettingError(f"cannot read the problem file {path}: {error}") from None
         stated = {key.lower().replace("minimise", "minimize"): value for key, value in stated.items()}
