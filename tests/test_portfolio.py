@@ -186,3 +186,12 @@ def test_an_agent_refuses_a_misspelt_asset_and_does_not_replay_what_it_has_seen(
     agent.observe(PRICES.iloc[1])
     agent.replay(PRICES[:40])
     assert agent.rounds == 40
+
+
+def test_remarks_are_ignored_but_unreadable_prices_are_not():
+    plain = ku.replay(ku.Portfolio(), PRICES[:50]).decisions
+    pd.testing.assert_frame_equal(
+        ku.replay(ku.Portfolio(), PRICES[:50].assign(note="checked")).decisions, plain
+    )
+    with pytest.raises(ku.DataError, match="odd"):
+        ku.replay(ku.Portfolio(), PRICES[:50].assign(odd=[f"~{100 + i}.25?" for i in range(50)]))

@@ -1,6 +1,6 @@
 """Turns prices or relatives into returns, and catches one kind of number passed as another."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 
 import numpy as np
 
@@ -16,17 +16,22 @@ def find_assets(table: Table, taken: Collection[str]) -> list[str]:
     assets = [name for name in columns if table.is_numeric(name)]
     if not assets:
         raise DataError(f"no column holds prices; there are {', '.join(table.names)}")
-    if len(assets) < len(columns):
-        text = next(name for name in columns if name not in assets)
-        raise DataError(
-            f"column {text!r} is not prices: name the assets with --target, or if it holds tickers, use --by"
-        )
+    for name in columns:  # remarks are ignored, but not the tickers of a long table, nor misspelt prices
+        if name not in assets and (len(assets) == 1 or _is_mostly_digits(table.texts(name))):
+            raise DataError(
+                f"column {name!r} is not prices: name the assets with --target, or the tickers with --by"
+            )
     for name in assets:
         if doubt := _doubt_about(name, table.numbers(name)):
             raise DataError(
                 f"column {name!r} looks like {doubt}, not an asset: name the assets with --target"
             )
     return assets
+
+
+def _is_mostly_digits(cells: Iterable[str | None]) -> bool:
+    text = "".join(filter(None, cells))
+    return 2 * sum(map(str.isdigit, text)) > len(text)
 
 
 def _doubt_about(name: str, values: Floats) -> str | None:
