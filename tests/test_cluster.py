@@ -63,7 +63,7 @@ def test_a_cluster_that_loses_a_worker_gives_the_local_result(cluster):
 
 
 def test_a_scheduler_that_is_not_there_gets_a_message(monkeypatch):
-    monkeypatch.setattr("keepunder.workers.CONNECTION_SECONDS", 0.2)
+    monkeypatch.setattr("keepunder.running.workers.CONNECTION_SECONDS", 0.2)
     with socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))
         with pytest.raises(ku.SettingError, match="Cannot reach a Dask scheduler"):

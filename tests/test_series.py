@@ -7,7 +7,7 @@ from daily import PROBLEMS, TRACKER, assert_same, data_for, joined, long_noise, 
 
 import keepunder as ku
 from keepunder.cli import main
-from keepunder.series import find_series
+from keepunder.running.series import find_series
 from keepunder.tables import as_table
 
 BY_SHOP = TRACKER.replace(by="shop")

@@ -15,9 +15,8 @@ import xlsxwriter
 from numpy import nan
 from numpy.testing import assert_array_equal
 
-from keepunder import sizes
 from keepunder.errors import DataError, SettingError
-from keepunder.tables import as_table, read_table
+from keepunder.tables import as_table, read_table, sizes
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 DAYS = np.array(["2024-01-30", "2024-01-31", "2024-02-01"], "datetime64[us]")

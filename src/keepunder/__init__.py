@@ -14,9 +14,10 @@ from keepunder.problems.stock import Stock
 if TYPE_CHECKING:
     from keepunder.agent import Agent, load
     from keepunder.formulas import Loss
-    from keepunder.replaying import replay
-    from keepunder.run import Run
-    from keepunder.sweeping import Sweep, sweep
+    from keepunder.results.run import Run
+    from keepunder.results.sweep import Sweep
+    from keepunder.running.replay import replay
+    from keepunder.running.sweep import sweep
     from keepunder.tables import read_table
 
 __version__ = "0.1.0"
@@ -46,12 +47,12 @@ __all__ = [
 _LAZY = {
     "Agent": "agent",
     "Loss": "formulas",
-    "Run": "run",
+    "Run": "results.run",
     "read_table": "tables",
-    "replay": "replaying",
-    "Sweep": "sweeping",
+    "replay": "running.replay",
+    "Sweep": "results.sweep",
     "load": "agent",
-    "sweep": "sweeping",
+    "sweep": "running.sweep",
 }
 
 

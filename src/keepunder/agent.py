@@ -12,8 +12,8 @@ from keepunder.engine.history import NEVER
 from keepunder.errors import DataError, SettingError, StateError
 from keepunder.feed import live_layout
 from keepunder.problems.base import Problem
-from keepunder.run import Run
-from keepunder.series import find_series, key_of
+from keepunder.results.run import Run
+from keepunder.running.series import find_series, key_of
 from keepunder.state import (
     Entry,
     State,

@@ -11,8 +11,8 @@ from keepunder.clock import calendar_groups, seconds_of
 from keepunder.engine.layout import Layout
 from keepunder.errors import DataError, SettingError
 from keepunder.problems.base import Problem, Where
-from keepunder.sizes import MAX_GROUPS, check_inputs
 from keepunder.tables import Table
+from keepunder.tables.sizes import MAX_GROUPS, check_inputs
 
 CALENDAR_GROUPS = ("hour", "weekday")
 

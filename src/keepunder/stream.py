@@ -15,8 +15,8 @@ from keepunder.errors import DataError, SolverError
 from keepunder.feed import Feed
 from keepunder.methods.players import new_player
 from keepunder.problems.base import Problem
-from keepunder.record import Record
-from keepunder.standings import record_of
+from keepunder.results.record import Record
+from keepunder.results.standings import record_of
 from keepunder.tables import Table
 
 

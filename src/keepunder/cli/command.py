@@ -13,10 +13,11 @@ from keepunder.errors import SettingError
 from keepunder.problems import JOBS
 from keepunder.problems.base import Problem
 from keepunder.problems.formula import Formula
-from keepunder.replaying import replay
-from keepunder.run import Run
-from keepunder.summary import Summary
-from keepunder.sweeping import Sweep, sweep, swept_settings
+from keepunder.results.run import Run
+from keepunder.results.summary import Summary
+from keepunder.results.sweep import Sweep
+from keepunder.running.replay import replay
+from keepunder.running.sweep import sweep, swept_settings
 from keepunder.tables import check_output, read_table, write_table
 
 _OPTIONS = ("state", "accept_revisions", "jobs", "scheduler")
@@ -71,7 +72,7 @@ def _check_showing(arguments: argparse.Namespace, sweeps: bool) -> None:
     if sweeps and (arguments.explain is not None or arguments.series):
         raise SettingError("--explain and --series are for one run: give each setting one value")
     if arguments.explain is not None:
-        from keepunder.explain import read_when
+        from keepunder.report.explanation import read_when
 
         read_when(arguments.explain)
     elif arguments.series and not arguments.report:

@@ -136,6 +136,11 @@ class Histogram:
             self._files = self._new_files(4 * len(self._files.keys), terms, self._files.earlier.shape[1])
         return samples
 
+    def unpool(self) -> None:
+        """List the samples' rows from now on. They stay whole, as pooled ones are, whatever the memory."""
+        if self._pooled:
+            self._pooled, self._memory, self._files = False, None, self._new_files(1024, 0, 0)
+
     def _new_files(self, slots: int, terms: int, rounds: int) -> Files:
         sizes, latest = np.zeros(slots, np.int32), np.zeros(slots, np.int32)
         earlier = np.zeros((len(self.experts), rounds), np.int32)

@@ -16,8 +16,8 @@ if TYPE_CHECKING:
     from keepunder.arrays import Flags, Floats
     from keepunder.engine.layout import Layout
     from keepunder.engine.parts import Mixer, Rules, Scout
-    from keepunder.record import Record
     from keepunder.report.presenter import Presenter
+    from keepunder.results.record import Record
     from keepunder.tables import Table
 
 MATCHERS = ("histogram", "kernel", "neighbours", "correlation")

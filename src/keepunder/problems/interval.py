@@ -16,8 +16,8 @@ if TYPE_CHECKING:
     from keepunder.arrays import Floats
     from keepunder.engine.layout import Layout
     from keepunder.problems.bounds.terms import Terms
-    from keepunder.record import Record
     from keepunder.report.presenter import Presenter
+    from keepunder.results.record import Record
 
 SIDES = {"both": {"lower": -1.0, "upper": 1.0}, "upper": {"upper": 1.0}, "lower": {"lower": -1.0}}
 

@@ -18,8 +18,8 @@ if TYPE_CHECKING:
     from keepunder.engine.layout import Layout
     from keepunder.problems.base import Where
     from keepunder.problems.bounds.terms import Terms
-    from keepunder.record import Record
     from keepunder.report.presenter import Presenter
+    from keepunder.results.record import Record
 
 
 @dataclass(frozen=True, kw_only=True)

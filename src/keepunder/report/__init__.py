@@ -1,4 +1,5 @@
-"""Reports: a run or a sweep as one page that works offline.
+"""Reports: a run or a sweep as one page that works offline, and the reasons for one decision.
 
-presenter (what a job shows) -> sections (of one series) -> overview (of a run or a sweep) -> page
+presenter (of a job) -> sections (of one series) -> overview (of a run) | tradeoff (of a sweep) -> page
+reenactment (of one round) -> explanation
 """

@@ -7,11 +7,11 @@ import numpy as np
 
 from keepunder.options import flag_of
 from keepunder.problems.base import Problem
-from keepunder.record import Record
 from keepunder.report.blocks import Cell, Part, Report, Section, Table, table_of, verdict_cell
 from keepunder.report.page import fragment
 from keepunder.report.presenter import Presenter, realised_cells, worst_figures
 from keepunder.report.sections import bound_of, lead_of, next_cells, period_of, sections_of, verdict_of
+from keepunder.results.record import Record
 
 MOST_PARTS = 20
 MOST_ROWS = 5_000

@@ -11,8 +11,8 @@ from keepunder.arrays import Floats, Ints
 from keepunder.engine.audit import audit
 from keepunder.engine.ledger import final_figures
 from keepunder.engine.parts import Rules
-from keepunder.record import ROUNDING, Record
 from keepunder.report.blocks import PALETTE, Block, Cell, Chart, Section, Trace, spell, table_of
+from keepunder.results.record import ROUNDING, Record
 
 MOST_DRAWN = len(PALETTE)
 

@@ -7,11 +7,11 @@ import numpy as np
 from keepunder.arrays import Floats
 from keepunder.clock import show
 from keepunder.limits import Standing
-from keepunder.record import Record
 from keepunder.report.blocks import AMBER, PALETTE, Block, Cell, Section, Trace, spell, table_of, verdict_cell
 from keepunder.report.presenter import MOST_DRAWN, Presenter
 from keepunder.report.prices import Price
-from keepunder.summary import next_decision, ruin, verdict
+from keepunder.results.record import Record
+from keepunder.results.summary import next_decision, ruin, verdict
 
 MOST_LISTED = 60  # groups of a limit
 SETTLING = 30  # first rounds, whose wild figures may fall outside a chart

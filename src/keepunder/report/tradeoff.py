@@ -19,8 +19,8 @@ from keepunder.report.overview import (
 from keepunder.report.page import fragment
 from keepunder.report.presenter import realised_cells
 from keepunder.report.sections import period_of
-from keepunder.run import Run
-from keepunder.sweeping import Sweep
+from keepunder.results.run import Run
+from keepunder.results.sweep import Sweep
 
 
 def sweep_report(sweep: Sweep) -> Report:

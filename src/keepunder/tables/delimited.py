@@ -14,10 +14,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from keepunder import sizes
 from keepunder.arrays import Ints
 from keepunder.errors import DataError
-from keepunder.tables import numerals, outline
+from keepunder.tables import numerals, outline, sizes
 from keepunder.tables.column import Column, Spelling
 from keepunder.tables.shapes import shape_of
 from keepunder.tables.table import Table

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from keepunder import sizes
 from keepunder.errors import DataError
+from keepunder.tables import sizes
 from keepunder.tables.column import Column, Spelling, word_of
 from keepunder.tables.dates import UNIT
 from keepunder.tables.table import Table, distinct_names

@@ -8,8 +8,8 @@ from typing import Any, BinaryIO
 
 import pandas as pd
 
-from keepunder import sizes
 from keepunder.errors import DataError, SettingError
+from keepunder.tables import sizes
 from keepunder.tables.column import Spelling
 from keepunder.tables.dates import ORDERS
 from keepunder.tables.delimited import read_delimited

@@ -10,9 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 from python_calamine import CalamineWorkbook, CellError, SheetTypeEnum, SheetVisibleEnum
 
-from keepunder import sizes
 from keepunder.errors import DataError
-from keepunder.tables import numerals, outline
+from keepunder.tables import numerals, outline, sizes
 from keepunder.tables.column import Column, Spelling, word_of
 from keepunder.tables.table import Table
 

@@ -15,8 +15,8 @@ if TYPE_CHECKING:
     from keepunder.arrays import Floats
     from keepunder.engine.layout import Layout
     from keepunder.engine.parts import Rules, Scout
-    from keepunder.record import Record
     from keepunder.report.presenter import Presenter
+    from keepunder.results.record import Record
     from keepunder.tables import Table
 
 ALARM, SCORE = range(2)  # the first two places of a decision

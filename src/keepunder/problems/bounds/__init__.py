@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from keepunder.engine.layout import Layout
     from keepunder.engine.parts import Rules, Scout
     from keepunder.problems.bounds.terms import Terms
-    from keepunder.record import Record
+    from keepunder.results.record import Record
 
 MEMORY = 2048  # outcomes
 

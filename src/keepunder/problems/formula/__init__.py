@@ -21,8 +21,8 @@ if TYPE_CHECKING:
     from keepunder.engine.parts import Rules, Scout
     from keepunder.formulas import Loss
     from keepunder.problems.formula.statement import Statement
-    from keepunder.record import Record
     from keepunder.report.presenter import Presenter
+    from keepunder.results.record import Record
     from keepunder.tables import Table
 
 _FILE_KEYS = ("minimize", "subject_to", "decision", "safe")

@@ -8,7 +8,7 @@ from keepunder.arrays import Floats
 from keepunder.engine.history import NEVER
 from keepunder.problems.base import Description
 from keepunder.problems.portfolio import Portfolio
-from keepunder.record import Record
+from keepunder.results.record import Record
 
 TRADING_DAYS = 252
 SECONDS_A_YEAR = 365.25 * 86_400

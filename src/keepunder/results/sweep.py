@@ -1,31 +1,21 @@
-"""Replays the same data under several values of a setting, to show what a looser limit would buy."""
+"""The result of a sweep: a run for each variant, and the trade-off between them."""
 
-import contextlib
-import dataclasses
 import functools
-import itertools
 import numbers
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
-from keepunder.engine.engine import Progress
-from keepunder.errors import SettingError
 from keepunder.limits import Standing
-from keepunder.options import flag_of
-from keepunder.problems.base import Problem, clear_of
-from keepunder.replaying import playing
-from keepunder.run import Run
-from keepunder.summary import Summary, failure_lines, for_json
-from keepunder.tables import as_table
+from keepunder.problems.base import clear_of
+from keepunder.results.run import Run
+from keepunder.results.summary import Summary, failure_lines, for_json
 
 if TYPE_CHECKING:
     from keepunder.report.page import Page
-
-MAX_VARIANTS = 1_000
 
 
 class Sweep:
@@ -102,74 +92,6 @@ class Sweep:
             [*lines, *failure_lines(self.failures), f"{verdict} {len(self.runs)} variants."]
         )
         return summary
-
-
-def sweep(
-    problem: Problem,
-    data: Any,
-    *,
-    state: str | Path | None = None,
-    accept_revisions: bool = False,
-    jobs: int = 1,
-    scheduler: str | None = None,
-    publish: Callable[[Sweep], object] | None = None,
-    progress: Progress | None = None,
-    **settings: Any,
-) -> Sweep:
-    """Replay under every combination of the settings that are given as lists. The rest is as in `replay`.
-
-        sweep(Portfolio(fee=0.001), prices, cvar=[0.01, 0.02, 0.03]).table
-
-    Variants that differ only in limits and costs share the work of matching the past. A setting that is a
-    list by nature, such as `known`, is swept by a list of lists.
-    """
-    swept = swept_settings(type(problem), settings)
-    if not swept or not 0 < np.prod([len(values) for values in swept.values()], dtype=float) <= MAX_VARIANTS:
-        raise SettingError(f"A sweep takes from 1 to {MAX_VARIANTS:,} variants, as in cvar=[0.01, 0.02].")
-    variants = [
-        problem.replace(**settings | dict(zip(swept, values, strict=True)))
-        for values in itertools.product(*swept.values())
-    ]
-    apart = [
-        field.name
-        for field in dataclasses.fields(problem)
-        if field.name in swept and not field.metadata.get("sweeps")
-    ]
-    families: dict[str, list[int]] = {}
-    for i, variant in enumerate(variants):
-        families.setdefault(repr([getattr(variant, name) for name in apart]), []).append(i)
-    if len(families) > 1:
-        if state is not None:
-            raise SettingError(f"Each value of {flag_of(apart[0])} needs a state file of its own.")
-        data = as_table(data)
-
-    runs: dict[int, Run] = {}
-    with contextlib.ExitStack() as unsaved:
-        for family in families.values():
-            problems = [variants[i] for i in family]
-            played = playing(problems, data, state, accept_revisions, jobs, scheduler, progress)
-            runs.update(zip(family, unsaved.enter_context(played), strict=True))
-        chosen = [{name: getattr(variant, name) for name in swept} for variant in variants]
-        result = Sweep(chosen, [runs[i] for i in range(len(variants))])
-        if publish:
-            publish(result)
-    return result
-
-
-def swept_settings(kind: type[Problem], settings: Mapping[str, Any]) -> dict[str, list[Any]]:
-    """The settings that are given several values, with those values."""
-    fields, swept = {field.name: field for field in dataclasses.fields(kind)}, {}
-    for name, value in settings.items():
-        if name not in fields or isinstance(value, Mapping) or not isinstance(value, Iterable):
-            continue
-        if isinstance(value, str):
-            if "," in value and fields[name].metadata.get("sweeps"):
-                swept[name] = value.split(",")
-        elif not isinstance(fields[name].default, tuple):
-            swept[name] = list(value)
-        elif isinstance(value, list) and value and all(isinstance(each, list) for each in value):
-            swept[name] = value
-    return swept
 
 
 def _result(run: Run) -> dict[str, float]:

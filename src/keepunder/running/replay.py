@@ -8,11 +8,11 @@ from typing import Any
 from keepunder.engine.engine import Progress
 from keepunder.errors import KeepunderError, SettingError, StateError
 from keepunder.problems.base import Problem
-from keepunder.run import Run
-from keepunder.series import Series, find_series
+from keepunder.results.run import Run
+from keepunder.running.series import Series, find_series
+from keepunder.running.workers import Played, Task, play_all
 from keepunder.state import Entry, State, check_settings, locked, read_state, settings_of, write_state
 from keepunder.tables import as_table, check_output
-from keepunder.workers import Played, Task, play_all
 
 
 def replay(

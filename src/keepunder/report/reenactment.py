@@ -1,7 +1,7 @@
 """Plays a record again up to one round, to see what is not kept: its samples, and the experts' weights."""
 
 import copy
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,7 +17,7 @@ from keepunder.engine.samples import Samples
 from keepunder.matchers.histogram import Histogram
 from keepunder.methods.auto import Auto
 from keepunder.methods.mha import Mha
-from keepunder.record import Record
+from keepunder.results.record import Record
 from keepunder.stream import Stream
 
 SLACK = 0.7  # a log price that has fallen this share of the way to its floor hardly moves decisions
@@ -84,21 +84,13 @@ class _Witness:
 
     def __init__(self, scout: Scout) -> None:
         self.experts, self.context_width, self._scout = scout.experts, scout.context_width, scout
-        parts: dict[str, Any] = vars(scout)
-        parts.update({name: _Listing(part) for name, part in parts.items() if isinstance(part, Histogram)})
+        for part in vars(scout).values():
+            if isinstance(part, Histogram):
+                part.unpool()
 
     def survey(self, history: History, start: int, stop: int) -> Samples:
         self.samples = self._scout.survey(history, start, stop)
         return self.samples
-
-
-class _Listing(Histogram):
-    """Has another histogram's cells, and files every round in them anew, unpooled."""
-
-    def __init__(self, other: Histogram) -> None:
-        vars(self).update(vars(other))
-        if self._pooled:  # whose samples are whole, whatever the memory
-            self._pooled, self._memory, self._files = False, None, self._new_files(1024, 0, 0)
 
 
 def _statuses(player: Player, t: int, group: int) -> list[str]:

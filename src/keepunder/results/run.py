@@ -13,11 +13,11 @@ import pandas as pd
 
 from keepunder.errors import SettingError
 from keepunder.limits import Standing
-from keepunder.record import Record
-from keepunder.summary import Summary, next_decision, summarise
+from keepunder.results.record import Record
+from keepunder.results.summary import Summary, next_decision, summarise
 
 if TYPE_CHECKING:
-    from keepunder.explain import Explanation
+    from keepunder.report.explanation import Explanation
     from keepunder.report.page import Page
 
 
@@ -84,7 +84,7 @@ class Run:
 
         The run is played again up to that round, which takes as long as it did the first time.
         """
-        from keepunder.explain import explain
+        from keepunder.report.explanation import explain
 
         return explain(self._record(series), when)
 

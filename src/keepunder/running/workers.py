@@ -12,8 +12,8 @@ from keepunder.engine.engine import Progress
 from keepunder.errors import DataError, KeepunderError, SettingError
 from keepunder.options import whole
 from keepunder.problems.base import Problem
-from keepunder.record import Record
-from keepunder.series import Series
+from keepunder.results.record import Record
+from keepunder.running.series import Series
 from keepunder.state import new_rows, pack, unpack
 from keepunder.stream import Stream
 

@@ -14,7 +14,7 @@ from keepunder.feed import Feed
 from keepunder.limits import Standing
 from keepunder.methods.auto import Auto
 from keepunder.problems.base import Problem
-from keepunder.record import ROUNDING, Record
+from keepunder.results.record import ROUNDING, Record
 
 STRAINED = 2.0  # a log price this far above its start shows that a limit is being fought for
 

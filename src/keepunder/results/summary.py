@@ -9,7 +9,7 @@ import numpy as np
 from keepunder.clock import show
 from keepunder.limits import Standing
 from keepunder.problems.base import Description
-from keepunder.record import Record
+from keepunder.results.record import Record
 
 MOST_SHOWN = 10  # of series, broken limits or parts of a decision; the dictionary has them all
 

@@ -11,12 +11,12 @@ import pandas as pd
 
 from keepunder.clock import seconds_at, show, times_of
 from keepunder.errors import SettingError
-from keepunder.explain_replay import Reenactment, reenact
 from keepunder.problems.base import clear_of
-from keepunder.record import Record
 from keepunder.report.blocks import spell
 from keepunder.report.prices import Price
-from keepunder.summary import MOST_SHOWN, Summary, for_json
+from keepunder.report.reenactment import Reenactment, reenact
+from keepunder.results.record import Record
+from keepunder.results.summary import MOST_SHOWN, Summary, for_json
 
 MOST_IN_JSON = 100  # moments
 MOST_COLUMNS = 6
