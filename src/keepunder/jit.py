@@ -8,7 +8,7 @@ reference counts, compiles quickly, and leaves all state where it can be copied 
 import contextlib
 import functools
 import hashlib
-import inspect
+import logging
 import re
 import sys
 from collections.abc import Callable, Iterable, Iterator
@@ -20,8 +20,8 @@ from numba.core import caching, types
 
 from keepunder.arrays import Floats
 from keepunder.dispatch import Dispatcher
-from keepunder.linking import SelfContained
-from keepunder.structs import Struct, add_method, pass_by_reference
+from keepunder.linking import AsPart, AsWhole
+from keepunder.structs import Struct, register
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Class = TypeVar("Class", bound=type)
@@ -39,18 +39,9 @@ _IMPORT = re.compile(r"^from (keepunder[\w.]*) import", re.MULTILINE)
 
 def kernel(function: Function) -> Function:
     """Compile a function. It releases the GIL, and is cached on disk where a folder is writable."""
-    dispatcher = numba.njit(nogil=True, pipeline_class=SelfContained, **OPTIONS)(function)
-    dispatcher.__class__, dispatcher._cache = Dispatcher, _Cache(function)
+    dispatcher = numba.njit(nogil=True, pipeline_class=AsWhole, **OPTIONS)(function)
+    dispatcher.__class__, dispatcher._cache = _Kernel, _Cache(function)
     return dispatcher
-
-
-def inlined(function: Function) -> Function:
-    """Paste a function into the kernel that calls it.
-
-    Numba optimises a function again within each caller, so a thin layer above heavy code doubles its
-    compile time unless it is pasted.
-    """
-    return numba.njit(inline="always", **OPTIONS)(function)
 
 
 def compiled(cls: Class) -> Class:
@@ -59,11 +50,20 @@ def compiled(cls: Class) -> Class:
     The method is chosen at compile time from the tuple's class, so one generic kernel serves every class
     with the same methods, at no cost per call.
     """
-    pass_by_reference(cls)
-    for name, method in vars(cls).items():
-        if inspect.isfunction(method) and method.__module__ == cls.__module__:
-            add_method(cls, name, method, OPTIONS)
+    register(cls, _as_part)
     return cls
+
+
+@functools.cache
+def _as_part(function: Callable[..., Any]) -> Any:
+    return numba.njit(pipeline_class=AsPart, no_cpython_wrapper=True, **OPTIONS)(function)
+
+
+class _Kernel(Dispatcher):
+    @property
+    def _numba_type_(self) -> Any:
+        """What other kernels call."""
+        return _as_part(self.py_func)._numba_type_
 
 
 class _Cache(caching.FunctionCache):
@@ -90,7 +90,9 @@ class _Cache(caching.FunctionCache):
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         # Numba's own method first imports its whole library of functions, which only compiling needs.
         with contextlib.suppress(OSError):
-            return self._load_overload(sig, target_context) if self._open(sig) else None
+            if self._open(sig) and (found := self._load_overload(sig, target_context)):
+                return found
+        _announce_compiling()
         return None
 
     def save_overload(self, sig: Any, data: Any) -> None:
@@ -100,6 +102,12 @@ class _Cache(caching.FunctionCache):
 
     def _index_key(self, sig: Any, codegen: Any) -> Any:
         return codegen.magic_tuple()
+
+
+@functools.cache
+def _announce_compiling() -> None:
+    notice = "Compiling for this machine, which takes up to half a minute, once for each job and method."
+    logging.getLogger("keepunder").warning(notice)
 
 
 def _modules_of(kinds: Iterable[Any]) -> Iterator[str]:

@@ -4,25 +4,17 @@ Left alone, Numba spreads a tuple over one argument for each word of each array 
 parts that is hundreds of arguments to every call, which is slow to compile and slow to run.
 """
 
-import functools
 import hashlib
+import inspect
 from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
 from numba.core import cgutils, types
 from numba.core.typing import templates
-from numba.extending import (
-    NativeValue,
-    lower_getattr_generic,
-    models,
-    overload_method,
-    register_model,
-    typeof_impl,
-    unbox,
-)
+from numba.extending import NativeValue, lower_getattr_generic, models, register_model, typeof_impl, unbox
 
-_aliases: dict[tuple[type, str], str] = {}
+_compilers: dict[type, Callable[[Any], Any]] = {}
 
 
 class Struct(types.Type):
@@ -35,15 +27,26 @@ class Struct(types.Type):
         super().__init__(f"{instance_class.__name__}_{hashlib.sha256(identity.encode()).hexdigest()[:12]}")
 
 
-def pass_by_reference(cls: type) -> None:
+class _Method(types.BoundFunction):
+    """A method of a tuple, as a kernel sees it. The value is the tuple."""
+
+    def __init__(self, function: Any, this: Any) -> None:
+        super().__init__(type("Method", (), {"key": function}), this)
+
+    def get_call_type(self, context: Any, args: Any, kws: Any) -> Any:
+        kinds = (self.this, *map(types.unliteral, args))
+        return types.Dispatcher(self.typing_key).get_call_type(context, kinds, kws).as_method()
+
+    def get_impl_key(self, sig: Any) -> Any:
+        return self.typing_key.get_overload(sig.as_function().args)
+
+
+register_model(_Method)(lambda manager, kind: manager.lookup(kind.this))
+
+
+def register(cls: type, compile_method: Callable[[Any], Any]) -> None:
+    _compilers[cls] = compile_method
     typeof_impl.register(cls)(lambda value, c: Struct(cls, tuple(typeof_impl(field, c) for field in value)))
-
-
-def add_method(cls: type, name: str, method: Callable[..., Any], options: dict[str, Any]) -> None:
-    """Numba gives all values of one kind the same methods, so each class's go by an alias."""
-    alias = _aliases[cls, name] = f"{cls.__module__}.{method.__qualname__}"
-    choose = functools.wraps(method)(lambda *kinds: method)
-    overload_method(types.Type, alias, strict=False, jit_options=options)(choose)
 
 
 @register_model(Struct)
@@ -82,8 +85,12 @@ class _TupleMethods(templates.AttributeTemplate):
     key = types.BaseNamedTuple
 
     def generic_resolve(self, kind: Any, name: str) -> Any:
-        alias = _aliases.get((kind.instance_class, name))
-        return alias and self.context.resolve_getattr(kind, alias)
+        cls, method = kind.instance_class, getattr(kind.instance_class, name, None)
+        return (
+            _Method(_compilers[cls](method), kind)
+            if cls in _compilers and inspect.isfunction(method)
+            else None
+        )
 
 
 @templates.infer_getattr

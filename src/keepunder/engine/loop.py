@@ -14,7 +14,7 @@ from keepunder.engine.history import History
 from keepunder.engine.journal import Advice, Journal, Round
 from keepunder.engine.parts import ADVISED, UNSOLVED, Keeper, Mixer, Rules
 from keepunder.engine.samples import Samples
-from keepunder.jit import add_scaled, compiled, copy, dot, fill, inlined, kernel
+from keepunder.jit import add_scaled, compiled, copy, dot, fill, kernel
 
 
 @compiled
@@ -63,7 +63,7 @@ def play(player: Player, history: History, samples: Samples) -> int:
     return -1
 
 
-@inlined
+@kernel
 def _mix(mixer: Mixer, proposals: Floats, weights: Floats, mixed: Floats) -> None:
     mixer.weigh(weights)
     fill(mixed, 0.0)
@@ -71,7 +71,7 @@ def _mix(mixer: Mixer, proposals: Floats, weights: Floats, mixed: Floats) -> Non
         add_scaled(weights[expert], proposals[expert], mixed)
 
 
-@inlined
+@kernel
 def _hear(player: Player, history: History, t: int) -> None:
     """Close a round, and learn from its outcome if it has one."""
     journal, advice = player.journal, player.advice
@@ -85,7 +85,7 @@ def _hear(player: Player, history: History, t: int) -> None:
         player.keeper.learn(player.rules, now, history, journal, advice.multipliers[slot, :experts])
 
 
-@inlined
+@kernel
 def _score_experts(player: Player, now: Round, history: History, proposals: Floats, mixed: Floats) -> None:
     reach, probe, stand_ins = player.mixer.reach, player.probe, player.stand_ins
     for expert in range(len(proposals)):

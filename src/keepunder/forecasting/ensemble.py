@@ -32,7 +32,7 @@ from keepunder.forecasting.lags import latest_row, seasonal_row, seen
 from keepunder.forecasting.network import Network
 from keepunder.forecasting.ridge import Ridge
 from keepunder.forecasting.volatility import Volatility
-from keepunder.jit import clip, compiled, inlined, kernel
+from keepunder.jit import clip, compiled, kernel
 
 MEAN, BLEND, JUMPED, CENTRE, USUAL, SCALE, FLOOR, CEILING = range(8)  # the columns of `Ensemble.said`
 HEARD, ABSORBED, FIRST = range(3)  # the places of `Ensemble.cursors`
@@ -92,7 +92,7 @@ def forecast_rounds(ensemble: Ensemble, history: History, start: int, outlooks: 
         _write_outlook(ensemble, now, history.span, outlooks[now - start])
 
 
-@inlined
+@kernel
 def _learn(ensemble: Ensemble, round_: int, outcome: float) -> None:
     said, phases = ensemble.said[round_ % len(ensemble.said)], ensemble.phases[round_ % len(ensemble.said)]
     outcome = _believed(outcome, said)
@@ -112,7 +112,7 @@ def _believed(value: float, said: Floats) -> float:
     return clip(value, said[FLOOR], said[CEILING])
 
 
-@inlined
+@kernel
 def _catch_up(ensemble: Ensemble, history: History, now: int) -> None:
     """Give the tracks every row that is due. Its forecast stands in for a value that is missing or late."""
     column, cursors, ring = ensemble.encoder.column, ensemble.cursors, len(ensemble.said)
@@ -129,7 +129,7 @@ def _catch_up(ensemble: Ensemble, history: History, now: int) -> None:
         cursors[ABSORBED] += final
 
 
-@inlined
+@kernel
 def _blend(ensemble: Ensemble, history: History, now: int) -> None:
     """Blend the linear forecasts, the curves and the user's own, and write the clues to its error."""
     said, phases = ensemble.said[now % len(ensemble.said)], ensemble.phases[now % len(ensemble.said)]
@@ -154,7 +154,7 @@ def _blend(ensemble: Ensemble, history: History, now: int) -> None:
     ensemble.volatility.describe(phases, vector[VOLATILITIES:])
 
 
-@inlined
+@kernel
 def _refine(ensemble: Ensemble, now: int) -> None:
     """Correct the blend, size its error, and fence in the values that will be believed."""
     said, vector, usual = (
@@ -172,7 +172,7 @@ def _refine(ensemble: Ensemble, now: int) -> None:
     said[FLOOR], said[CEILING] = min(said[CENTRE], level) - fence, max(said[CENTRE], level) + fence
 
 
-@inlined
+@kernel
 def _write_outlook(ensemble: Ensemble, now: int, span: int, outlook: Floats) -> None:
     said, vector, units = ensemble.said[now % len(ensemble.said)], ensemble.vector, ensemble.units
     lags = len(vector) - LAGS - SEASONS
@@ -207,7 +207,7 @@ def _centre_members(members: Floats, usual: float) -> tuple[float, float]:
     return mean, dissent
 
 
-@inlined
+@kernel
 def _add_own_forecasts(ensemble: Ensemble, history: History, now: int, mean: float, out: Floats) -> None:
     """For each of the user's forecasts: its distance from ours, its last error, and 1 for its bias."""
     units, target = ensemble.units, ensemble.encoder.column

@@ -8,7 +8,7 @@ from keepunder.arrays import Floats, Ints, ints
 from keepunder.engine.history import History
 from keepunder.engine.layout import Layout
 from keepunder.forecasting.features import Encoder, Features
-from keepunder.jit import clip, inlined, kernel
+from keepunder.jit import clip, kernel
 from keepunder.scoring.logistic import Logistic, new_logistic
 from keepunder.scoring.memory import WINDOW, Memory, empty_memory
 from keepunder.scoring.network import Network, new_network
@@ -69,7 +69,7 @@ def classify(
         ensemble.signals.relevance(ensemble.network.reliance, relevance[t - start])
 
 
-@inlined
+@kernel
 def _learn(ensemble: Ensemble, slot: int, label: float, now: int) -> None:
     memory = ensemble.memory
     signals, said = memory.signals[slot], memory.log_odds[slot]

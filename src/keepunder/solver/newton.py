@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from keepunder.arrays import Floats, Ints, ints
-from keepunder.jit import compiled, inlined, kernel
+from keepunder.jit import compiled, kernel
 from keepunder.solver.lagrangian import Lagrangian
 from keepunder.solver.quadratic import Quadratic, new_quadratic
 from keepunder.solver.region import Region
@@ -60,7 +60,7 @@ def minimise(problem: Lagrangian, y: Floats, work: Workspace) -> bool:
     return False
 
 
-@inlined
+@kernel
 def _aim(problem: Lagrangian, y: Floats, work: Workspace, size: int) -> None:
     """Find where the quadratic model at y is least."""
     model, working, budgeted = work.model, work.working[:size], 0
@@ -72,7 +72,7 @@ def _aim(problem: Lagrangian, y: Floats, work: Workspace, size: int) -> None:
     model.descend(work.origin[:size], budgeted)
 
 
-@inlined
+@kernel
 def _search(problem: Lagrangian, y: Floats, work: Workspace, size: int, blur: float, bold: bool) -> bool:
     """Move toward that point until the slope has eased but not turned. Tell whether that was found."""
     first = _slope_along(problem.region, work, size)

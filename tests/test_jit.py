@@ -1,0 +1,91 @@
+"""What `@kernel` and `@compiled` promise, both freshly compiled and loaded from the cache."""
+
+import os
+import re
+import subprocess
+import sys
+from typing import NamedTuple
+
+import numpy as np
+import pytest
+
+from keepunder.jit import compiled, dot, kernel
+
+SCRIPT = """
+import sys
+from typing import NamedTuple
+
+import numpy as np
+
+from keepunder.jit import compiled, dot, kernel
+
+
+@compiled
+class Line(NamedTuple):
+    slopes: np.ndarray
+
+    def at(self, point):
+        print("inside", len(point))
+        return dot(self.slopes, point) + np.iinfo(np.int8).max
+
+
+@kernel
+def evaluate(line, point):
+    return line.at(point)
+
+
+print(evaluate(Line(np.sin(np.arange(999.0))), np.cos(np.arange(999.0))).hex())
+print("numba.np.arraymath" in sys.modules)
+"""
+
+
+@compiled
+class Line(NamedTuple):
+    slopes: np.ndarray
+
+    def at(self, point):
+        if len(point) != len(self.slopes):
+            raise ValueError("the lengths differ")
+        return dot(self.slopes, point)
+
+
+@compiled
+class Norm(NamedTuple):
+    power: float
+
+    def at(self, point):
+        return dot(point, point) ** (self.power / 2)
+
+
+def evaluate(function, point):
+    return function.at(point) - Norm(2.0).at(point[:1])
+
+
+def test_the_class_chooses_the_method_whether_a_tuple_is_passed_or_built():
+    point = np.array([3.0, 4.0])
+    for function in (Line(np.array([1.0, -2.0])), Norm(1.0)):
+        assert kernel(evaluate)(function, point) == evaluate(function, point)
+
+
+def test_an_error_in_a_method_reaches_python():
+    with pytest.raises(ValueError, match="the lengths differ"):
+        kernel(evaluate)(Line(np.ones(3)), np.ones(2))
+
+
+def test_a_sum_within_a_method_is_vectorised(monkeypatch):
+    fresh = kernel(evaluate)
+    monkeypatch.setattr(fresh._cache, "load_overload", lambda *_: None)
+    fresh(Line(np.ones(2)), np.ones(2))
+    assert re.search(r"fmul .*x double>", fresh.inspect_llvm(fresh.signatures[0]))
+
+
+def test_a_second_process_loads_the_same_code_quietly_and_lightly(tmp_path):
+    (script := tmp_path / "script.py").write_text(SCRIPT)
+    environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / "cache")}
+    first, second = (
+        subprocess.run([sys.executable, script], env=environment, capture_output=True, text=True, check=True)
+        for _ in range(2)
+    )
+    assert first.stderr.startswith("Compiling for this machine") and not second.stderr
+    assert first.stdout.startswith("inside 999\n")
+    assert second.stdout == first.stdout.replace("True", "False")
