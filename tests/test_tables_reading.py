@@ -118,6 +118,16 @@ def test_floats_are_read_exactly(read, spell):
     assert read(column(*map(spell, values))).numbers("x").tolist() == values
 
 
+@pytest.mark.parametrize("mark", ".,")
+@pytest.mark.parametrize(("digits", "exponent"), [(4, ""), (15, ""), (16, ""), (17, ""), (4, "E-40")])
+def test_floats_on_either_side_of_the_quick_parsers_reach_are_read_exactly(read, digits, exponent, mark):
+    rng = np.random.default_rng(0)
+    wholes = map(str, rng.integers(10 ** (digits - 1), 10**digits, 2000))
+    words = [f"{whole[: 1 + i % 3]}.{whole[1 + i % 3 :]}{exponent}" for i, whole in enumerate(wholes)]
+    table = read(column(*words).replace(".", mark), decimal=mark)
+    assert table.numbers("x").tolist() == list(map(float, words))
+
+
 @pytest.mark.parametrize(
     ("cells", "expected"),
     [

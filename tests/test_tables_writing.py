@@ -44,6 +44,16 @@ def test_pandas_reads_back_what_was_written(tmp_path, suffix):
     assert_array_equal(back["alarm"].astype(float), [np.nan] + [1] * 199)
 
 
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")
+@pytest.mark.parametrize("suffix", ["csv", "xlsx"])
+def test_infinities_and_missing_times_are_written(tmp_path, suffix):
+    frame = pd.DataFrame({"time": pd.to_datetime(["2024-01-31", None, None]), "x": [np.inf, -np.inf, 0.5]})
+    write_table(frame, tmp_path / f"out.{suffix}")
+    back = READERS[suffix](tmp_path / f"out.{suffix}")
+    assert_array_equal(pd.to_datetime(back["time"]), frame["time"])
+    assert_array_equal(back["x"].astype(float), frame["x"])
+
+
 def test_text_never_becomes_a_formula(tmp_path):
     write_table(FORMULAS, tmp_path / "out.csv")
     back = pd.read_csv(tmp_path / "out.csv")

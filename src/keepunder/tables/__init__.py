@@ -1,6 +1,7 @@
 """Users' tables, in and out.
 
-    file -> delimited | workbook | parquet -> outline -> Table -> Column -> numerals | dates
+    file -> delimited | workbook -> header -> outline -> Table -> Column -> numerals | dates
+    parquet, or data in memory -> frames ---------------^
 
 A reader only finds the cells. What a column's cells mean is worked out when somebody asks for it.
 """

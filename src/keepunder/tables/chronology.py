@@ -7,7 +7,7 @@ import numpy as np
 
 from keepunder.arrays import Ints
 from keepunder.tables import dates
-from keepunder.tables.column import BadCell, Column
+from keepunder.tables.column import BadCell, Column, word_of
 from keepunder.tables.dates import Times
 from keepunder.tables.shapes import shape_of
 
@@ -31,7 +31,7 @@ def with_time_of_day(times: Times, columns: Mapping[str, Column]) -> Times:
     """Dates joined with a column of clock times, where a table keeps the two apart."""
     for name, column in columns.items():
         is_clock = name.lower() in ("time", "hour", "zeit", "uhrzeit", "heure", "hora") and column.is_text
-        if is_clock and len(times) and dates.clock(shape_of(column.words[0])):
+        if is_clock and len(times) and dates.clock(shape_of(word_of(column.cells[0]))):
             clocks = dates.read_clocks(column.words)
             if not np.isnat(clocks).any() and (times == times.astype("datetime64[D]")).all():
                 return times + clocks

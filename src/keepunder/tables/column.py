@@ -21,6 +21,7 @@ TOTAL = re.compile(
     r"(grand |sub-?)?(totals?|totale|sum|summe|gesamt\w*|average|avg|mean)\b[^\d]{0,30}", re.IGNORECASE
 )
 _UNSEEN = str.maketrans("\u00a0\u202f", "  ", "\u200b\ufeff")  # differences that no reader of a cell can see
+_HOW_TO_DATE = "Write it like 2024-01-31 or 2024-01-31 14:30."
 _PEEK = 50  # cells that tell whether a column is worth reading as dates
 
 
@@ -56,7 +57,9 @@ class Column:
         if self.cells.dtype.kind == "M":
             return np.array([word_of(cell) for cell in self.cells.astype(object)], object)
         if self.is_text:
-            return np.array(list(map(word_of, self.cells.tolist())), object)
+            # Most cells are plain, and are spared a call.
+            words = [x.strip() if type(x) is str and x.isascii() else word_of(x) for x in self.cells.tolist()]
+            return np.fromiter(words, object, len(words))
         distinct, codes = np.unique(self.cells, return_inverse=True)
         return np.array([word_of(cell) for cell in distinct.tolist()], object)[codes]
 
@@ -94,9 +97,7 @@ class Column:
         if np.isnat(times).any():
             row = int(np.isnat(times).argmax())
             order = f" in the order {self.spelling.dates} (--dates)" if self.spelling.dates else ""
-            advice = (
-                "Every row needs one." if self.empty[row] else "Write it like 2024-01-31 or 2024-01-31 14:30."
-            )
+            advice = "Every row needs one." if self.empty[row] else _HOW_TO_DATE
             raise self._refusal(row, f"is not a date{order}. {advice}")
         if rivals:
             row = int((times != rivals[0]).argmax())
@@ -157,19 +158,15 @@ class Column:
         illegible = (row for row in np.flatnonzero(unread) if not numerals.numeral(shape_of(self.words[row])))
         if (row := next(illegible, None)) is not None:
             raise self._refusal(row, "is not a number. Correct it, or leave the cell empty if it is missing.")
+        complaint = "may have a decimal mark or a thousands mark. Say which with --decimal . or --decimal ,"
         if mark := self._settled_spelling.decimal:
             complaint = f"is not a number with '{mark}' as the decimal mark. Correct it, or set --decimal."
-        else:
-            complaint = (
-                "may have a decimal mark or a thousands mark. Say which with --decimal . or --decimal ,"
-            )
         raise BadCell(unread.argmax(), complaint)
 
     def _refusal(self, row: int | np.integer, complaint: str) -> BadCell:
-        is_total = TOTAL.fullmatch(self.words[row])
-        return BadCell(
-            row, "marks a totals row, which is not data. Delete the row." if is_total else complaint
-        )
+        if TOTAL.fullmatch(self.words[row]):
+            complaint = "marks a totals row, which is not data. Delete the row."
+        return BadCell(row, complaint)
 
 
 def word_of(cell: object) -> str:

@@ -134,13 +134,11 @@ def times_from_numbers(values: Floats, serials: bool) -> Times | None:
     values = np.where(given, values, typical)
     whole = values.astype(np.int64)
     digits = len(str(int(typical)))
+    year = typical / 10 ** (digits - 4)  # if the number starts with one
     if serials and 10_000 < typical < 80_000:
         seconds = np.round(np.minimum(values, 3e6) * 86_400).astype(np.int64)
         times = np.datetime64("1899-12-30", "us") + seconds * _SECOND
-    elif (
-        digits in (4, 6, 8, 10, 12, 14)
-        and (1900 if digits > 8 else 1600) <= typical / 10 ** (digits - 4) < 2100
-    ):
+    elif digits in (4, 6, 8, 10, 12, 14) and (1900 if digits > 8 else 1600) <= year < 2100:
         names = ("year", "month", "day", "hour", "minute", "second")[: digits // 2 - 1]
         fields = {name: whole // 100**place % 100 for place, name in enumerate(reversed(names))}
         times = _assemble(fields | {"year": whole // 10 ** (digits - 4)})
@@ -194,10 +192,8 @@ def _times(cells: Characters, found: Stamp, order: str) -> Times:
 
 def _assemble(fields: dict[str, Ints]) -> Times:
     """Calendar fields as times, with NaT for the 30th of February and its like."""
-    year, month, day = (fields.get(*pair) for pair in (("year", 1970), ("month", 1), ("day", 1)))
-    hour, minute, second, fraction = (
-        fields.get(name, 0) for name in ("hour", "minute", "second", "fraction")
-    )
+    year, month, day = fields.get("year", 1970), fields.get("month", 1), fields.get("day", 1)
+    hour, minute, second = (fields.get(name, 0) for name in ("hour", "minute", "second"))
     months = np.asarray(12 * (np.clip(year, 1, 9999) - 1970) + month - 1).astype("datetime64[M]")
     days = months.astype("datetime64[D]") + (day - 1)
     valid = (year >= 1000) & (year <= 9999) & (month >= 1) & (month <= 12) & (day >= 1)
@@ -205,6 +201,6 @@ def _assemble(fields: dict[str, Ints]) -> Times:
     if "week" in fields:  # ISO week 1 holds the 4th of January, and day 0 was a Thursday
         days = days + 3 - (days.astype(np.int64) + 6) % 7 + 7 * (fields["week"] - 1)
         valid &= (fields["week"] >= 1) & (fields["week"] <= 53)
-    elapsed = ((hour * 60 + minute) * 60 + second) * _SECOND + fraction
+    elapsed = ((hour * 60 + minute) * 60 + second) * _SECOND + fields.get("fraction", 0)
     valid &= (minute < 60) & (second < 60) & (elapsed <= _DAY)
     return np.where(valid, days.astype(UNIT) + elapsed, np.datetime64("NaT", "us"))

@@ -1,8 +1,7 @@
-"""Finding the table on a page: its header under any titles, and its last row above any notes."""
+"""Telling the rows of data under a header from units, comments, totals and closing notes."""
 
 import re
-from collections.abc import Sequence
-from functools import lru_cache
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -10,71 +9,18 @@ from keepunder.arrays import Flags, Ints
 from keepunder.errors import DataError
 from keepunder.tables import dates, numerals
 from keepunder.tables.column import TOTAL, Column, word_of
+from keepunder.tables.header import HEAD_ROWS, is_comment, is_label, is_value
 from keepunder.tables.shapes import shape_of
-from keepunder.tables.table import Table, distinct_names, quoted
+from keepunder.tables.table import Table, distinct_names
+from keepunder.text import quoted
 
-HEAD_ROWS = 100  # the header is among these
-NOTE_ROWS = 30  # and the notes among the last of these
+NOTE_ROWS = 30  # the closing notes are among this many last rows
 _SUBHEADER = re.compile(r"\(\D*\)|\[\D*\]|[-=:]{3,}|date(time)?|units?", re.IGNORECASE)
-
-
-def is_value(word: str) -> bool:
-    """Whether a cell is a number, a truth value or a date."""
-    return _is_value_shape(shape_of(word))
-
-
-def find_header(rows: Sequence[Sequence[str]]) -> int | None:
-    """The row above the data that puts the most words over columns of values. None if the page is empty."""
-    filled = {at: {j: word for j, word in enumerate(row) if word} for at, row in enumerate(rows) if any(row)}
-    filled = {at: row for at, row in filled.items() if not _is_comment(rows[at])} or filled
-    if not filled:
-        return None
-    valued, width = _body_of(list(filled.values()))
-    best, best_merit = None, (False, 0, 0)
-    for at, row in filled.items():
-        labels = sum(j in valued and _is_label(word) for j, word in row.items())
-        merit = (len(row) >= width, labels, len(set(row.values())))
-        if not labels:
-            if best is not None and 2 * len(filled[best]) >= width and 2 * len(row) > width:
-                return best
-            if 2 * len(row) > width and at + 1 in filled:
-                return at  # data, or names that are numbers
-        elif best is None or merit > best_merit or (merit == best_merit and _is_title(rows[best:at])):
-            best, best_merit = at, merit
-    return next(iter(filled)) if best is None else best
-
-
-def _body_of(rows: list[dict[int, str]]) -> tuple[set[int], int]:
-    """The columns that hold values, and how many cells a row of data usually fills."""
-    body = [(values, len(row)) for row in rows if (values := {j for j in row if is_value(row[j])})]
-    if not body:
-        return set(), max(map(len, rows))
-    valued = set().union(*(values for values, _ in body[len(body) // 2 :]))
-    return valued, sorted(width for _, width in body)[len(body) // 2]
-
-
-def _is_title(rows: Sequence[Sequence[str]]) -> bool:
-    """Whether the first of these rows only introduces the one that follows them all."""
-    words = [word for word in rows[0] if word]
-    is_prose = len(words) <= 2 and bool(re.search(r":|=|```|\w \w+ \w", words[0]))
-    return is_prose or not all(map(any, rows))
-
-
-def check_header(header: Sequence[str], place: str) -> None:
-    """Refuse a first row that is data. Whole numbers can be names: products, or pandas' 0, 1, 2."""
-    words = [word for word in header if word]
-    if words == [str(count) for count in range(len(words))]:
-        return
-    values = [word for word in words if is_value(word)]
-    if len(values) == len(words) or 2 * sum(not word.isdigit() for word in values) >= len(words):
-        raise DataError(
-            f"There is no header: {place} already holds data. Add a first row that names the columns."
-        )
 
 
 def trimmed(header: Sequence[str], columns: list[Column], places: Ints, unit: str, origin: str) -> Table:
     """The table under a header, less its empty rows and columns, its notes and a saved row index."""
-    page = _Page(header, columns, places, f"{unit} {{}} of {origin}")
+    page = _Page(header, columns, lambda row: f"{unit} {places[row]} of {origin}")
     rows = page.data_rows()
     if not len(rows):
         raise DataError(f"There are no rows of data in {origin}.")
@@ -104,16 +50,12 @@ def too_many_cells(place: str) -> DataError:
 class _Page:
     """Everything under the header."""
 
-    def __init__(self, header: Sequence[str], columns: list[Column], places: Ints, template: str) -> None:
+    def __init__(self, header: Sequence[str], columns: list[Column], where: Callable[[int], str]) -> None:
         self.header = [*header, *[""] * (len(columns) - len(header))]
         self.columns = columns
-        self.places = places
-        self.before, self.after = template.split("{}", 1)
+        self.where = where
         self.empty = [column.empty for column in columns]
         self.blank: Flags = np.logical_and.reduce(self.empty)
-
-    def where(self, row: int) -> str:
-        return f"{self.before}{self.places[row]}{self.after}"
 
     def cells(self, row: int | np.integer) -> dict[int, str]:
         return {
@@ -173,7 +115,7 @@ class _Page:
             for row in np.flatnonzero((words == self.header[at]) | (words.astype("U1") == "#")):
                 cells = self.cells(row)
                 is_header = cells == {at: name for at, name in enumerate(self.header) if name}
-                asides[row] = is_header or _is_comment(list(cells.values()))
+                asides[row] = is_header or is_comment(list(cells.values()))
         return asides
 
     def _subheaders(self, rows: Ints) -> int:
@@ -182,7 +124,7 @@ class _Page:
             cells = self.cells(row)
             if any(map(is_value, cells.values())):
                 return count
-            labels = [word for at, word in cells.items() if self._holds_values(at) and _is_label(word)]
+            labels = [word for at, word in cells.items() if self._holds_values(at) and is_label(word)]
             # One word alone could be a mistyped value, but not in a row that lacks a date as well.
             lacks_date = any(c.looks_like_dates and at not in cells for at, c in enumerate(self.columns))
             if not lacks_date and len(labels) < 2 and not any(map(_SUBHEADER.fullmatch, labels)):
@@ -196,7 +138,7 @@ class _Page:
             cells = self.cells(rows[position])
             at, word = next(iter(cells.items()))
             has_values = any(map(is_value, cells.values()))
-            if not _is_label(word) or word[0].isdigit() or (TOTAL.fullmatch(word) and has_values):
+            if not is_label(word) or word[0].isdigit() or (TOTAL.fullmatch(word) and has_values):
                 break
             if not self._holds_values(at) and (has_values or not self._is_unique(at, word)):
                 break
@@ -214,19 +156,6 @@ class _Page:
 
     def _is_unique(self, at: int, word: str) -> bool:
         return np.count_nonzero(self.columns[at].words == word) == 1
-
-
-@lru_cache(maxsize=4096)
-def _is_value_shape(shape: str) -> bool:
-    return bool(numerals.numeral(shape) or dates.stamp(shape) or shape.lower() in numerals.TRUTHS)
-
-
-def _is_label(word: str) -> bool:
-    return not is_value(word) and not numerals.is_missing(word)
-
-
-def _is_comment(row: Sequence[str]) -> bool:
-    return row[0].startswith("# ") and not any(row[1:])
 
 
 def _is_row_index(column: Column) -> bool:

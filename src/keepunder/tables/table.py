@@ -15,6 +15,7 @@ from keepunder.tables import chronology
 from keepunder.tables.column import BadCell, Column, word_of
 from keepunder.tables.dates import Times
 from keepunder.tables.shapes import Words, groups
+from keepunder.text import folded, listed, quoted
 
 
 class Table:
@@ -30,7 +31,7 @@ class Table:
         return len(self._places)
 
     def __repr__(self) -> str:
-        return f"<Table of {len(self):,} rows: {_listed(self.names)}>"
+        return f"<Table of {len(self):,} rows: {listed(self.names)}>"
 
     @property
     def names(self) -> list[str]:
@@ -51,12 +52,12 @@ class Table:
             return matches[0]
         if matches:
             raise DataError(
-                f"Several columns of {self._title} are called {name!r}. Choose from {_listed(matches)}."
+                f"Several columns of {self._title} are called {name!r}. Choose from {listed(matches)}."
             )
         spellings = {_folded(own): own for own in self._columns}
         nearest = [spellings[near] for near in difflib.get_close_matches(key, spellings)]
         hint = f"Did you mean {' or '.join(map(repr, nearest))}? " if nearest else ""
-        raise DataError(f"There is no column {name!r} in {self._title}. {hint}It has {_listed(self.names)}.")
+        raise DataError(f"There is no column {name!r} in {self._title}. {hint}It has {listed(self.names)}.")
 
     def select(self, patterns: Sequence[str], exclude: Collection[str] = ()) -> list[str]:
         """The columns that names and `*` patterns pick, each once. A pattern takes none of `exclude`."""
@@ -70,7 +71,7 @@ class Table:
             free = [name for name in self._columns if name not in excluded]
             matches = [name for name in free if wanted.fullmatch(_folded(name))]
             if not matches:
-                others = f"The columns not yet in use are {_listed(free)}." if free else "All are in use."
+                others = f"The columns not yet in use are {listed(free)}." if free else "All are in use."
                 raise DataError(f"No column of {self._title} matches {pattern!r}. {others}")
             chosen += matches
         return list(dict.fromkeys(chosen))
@@ -156,14 +157,5 @@ def distinct_names(headers: Sequence[str]) -> list[str]:
     return names
 
 
-def quoted(word: str) -> str:
-    return repr(word if len(word) <= 60 else word[:57] + "...")
-
-
 def _folded(name: str) -> str:
-    return "_".join(word_of(name).split()).casefold()
-
-
-def _listed(names: Sequence[str], most: int = 12) -> str:
-    rest = f" and {len(names) - most:,} more" if len(names) > most else ""
-    return ", ".join(map(quoted, names[:most])) + rest
+    return folded(word_of(name))

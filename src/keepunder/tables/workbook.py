@@ -13,7 +13,9 @@ from python_calamine import CalamineWorkbook, CellError, SheetTypeEnum, SheetVis
 from keepunder.errors import DataError
 from keepunder.tables import numerals, outline, sizes
 from keepunder.tables.column import Column, Spelling, word_of
+from keepunder.tables.header import HEAD_ROWS, check_header, find_header, is_value
 from keepunder.tables.table import Table
+from keepunder.text import listed
 
 Grid = list[list[Any]]
 
@@ -21,18 +23,17 @@ Grid = list[list[Any]]
 def read_workbook(raw: bytes, origin: str, spelling: Spelling, sheet: str | None) -> Table:
     grids = _grids(raw, origin, sheet)
     heads = {
-        name: [[word_of(cell) for cell in row] for row in grid[: outline.HEAD_ROWS]]
-        for name, grid in grids.items()
+        name: [[word_of(cell) for cell in row] for row in grid[:HEAD_ROWS]] for name, grid in grids.items()
     }
     name = _sheet_with_data(heads, origin)
     if len(grids) > 1 or sheet is not None:
         origin = f"{origin}, sheet {name!r}"
-    at = outline.find_header(heads[name])
+    at = find_header(heads[name])
     if at is None:
         raise DataError(f"There is nothing in {origin}: it is empty.")
     header, body = heads[name][at], grids[name][at + 1 :]
-    outline.check_header(header, f"row {at + 1} of {origin}")
-    typed = (cell.strip() for row in body[: outline.HEAD_ROWS] for cell in row if isinstance(cell, str))
+    check_header(header, f"row {at + 1} of {origin}")
+    typed = (cell.strip() for row in body[:HEAD_ROWS] for cell in row if isinstance(cell, str))
     if len(proved := numerals.decimal_marks(typed)) == 1:
         spelling = replace(spelling, usual_decimal=proved.pop())
     columns = [Column(_cells([row[j] for row in body]), spelling) for j in range(len(header))]
@@ -52,7 +53,7 @@ def _grids(raw: bytes, origin: str, sheet: str | None) -> dict[str, Grid]:
         if not names:
             wanted = "visible sheet" if sheet is None else f"sheet {sheet!r}"
             raise DataError(
-                f"There is no {wanted} in {origin}. For --sheet it has {_listed(book.sheet_names)}."
+                f"There is no {wanted} in {origin}. For --sheet it has {listed(book.sheet_names)}."
             )
         pages = {name: book.get_sheet_by_name(name, load_merged_cells=False) for name in names}
         return {
@@ -80,11 +81,11 @@ def _check_size(raw: bytes, origin: str) -> None:
 
 def _sheet_with_data(heads: dict[str, list[list[str]]], origin: str) -> str:
     """The one sheet that holds a table. A cover or a page of notes has next to no rows of values."""
-    counts = {name: sum(any(map(outline.is_value, row)) for row in head) for name, head in heads.items()}
+    counts = {name: sum(any(map(is_value, row)) for row in head) for name, head in heads.items()}
     most = max(counts.values())
     tables = [name for name, count in counts.items() if count == most or count > 3]
     if most and len(tables) > 1:
-        raise DataError(f"Several sheets of {origin} hold data: {_listed(tables)}. Choose one with --sheet.")
+        raise DataError(f"Several sheets of {origin} hold data: {listed(tables)}. Choose one with --sheet.")
     return tables[0]
 
 
@@ -93,7 +94,3 @@ def _cells(values: list[Any]) -> NDArray[Any]:
         return np.array([np.nan if value == "" else value for value in values], np.float64)
     # An error such as #DIV/0! stays as text, so that it is refused and not taken for an empty cell.
     return np.array([value.value if isinstance(value, CellError) else value for value in values], object)
-
-
-def _listed(names: list[str]) -> str:
-    return ", ".join(map(repr, names))

@@ -2,14 +2,17 @@
 
 import importlib.util
 import io
+import math
 import os
 from collections.abc import Callable, Collection, Iterable
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, BinaryIO
 
+import msgspec
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from keepunder.atomic import replacing
 from keepunder.errors import KeepunderError, SettingError
@@ -69,22 +72,16 @@ def _write_delimited(frame: pd.DataFrame, file: BinaryIO, separator: str) -> Non
     step = max(1, _BLOCK_CELLS // max(1, len(columns)))
     for start in range(0, len(frame), step):
         rows = zip(*(cells(slice(start, start + step)) for cells in columns), strict=True)
-        file.write("".join([(separator.join(row) or '""') + "\n" for row in rows]).encode())
+        file.write("\n".join([line or '""' for line in map(separator.join, rows)]).encode() + b"\n")
 
 
 def _formatter(column: pd.Series) -> Callable[[slice], list[str]]:
     """A function from some of a column's rows to their cells."""
     missing = column.isna().to_numpy()
     values = column.to_numpy() if isinstance(column.dtype, np.dtype) else column.to_numpy(object)
-    spell: Callable[[Any], list[str]]
+    spell = _number_cells if values.dtype.kind in "fiu" else _other_cells
     if values.dtype.kind == "M":
-        given = values[~missing]
-        unit = next((u for u in ("D", "s", "ms", "us") if (given == given.astype(f"M8[{u}]")).all()), "ns")
-        spell = lambda part: [x.replace("T", " ") for x in part.astype(f"M8[{unit}]").astype(str).tolist()]  # noqa: E731
-    elif values.dtype.kind in "fiub":
-        spell = lambda part: list(map(repr, part.tolist()))  # noqa: E731
-    else:
-        spell = lambda part: [_text_cell(x) if isinstance(x, str) else _quoted(str(x)) for x in part]  # noqa: E731
+        values, spell = values.astype(_coarsest_unit(values[~missing])), _time_cells
 
     def cells(rows: slice) -> list[str]:
         words = spell(values[rows])
@@ -93,6 +90,28 @@ def _formatter(column: pd.Series) -> Callable[[slice], list[str]]:
         return words
 
     return cells
+
+
+def _coarsest_unit(times: NDArray[Any]) -> str:
+    units = (f"datetime64[{unit}]" for unit in ("D", "s", "ms", "us", "ns"))
+    return next(unit for unit in units if (times == times.astype(unit)).all())
+
+
+def _number_cells(values: NDArray[Any]) -> list[str]:
+    """The JSON encoder finds the shortest exact digits far quicker than `repr`, but has no infinity."""
+    words = msgspec.json.encode(values.tolist())[1:-1].decode().split(",")
+    for row in np.flatnonzero(np.isinf(values)):
+        words[row] = str(values[row])
+    return words
+
+
+def _time_cells(values: NDArray[Any]) -> list[str]:
+    return b",".join(values.astype("S").tolist()).replace(b"T", b" ").decode().split(",")
+
+
+def _other_cells(values: NDArray[Any]) -> list[str]:
+    spell_text = cache(_text_cell)  # a series' name fills its whole column
+    return [spell_text(cell) if isinstance(cell, str) else _quoted(str(cell)) for cell in values.tolist()]
 
 
 def _text_cell(text: str) -> str:
@@ -127,29 +146,35 @@ def _write_workbook(frame: pd.DataFrame, file: BinaryIO) -> None:
             f"{len(frame):,} rows of {frame.shape[1]:,} columns do not fit on a sheet. Write CSV or parquet."
         )
     packed = io.BytesIO()  # so that a full disk is an OSError of ours, and not wrapped in one of XlsxWriter's
-    with xlsxwriter.Workbook(packed, {"constant_memory": True, "remove_timezone": True}) as book:
+    with xlsxwriter.Workbook(packed, {"constant_memory": True}) as book:
         sheet = book.add_worksheet()
         sheet.freeze_panes(1, 0)
         day, moment = (book.add_format({"num_format": f"yyyy-mm-dd{clock}"}) for clock in ("", " hh:mm:ss"))
-        styles = []
+        styles, columns = [], []
         for at, (name, column) in enumerate(frame.items()):
-            is_time = column.dtype.kind == "M"
-            styles.append(
-                moment if is_time and (column.dropna() != column.dropna().dt.normalize()).any() else day
-            )
-            sheet.set_column(at, at, 19 if is_time else 12)
+            style = None
+            if column.dtype.kind == "M":
+                style = day if column.equals(column.dt.normalize()) else moment
+                column = _serials(column)
+            styles.append(style)
+            columns.append(column.to_numpy(object, na_value=None))
+            sheet.set_column(at, at, 19 if style else 12)
             sheet.write_string(0, at, str(name))
-        for row, cells in enumerate(frame.itertuples(index=False, name=None), 1):
+        for row, cells in enumerate(zip(*columns, strict=True), 1):
             for at, cell in enumerate(cells):
-                if pd.isna(cell):
-                    continue
-                if isinstance(cell, int | float | np.number) and np.isfinite(float(cell)):
-                    sheet.write_number(row, at, _Exact(cell))
-                elif isinstance(cell, pd.Timestamp) and cell.year > 1900:  # Excel has no earlier dates
-                    sheet.write_datetime(row, at, cell, styles[at])
-                else:
+                if isinstance(cell, int | float | np.number) and math.isfinite(cell):
+                    sheet.write_number(row, at, _Exact(cell), styles[at])
+                elif cell is not None:
                     sheet.write_string(row, at, str(cell))
     file.write(packed.getbuffer())
+
+
+def _serials(times: pd.Series) -> pd.Series:
+    """Times as Excel's count of days. It is unreliable before 1901, so those are left to become text."""
+    times = times.dt.tz_localize(None)
+    days = (times.to_numpy("datetime64[us]") - np.datetime64("1899-12-30")) / np.timedelta64(1, "D")
+    early = times.dt.year <= 1900
+    return pd.Series(days, times.index, object).mask(early, times[early].map(str))
 
 
 _WRITERS: dict[str, Callable[[pd.DataFrame, BinaryIO], None]] = {

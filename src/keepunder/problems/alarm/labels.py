@@ -10,7 +10,7 @@ from keepunder.errors import DataError
 from keepunder.tables import Table
 from keepunder.tables.column import word_of
 from keepunder.tables.numerals import ANSWERS, TRUTHS, is_missing
-from keepunder.tables.table import quoted
+from keepunder.text import quoted
 
 SPELLINGS = {"1": 1.0, "0": 0.0} | TRUTHS | ANSWERS
 ENOUGH = 100  # rows of mixed labels, after which a `positive` that never occurs is taken for a slip
