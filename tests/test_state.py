@@ -34,7 +34,7 @@ def state(tmp_path):
 
 @pytest.fixture
 def cache_only(monkeypatch):
-    monkeypatch.setattr(snapshot, "_relearn", lambda *_: pytest.fail("the cache was not used"))
+    monkeypatch.setattr(snapshot, "relearn", lambda *_: pytest.fail("the cache was not used"))
 
 
 def change_the_code(monkeypatch):

@@ -79,3 +79,17 @@ def test_a_comma_list_sweeps_on_the_command_line(tmp_path, capsys):
     assert main([*words, "--no-cash", "--cvar", "0.1%,30%"]) == 3
     assert "EXCEEDED in 1 of 2" in capsys.readouterr().out
     assert main(["portfolio", str(EXAMPLES / "prices.csv"), "--cvar", "2%,"]) == 2
+
+
+def test_a_floor_and_a_ceiling_on_one_figure_each_get_a_column():
+    problem = TRACKER.replace(subject_to=["y <= 0.1", "y >= 0.3"], safe={})
+    result = ku.sweep(problem, noise(200), delay=[0, 1])
+    for number, limit in enumerate(result.runs[0].records[0].standings, 1):
+        assert result.table[f"realised mean of y ({number})"][0] == limit.realised
+    assert "mean of y (2) (at least 0.3)" in result.runs[0]._repr_html_()
+    assert "Realised mean of y (2)" in result._repr_html_()
+
+
+def test_a_sweep_without_limits_does_not_claim_that_they_held():
+    result = ku.sweep(TRACKER.replace(subject_to=()), noise(200), delay=[0, 1])
+    assert str(result).endswith("No limit was set in any of the 2 variants.")

@@ -72,7 +72,7 @@ def _check_showing(arguments: argparse.Namespace, sweeps: bool) -> None:
     if sweeps and (arguments.explain is not None or arguments.series):
         raise SettingError("--explain and --series are for one run: give each setting one value")
     if arguments.explain is not None:
-        from keepunder.report.explanation import read_when
+        from keepunder.report.when import read_when
 
         read_when(arguments.explain)
     elif arguments.series and not arguments.report:

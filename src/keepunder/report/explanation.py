@@ -1,26 +1,26 @@
 """Why a decision was made: the past moments behind it, what followed them, and the limits that bound it."""
 
-import datetime
-import numbers
-import re
 import textwrap
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from keepunder.clock import seconds_at, show, times_of
+from keepunder.clock import times_of
 from keepunder.errors import SettingError
 from keepunder.problems.base import clear_of
 from keepunder.report.blocks import spell
+from keepunder.report.limits import bound_of
 from keepunder.report.prices import Price
 from keepunder.report.reenactment import Reenactment, reenact
+from keepunder.report.when import read_when, round_at
 from keepunder.results.record import Record
 from keepunder.results.summary import MOST_SHOWN, Summary, for_json
 
 MOST_IN_JSON = 100  # moments
 MOST_COLUMNS = 6
 WIDTH = 100
+REASONS = {"brake": "after a long bad spell", "guard": "as the budget would not cover its worst case"}
 
 
 class Explanation:
@@ -56,11 +56,11 @@ class Explanation:
         """A dictionary, fit for JSON, that prints as the explanation. It has the weightiest moments."""
         first = self.moments.head(MOST_IN_JSON)
         if "time" in first:
-            first = first.assign(time=[self._time(row) for row in first["row"]])
+            first = first.assign(time=[self._record.time_of(row) for row in first["row"]])
         content = {
             "series": self._record.name,
             "row": self.row,
-            "time": self._time(self.row),
+            "time": self._record.time_of(self.row),
             "decision": self.decision,
             "wanted": self.wanted,
             "cut_back_by": self._round.cut_back_by,
@@ -77,21 +77,18 @@ class Explanation:
         summary.text = "\n\n".join([*texts, self._moments_text()])
         return summary
 
-    def _time(self, row: int) -> str | None:
-        return None if np.isnan(seconds := self._record.history.times[row]) else show(seconds)
-
     def _spelt(self, decision: dict[str, float]) -> str:
         parts = [f"{name} {cell}" for name, cell in self._presenter.decision_cells(decision).items()]
         return ", ".join(parts[:MOST_SHOWN]) + ", ..." * (len(parts) > MOST_SHOWN)
 
     def _decision_lines(self) -> list[str]:
-        where = ", ".join(filter(None, [self._record.name, f"row {self.row}", self._time(self.row)]))
+        where = ", ".join(
+            filter(None, [self._record.name, f"row {self.row}", self._record.time_of(self.row)])
+        )
         lines = [f"Decision for {where}: {self._spelt(self.decision)}"]
         if by := self._round.cut_back_by:
-            why = (
-                "after a long bad spell" if by == "brake" else "as the budget would not cover its worst case"
-            )
-            lines.append(f"The experts wanted {self._spelt(self.wanted)}. The {by} cut that back, {why}.")
+            wanted = self._spelt(self.wanted)
+            lines.append(f"The experts wanted {wanted}. The {by} cut that back, {REASONS[by]}.")
         if not self._round.reproduced:
             lines.append(
                 "Playing the history again gives a different decision, perhaps because another version "
@@ -103,10 +100,7 @@ class Explanation:
         lines = []
         for i, (limit, line) in enumerate(zip(self._record.problem.limits, self.limits, strict=True)):
             name = f"{limit.name} [{line['group']}]" if line["group"] else limit.name
-            bound = (
-                f"{'at most' if limit.mirror is None else 'at least'} {spell(line['limit'], limit.percent)}"
-            )
-            text = f"{name}, {bound}: {line['status']}."
+            text = f"{name}, {bound_of(self._record.standings[i])}: {line['status']}."
             if not np.isnan(line["figure"]):
                 text += f" It stood at {spell(line['figure'], limit.percent)}."
             if line["status"] == "binding":
@@ -126,7 +120,7 @@ class Explanation:
             return "No past moment had a say: the experts that carried the mix had no sample."
         table = {"row": [*map(str, first["row"]), "all"]}
         if "time" in first:
-            table["time"] = [*(self._time(row) or "" for row in first["row"]), "weighted mean"]
+            table["time"] = [*(self._record.time_of(row) or "" for row in first["row"]), "weighted mean"]
         table["weight"] = [f"{weight:.3%}" for weight in (*first["weight"], weights.sum())]
         for name in list(self._followed)[:MOST_COLUMNS]:
             values = self.moments[name]
@@ -140,56 +134,10 @@ class Explanation:
 
 
 def explain(record: Record, when: Any) -> Explanation:
-    t = _round_at(record, read_when(when))
+    t = round_at(record, read_when(when))
     if np.isnan(record.journal.shares[t]):
         raise SettingError(f"No decision was made for row {t}: it came too early.")
     return Explanation(record, t)
-
-
-def read_when(when: Any) -> int | datetime.date | None:
-    """A row, a time, or None for the next round. Text is taken only in ISO 8601, which has one reading."""
-    if isinstance(when, np.datetime64):
-        when = pd.Timestamp(when)
-    if isinstance(when, datetime.date):
-        return when
-    if isinstance(when, numbers.Integral) or re.fullmatch(r"-?[0-9]{1,18}", str(when).strip()):
-        return int(when)
-    try:
-        return (
-            None if (text := str(when).strip()).lower() == "next" else datetime.datetime.fromisoformat(text)
-        )
-    except ValueError:
-        raise SettingError(
-            f'--explain takes a row number, a date or time such as 2024-03-01 or "2024-03-01 14:00", '
-            f"or next, not {when!r}"
-        ) from None
-
-
-def _round_at(record: Record, when: int | datetime.date | None) -> int:
-    if when is None:
-        if record.upcoming >= record.rounds:
-            raise SettingError(
-                "There is no next decision: add a row with its known columns and an empty target."
-            )
-        return record.upcoming
-    if isinstance(when, int):
-        if not 0 <= when < record.rounds:
-            raise SettingError(f"There is no row {when} to explain: they run from 0 to {record.rounds - 1}.")
-        return when
-    times, seconds = record.history.times[: record.rounds], seconds_at(when)
-    if np.isnan(gaps := np.abs(times - seconds)).all():
-        raise SettingError("The rounds have no times, so name the decision to explain by its row.")
-    found = np.flatnonzero(gaps < 1e-6)
-    if len(found) > 1:
-        raise SettingError(
-            f"Rows {found[0]} to {found[-1]} are all at {show(seconds)}. Name one by its number."
-        )
-    if not len(found):
-        nearest = int(np.nanargmin(gaps))
-        raise SettingError(
-            f"No round is at {show(seconds)}. The nearest is row {nearest}, {show(times[nearest])}."
-        )
-    return int(found[0])
 
 
 def _parts(record: Record, decision: Any) -> dict[str, float]:

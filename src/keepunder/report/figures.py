@@ -41,21 +41,17 @@ def figure_of(chart: Chart, points: int) -> dict[str, Any]:
         "yaxis": y_axis,
     }
     if chart.level:
-        level, label = chart.level
-        side = "top" if chart.y_range and 2 * level < sum(chart.y_range) else "bottom"  # clear of the data
-        layout["shapes"] = [
-            {"type": "line", "xref": "paper", "x0": 0, "x1": 1, "y0": level, "y1": level}
-            | {"line": {"color": RED, "width": 1.5, "dash": "dash"}}
-            | {
-                "label": {
-                    "text": _literal(label),
-                    "textposition": "end",
-                    "yanchor": side,
-                    "font": {"color": RED},
-                }
-            }
-        ]
+        layout["shapes"] = [_level_line(*chart.level, chart.y_range)]
     return {"data": [_trace(chart, trace, points) for trace in chart.traces], "layout": layout}
+
+
+def _level_line(level: float, label: str, y_range: tuple[float, float] | None) -> dict[str, Any]:
+    side = "top" if y_range and 2 * level < sum(y_range) else "bottom"  # clear of the data
+    across = {"type": "line", "xref": "paper", "x0": 0, "x1": 1, "y0": level, "y1": level}
+    return across | {
+        "line": {"color": RED, "width": 1.5, "dash": "dash"},
+        "label": {"text": _literal(label), "textposition": "end", "yanchor": side, "font": {"color": RED}},
+    }
 
 
 def _trace(chart: Chart, trace: Trace, points: int) -> dict[str, Any]:

@@ -1,16 +1,15 @@
 """The report of a run: one series in full, or many in a table that leads to those most worth a look."""
 
-import dataclasses
 from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from keepunder.options import flag_of
-from keepunder.problems.base import Problem
 from keepunder.report.blocks import Cell, Part, Report, Section, Table, table_of, verdict_cell
+from keepunder.report.limits import bound_of
 from keepunder.report.page import fragment
 from keepunder.report.presenter import Presenter, realised_cells, worst_figures
-from keepunder.report.sections import bound_of, lead_of, next_cells, period_of, sections_of, verdict_of
+from keepunder.report.sections import lead_of, next_cells, period_of, sections_of, verdict_of
+from keepunder.report.settings import command_of
 from keepunder.results.record import Record
 
 MOST_PARTS = 20
@@ -20,7 +19,7 @@ MOST_COLUMNS = 4  # of a decision, in a table of series
 
 
 def run_report(records: Sequence[Record], failures: Mapping[str, str]) -> Report:
-    first, held = records[0], all(map(holds, records))
+    first, held = records[0], all(record.held for record in records)
     presenters = [record.problem.presenter(record) for record in sorted(records, key=_strain, reverse=True)]
     if len(records) == 1:
         subject = ", ".join(filter(None, [first.name, period_of(first)]))
@@ -57,15 +56,11 @@ def run_fragment(records: Sequence[Record], failures: Mapping[str, str]) -> str:
 def part_of(presenter: Presenter, number: int, title: str) -> Part:
     record = presenter.record
     opening = Section("", [f"{verdict_of([record])} {period_of(record)}.", *lead_of(presenter)])
-    return Part(anchor_of(number), title, holds(record), [opening, *sections_of(presenter)])
+    return Part(anchor_of(number), title, record.held, [opening, *sections_of(presenter)])
 
 
 def anchor_of(number: int) -> str:
     return f"part-{number}"
-
-
-def holds(record: Record) -> bool:
-    return record.held
 
 
 def with_failures(verdict: str, failures: Mapping[str, str]) -> str:
@@ -77,37 +72,10 @@ def failure_sections(failures: Mapping[str, str]) -> list[Section]:
     return [Section("Series that could not be run", [Table(["Series", "Reason"], rows)])] if rows else []
 
 
-def command_of(problem: Problem, without: Sequence[str] = ()) -> str:
-    """The settings that are not the defaults, as they would be typed."""
-    words = ["keepunder", problem.job]
-    for field in dataclasses.fields(problem):
-        value = getattr(problem, field.name)
-        if not field.metadata or value == field.default or field.name in without:
-            continue
-        if isinstance(value, bool):
-            words.append(flag_of("no_" * (not value) + field.name))
-        else:
-            words += [flag_of(field.name), setting_text(problem, field.name)]
-    return " ".join(words)
-
-
-def is_rate(problem: Problem, name: str) -> bool:
-    return any(f.name == name and f.metadata.get("metavar") == "RATE" for f in dataclasses.fields(problem))
-
-
-def setting_text(problem: Problem, name: str) -> str:
-    value = getattr(problem, name)
-    if isinstance(value, tuple):
-        return ",".join(map(str, value[:MOST_COLUMNS])) + ",…" * (len(value) > MOST_COLUMNS)
-    if isinstance(value, float):
-        return f"{100 * value:g}%" if is_rate(problem, name) else f"{value:g}"
-    return str(value)
-
-
 def _strain(record: Record) -> tuple[bool, float]:
     bounds = np.array([limit.bound for limit in record.problem.limits])
     over = (worst_figures(record) - bounds) / np.where(bounds, np.abs(bounds), 1.0)
-    return not holds(record), float(np.fmax.reduce(over, initial=-np.inf))
+    return not record.held, float(np.fmax.reduce(over, initial=-np.inf))
 
 
 def _series_table(presenters: Sequence[Presenter], linked: int = 0) -> Table:
@@ -116,7 +84,7 @@ def _series_table(presenters: Sequence[Presenter], linked: int = 0) -> Table:
         record = presenter.record
         line = {"Series": Cell(record.name, link=anchor_of(i) if i < linked else "")} if record.name else {}
         if record.standings:
-            line["Verdict"] = verdict_cell(holds(record))
+            line["Verdict"] = verdict_cell(record.held)
         for (name, cell), standing in zip(realised_cells(record).items(), record.standings, strict=False):
             line[f"{name} ({bound_of(standing)})"] = cell
         line |= presenter.figures() if len(presenter.rounds) else {}

@@ -76,13 +76,10 @@ class Presenter:
             lines.append({"Rule": Cell(name), **figures, **realised_cells(rival)})
         notes = [self.baseline_note]
         if record.problem.limits:
-            notes.append(
-                "A figure in red breaks its limit" + ", in the worst group" * bool(record.groups) + "."
-            )
+            where = ", in the worst group" if record.groups else ""
+            notes.append(f"A figure in red breaks its limit{where}.")
         if any("hindsight" in name for name in rivals):
-            notes.append(
-                "A rule marked hindsight was fitted to the whole run, so nobody could have followed it."
-            )
+            notes.append("A rule marked hindsight was fitted to the whole run, so nobody could follow it.")
         if shared.sum() < len(self.rounds):
             notes.append(f"All are scored on the {shared.sum():,} rounds that every rule could decide.")
         return [table_of(lines, bars=1), " ".join(notes)]
@@ -158,11 +155,8 @@ def worst_figures(record: Record) -> Floats:
 
 
 def realised_cells(record: Record) -> dict[str, Cell]:
-    return {
-        limit.name: Cell(
-            limit.as_stated(figure),
-            limit.percent,
-            "bad" if figure > limit.bound + ROUNDING * abs(limit.bound) else "",
-        )
-        for limit, figure in zip(record.problem.limits, worst_figures(record).tolist(), strict=True)
-    }
+    cells, figures = {}, worst_figures(record).tolist()
+    for name, limit, figure in zip(record.limit_names, record.problem.limits, figures, strict=True):
+        over = figure > limit.bound + ROUNDING * abs(limit.bound)
+        cells[name] = Cell(limit.as_stated(figure), limit.percent, "bad" if over else "")
+    return cells

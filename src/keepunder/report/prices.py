@@ -18,9 +18,8 @@ class Price:
         self._limit = presenter.record.problem.limits[limit]
         bound = abs(self._limit.bound)
         self._step = 10.0 ** math.floor(math.log10(bound / 5) + 1e-9) if bound else 1.0
-        self._factors = (
-            presenter.record.problem.price_unit(presenter.record, limit) * self._step * self.gain.factor
-        )
+        units = self._record.problem.price_unit(self._record, limit)
+        self._factors = units * self._step * self.gain.factor  # for each group
 
     def at(self, rounds: Ints) -> Floats:
         record = self._record

@@ -18,6 +18,7 @@ from keepunder.matchers.histogram import Histogram
 from keepunder.methods.auto import Auto
 from keepunder.methods.mha import Mha
 from keepunder.results.record import Record
+from keepunder.state.relearning import PLAYED, relearn
 from keepunder.stream import Stream
 
 SLACK = 0.7  # a log price that has fallen this share of the way to its floor hardly moves decisions
@@ -44,36 +45,24 @@ def reenact(record: Record, t: int) -> Reenactment:
 
     made, wanted = record.journal.decisions[t], record.journal.wanted[t]
     reproduced = bool(np.allclose(player.journal.decisions[t], made, rtol=1e-3, atol=1e-4))
-    arrived = record.history._replace(
-        scored_at=np.where(record.history.scored_at <= t, record.history.scored_at, NEVER)
-    )
-    counted = audit(player.rules, record.problem.limits, arrived, record.journal, 0, t + 1)
     statuses, cut_back_by = _statuses(player, t, group), None
     shown = record.problem.columns(record.layout, np.array([made, wanted])).values()
     if isinstance(player.keeper, Auto) and any(column[0] != column[1] for column in shown):
         cut_back_by, culprits = _restraint(player, player.keeper, engine.history, t)
         statuses = ["binding" if i in culprits else status for i, status in enumerate(statuses)]
     experts = dict(zip(record.weights, shares.tolist(), strict=True))
-    return Reenactment(
-        weights, experts, final_figures(counted.ledger)[group], statuses, cut_back_by, reproduced
-    )
+    figures = _figures_before(record, player, t)[group]
+    return Reenactment(weights, experts, figures, statuses, cut_back_by, reproduced)
 
 
 def _engine_before(record: Record, t: int) -> Engine:
-    """The recorded decisions stand, so the ledger counts what was really played."""
     engine, history = Stream([record.problem], record.layout).engine, record.history
     engine.history = copy.deepcopy(history)
     rows = slice(record.rounds)
     engine.announce(history.known[rows], history.times[rows], history.groups[rows])
-    player = engine.players[0]
-    for name in ("decisions", "shares", "worst_amounts", "worst_bases"):
-        getattr(player.journal, name)[:t] = getattr(record.journal, name)[:t]
-    player.standing[0] = t
-    seen_at = history.seen_at[:t]
-    if ((seen_at == np.arange(t) + 1 + history.delay) | (seen_at == NEVER)).all():
-        engine.advance(t)
-    while engine.rounds < t:  # a live agent's late outcomes need the advice that only single steps keep
-        engine.step()
+    for name in PLAYED:
+        getattr(engine.players[0].journal, name)[:t] = getattr(record.journal, name)[:t]
+    relearn(engine, t)
     return engine
 
 
@@ -91,6 +80,13 @@ class _Witness:
     def survey(self, history: History, start: int, stop: int) -> Samples:
         self.samples = self._scout.survey(history, start, stop)
         return self.samples
+
+
+def _figures_before(record: Record, player: Player, t: int) -> Floats:
+    """Each group's figure for each limit, on the outcomes that had arrived by round `t`."""
+    scored_at = record.history.scored_at
+    arrived = record.history._replace(scored_at=np.where(scored_at <= t, scored_at, NEVER))
+    return final_figures(audit(player.rules, record.problem.limits, arrived, record.journal, 0, t + 1).ledger)
 
 
 def _statuses(player: Player, t: int, group: int) -> list[str]:
@@ -113,6 +109,5 @@ def _restraint(player: Player, keeper: Auto, history: History, t: int) -> tuple[
         return "brake", tripped
     with np.errstate(all="ignore"):
         guard.allows(player.rules, journal.round(t), history, journal, 1.0)
-    return "guard", [
-        i for i in limits if not guard.worst_excess(journal, t, i, guard.anchors[i]) <= guard.budgets[i]
-    ]
+    worst = [guard.worst_excess(journal, t, i, guard.anchors[i]) for i in limits]
+    return "guard", [i for i in limits if not worst[i] <= guard.budgets[i]]

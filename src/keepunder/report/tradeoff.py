@@ -9,18 +9,16 @@ from keepunder.report.blocks import PALETTE, RED, Cell, Chart, Report, Section, 
 from keepunder.report.overview import (
     MOST_PARTS,
     anchor_of,
-    command_of,
     failure_sections,
-    is_rate,
     part_of,
-    setting_text,
     with_failures,
 )
 from keepunder.report.page import fragment
 from keepunder.report.presenter import realised_cells
 from keepunder.report.sections import period_of
+from keepunder.report.settings import command_of, is_rate, setting_text
 from keepunder.results.run import Run
-from keepunder.results.sweep import Sweep
+from keepunder.results.sweep import Sweep, verdict
 
 
 def sweep_report(sweep: Sweep) -> Report:
@@ -37,13 +35,12 @@ def sweep_report(sweep: Sweep) -> Report:
     table = table_of(_lines(sweep, results, linked=len(parts)))
     sections = [Section("The trade-off", [table, *notes, *_curves(sweep, results)])]
     if parts:
-        sections.append(
-            Section("Each variant in full" if len(parts) == len(results) else "The first variants", [])
-        )
+        title = "Each variant in full" if len(parts) == len(results) else "The first variants"
+        sections.append(Section(title, []))
     subject = f"{len(sweep.runs[0].records):,} series" if several else period_of(first)
     return Report(
         subject=f"{subject} · {command_of(first.problem, without=swept)}",
-        verdict=_verdict(sweep),
+        verdict=with_failures(verdict(sweep), sweep.failures),
         held=sweep.held and not sweep.failures,
         lead=[f"The same data was replayed under each value of {' and '.join(map(flag_of, swept))}."],
         sections=[*failure_sections(sweep.failures), *sections],
@@ -52,18 +49,8 @@ def sweep_report(sweep: Sweep) -> Report:
 
 
 def sweep_fragment(sweep: Sweep) -> str:
-    return fragment(_verdict(sweep), [table_of(_lines(sweep, [_results(run) for run in sweep.runs]))])
-
-
-def _verdict(sweep: Sweep) -> str:
-    broken, count = sum(not run.held for run in sweep.runs), len(sweep.runs)
-    if not any(run.records[0].standings for run in sweep.runs):
-        verdict = f"No limit was set in any of the {count:,} variants."
-    elif broken:
-        verdict = f"A limit was EXCEEDED in {broken:,} of {count:,} variants."
-    else:
-        verdict = f"The limits held in all {count:,} variants."
-    return with_failures(verdict, sweep.failures)
+    table = table_of(_lines(sweep, [_results(run) for run in sweep.runs]))
+    return fragment(with_failures(verdict(sweep), sweep.failures), [table])
 
 
 def _label(run: Run, names: list[str]) -> str:
@@ -88,9 +75,9 @@ def _lines(sweep: Sweep, results: list[dict[str, Cell]], linked: int = 0) -> lis
             name.replace("_", " "): Cell(setting_text(problem, name), link=link) for name in sweep.settings[i]
         }
         realised = [realised_cells(record) for record in run.records]
-        for limit in problem.limits:
-            line[f"Realised {limit.name}"] = max(
-                (cells[limit.name] for cells in realised),
+        for name, limit in zip(run.records[0].limit_names, problem.limits, strict=True):
+            line[f"Realised {name}"] = max(
+                (cells[name] for cells in realised),
                 key=lambda cell: np.nan_to_num(limit.as_stated(float(cell.value)), nan=-np.inf),
             )
         lines.append(line | ({"Verdict": verdict_cell(run.held)} if problem.limits else {}) | results[i])

@@ -1,18 +1,20 @@
 """One series' run, frozen: what was decided, what happened, and how each limit stands."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from keepunder.arrays import Ints
-from keepunder.clock import times_of
+from keepunder.clock import show, times_of
 from keepunder.engine.audit import Audit
 from keepunder.engine.history import History
 from keepunder.engine.journal import Journal
 from keepunder.engine.layout import Layout
 from keepunder.limits import Standing
 from keepunder.problems.base import Problem
+from keepunder.tables.table import distinct_names
 
 ROUNDING = 1e-10  # a figure that is over its bound by less than this share of it has not exceeded it
 
@@ -32,9 +34,24 @@ class Record:
     weights: dict[str, float]  # each expert's mean share of the mix
     standings: list[Standing]
 
-    @property
+    @cached_property
+    def decided(self) -> Ints:
+        """The rounds that got a decision."""
+        return np.flatnonzero(~np.isnan(self.journal.shares[: self.rounds]))
+
+    @cached_property
     def scored(self) -> Ints:
+        """Those of them whose outcome is known."""
         return np.flatnonzero(~np.isnan(self.audit.losses))
+
+    @property
+    def limit_names(self) -> list[str]:
+        """Distinct, to head columns: a floor and a ceiling on one figure would else share theirs."""
+        return distinct_names([limit.name for limit in self.problem.limits])
+
+    def standings_of(self, limit: int) -> list[Standing]:
+        """One for each group."""
+        return self.standings[limit :: len(self.problem.limits)]
 
     @property
     def mean_loss(self) -> float:
@@ -56,6 +73,15 @@ class Record:
     def held(self) -> bool:
         """Whether every limit held. After ruin, figures under their limits mean nothing."""
         return self.ruined_at is None and all(standing.held for standing in self.standings)
+
+    def time_of(self, row: int) -> str | None:
+        return None if np.isnan(seconds := self.history.times[row]) else show(seconds)
+
+    @property
+    def period(self) -> str | None:
+        """From the first scored round to the last, if they have times."""
+        first, last = map(self.time_of, self.scored[[0, -1]]) if len(self.scored) else (None, None)
+        return f"{first} to {last}" if first and last else None
 
     def columns(self, start: int, stop: int) -> dict[str, Any]:
         """The lines of the decisions file for those rounds."""

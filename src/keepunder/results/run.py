@@ -15,6 +15,7 @@ from keepunder.errors import SettingError
 from keepunder.limits import Standing
 from keepunder.results.record import Record
 from keepunder.results.summary import Summary, next_decision, summarise
+from keepunder.text import listed
 
 if TYPE_CHECKING:
     from keepunder.report.explanation import Explanation
@@ -40,9 +41,8 @@ class Run:
     def decisions(self) -> pd.DataFrame:
         """One line for each round and series, ending with the rounds whose outcomes are not known yet."""
         parts = [record.columns(min(record.first, record.rounds), record.rounds) for record in self.records]
-        return pd.DataFrame(
-            {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}, copy=False
-        )
+        columns = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+        return pd.DataFrame(columns, copy=False)
 
     @property
     def limits(self) -> pd.DataFrame:
@@ -94,8 +94,6 @@ class Run:
             return found[0]
         if series in self.failures:
             raise SettingError(f"The series {series!r} could not be run: {self.failures[str(series)]}")
-        names = [repr(record.name) for record in self.records if record.name is not None]
-        if not names:
+        if not (names := [record.name for record in self.records if record.name is not None]):
             raise SettingError("This run has one series, with no name: leave out --series.")
-        listed = ", ".join(names[:10]) + ", ..." * (len(names) > 10)
-        raise SettingError(f"Name one of this run's series with --series (series= in Python): {listed}")
+        raise SettingError(f"Name one of the series with --series (series= in Python): {listed(names)}")

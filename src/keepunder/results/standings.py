@@ -51,15 +51,14 @@ def _standings(record: Record, player: Player) -> Iterator[Standing]:
     reachable = _reachable(record, player, held)
     for group, label in enumerate(record.groups or [None]):
         for i, limit in enumerate(limits):
+            within_reach = float(reachable[group, i])
             yield Standing(
                 name=limit.name,
                 limit=limit.as_stated(limit.bound),
                 realised=limit.as_stated(float(figures[group, i])),
                 held=bool(held[group, i]),
                 price=float(prices[group, i]),
-                reachable=None
-                if np.isnan(reachable[group, i])
-                else limit.as_stated(float(reachable[group, i])),
+                reachable=None if np.isnan(within_reach) else limit.as_stated(within_reach),
                 floor=limit.mirror is not None,
                 percent=limit.percent,
                 group=label,
@@ -70,7 +69,7 @@ def _standings(record: Record, player: Player) -> Iterator[Standing]:
 def _late_prices(record: Record) -> Floats:
     """Each group's mean over the later half of its rounds: any one round's price also carries its luck."""
     prices = np.full_like(record.audit.ledger.amounts, np.nan)
-    decided = np.flatnonzero(~np.isnan(record.journal.shares[: record.rounds]))
+    decided = record.decided
     groups = record.history.groups[decided]
     for group in np.unique(groups):
         own = decided[groups == group]
@@ -81,17 +80,11 @@ def _late_prices(record: Record) -> Floats:
 
 
 def _reachable(record: Record, player: Player, held: Flags) -> Floats:
-    """The figures of the run's second half, for limits that failed there too, though at a high price."""
+    """For a limit that failed in the run's second half too, though at a high price: its better figure."""
     reachable = np.full(held.shape, np.nan)
     if isinstance(player.keeper, Auto) and not record.problem.has_safe_decision and not held.all():
-        half = audit(
-            player.rules,
-            record.problem.limits,
-            record.history,
-            record.journal,
-            record.rounds // 2,
-            record.rounds,
-        )
+        limits, rounds = record.problem.limits, record.rounds
+        half = audit(player.rules, limits, record.history, record.journal, rounds // 2, rounds)
         lately = np.minimum(final_figures(half.ledger), final_figures(record.audit.ledger))
         for group, limit in np.argwhere(~held & (lately > half.ledger.bounds)):
             if player.keeper.steering.log_prices[group, limit] > STRAINED:

@@ -12,7 +12,7 @@ import pandas as pd
 from keepunder.limits import Standing
 from keepunder.problems.base import clear_of
 from keepunder.results.run import Run
-from keepunder.results.summary import Summary, failure_lines, for_json
+from keepunder.results.summary import Summary, failure_lines, for_json, ruin
 
 if TYPE_CHECKING:
     from keepunder.report.page import Page
@@ -83,15 +83,22 @@ class Sweep:
 
         spell: dict[str, Any] = {name: each.show for run in self.runs for name, each in _worst(run).items()}
         spell["held"] = lambda held: "yes" if held else "EXCEEDED"
-        broken = sum(not run.held for run in self.runs)
-        verdict = f"Limits were EXCEEDED in {broken} of" if broken else "The limits held in all"
         lines = [table.to_string(index=False, formatters=spell, float_format="{:.6g}".format), ""]
         if len(self.runs[0].records) > 1:
             lines.append("Each result is the mean over the series, and each realised figure is the worst.")
-        summary.text = "\n".join(
-            [*lines, *failure_lines(self.failures), f"{verdict} {len(self.runs)} variants."]
-        )
+        summary.text = "\n".join([*lines, *failure_lines(self.failures), verdict(self)])
         return summary
+
+
+def verdict(sweep: Sweep) -> str:
+    count = len(sweep.runs)
+    if ruined := sum(ruin(run.records) is not None for run in sweep.runs):
+        return f"RUINED in {ruined:,} of {count:,} variants."
+    if broken := sum(not run.held for run in sweep.runs):
+        return f"A limit was EXCEEDED in {broken:,} of {count:,} variants."
+    if any(run.records[0].standings for run in sweep.runs):
+        return f"The limits held in all {count:,} variants."
+    return f"No limit was set in any of the {count:,} variants."
 
 
 def _result(run: Run) -> dict[str, float]:
@@ -106,13 +113,12 @@ def _result(run: Run) -> dict[str, float]:
 
 def _worst(run: Run) -> dict[str, Standing]:
     """Each limit in the series and group where it fared worst."""
-    limits = run.records[0].problem.limits
     return {
-        f"realised {limit.name}": max(
-            (standing for record in run.records for standing in record.standings[i :: len(limits)]),
+        f"realised {name}": max(
+            (standing for record in run.records for standing in record.standings_of(i)),
             key=lambda each: np.nan_to_num(-each.realised if each.floor else each.realised, nan=-np.inf),
         )
-        for i, limit in enumerate(limits)
+        for i, name in enumerate(run.records[0].limit_names)
     }
 
 

@@ -9,7 +9,7 @@ from keepunder.engine.engine import Progress
 from keepunder.errors import KeepunderError, SettingError, StateError
 from keepunder.problems.base import Problem
 from keepunder.results.run import Run
-from keepunder.running.series import Series, find_series
+from keepunder.running.series import Series, find_series, target_of
 from keepunder.running.workers import Played, Task, play_all
 from keepunder.state import Entry, State, check_settings, locked, read_state, settings_of, write_state
 from keepunder.tables import as_table, check_output
@@ -65,16 +65,8 @@ def playing(
     with contextlib.nullcontext() if path is None else locked(path):
         series = find_series(problems[0], as_table(data))
         saved = _saved_series(path, problems, series) if path is not None and Path(path).exists() else {}
-        tasks = [
-            Task(
-                problems,
-                each,
-                saved[each.key].snapshot if each.key in saved else None,
-                path is not None,
-                accept_revisions,
-            )
-            for each in series
-        ]
+        snapshots, saves = {key: entry.snapshot for key, entry in saved.items()}, path is not None
+        tasks = [Task(problems, each, snapshots.get(each.key), saves, accept_revisions) for each in series]
         results = list(zip(series, play_all(tasks, jobs, scheduler, progress), strict=True))
         played = [(each, result) for each, result in results if isinstance(result, Played)]
         errors = [(each, result) for each, result in results if isinstance(result, KeepunderError)]
@@ -93,9 +85,8 @@ def _saved_series(
 ) -> dict[str, Entry]:
     state = read_state(path)
     check_settings(state, problems, path)
-    old, new = (
-        {key.rpartition("\n")[2] for key in keys} for keys in (state.series, [each.key for each in series])
-    )
+    old = {target_of(key) for key in state.series}
+    new = {target_of(each.key) for each in series}
     if old and not old & new:  # new targets may join the saved ones, but not take their place
         raise StateError(
             f"{path} was saved with --target {min(old)}, and this run has {min(new)}. "

@@ -13,6 +13,7 @@ from keepunder.problems.base import Problem
 from keepunder.tables import Table, as_table
 from keepunder.tables.dates import Times
 from keepunder.tables.shapes import Words
+from keepunder.text import folded
 
 
 class Series(NamedTuple):
@@ -38,7 +39,7 @@ def find_series(problem: Problem, table: Table) -> list[Series]:
     shared = [name for name in table.names if name not in targets]
     parts = table.split(problem.by) if problem.by else {"": table}
     return [
-        series_of(problem, layout, rows.only([*shared, *layout.targets]), label, alone=len(found) == 1)
+        _series_of(problem, layout, rows.only([*shared, *layout.targets]), label, alone=len(found) == 1)
         for label, rows in parts.items()
         for layout in found
     ]
@@ -56,7 +57,7 @@ def _widened(problem: Problem, layout: Layout, table: Table) -> Table:
     return as_table(pd.DataFrame(columns).sort_index().rename_axis(layout.time))
 
 
-def series_of(problem: Problem, layout: Layout, table: Table, label: str, alone: bool) -> Series:
+def _series_of(problem: Problem, layout: Layout, table: Table, label: str, alone: bool) -> Series:
     """`label` is its name in a long table, and `alone` tells whether there are no other targets."""
     target = layout.targets[0]
     if label:
@@ -67,7 +68,13 @@ def series_of(problem: Problem, layout: Layout, table: Table, label: str, alone:
 
 
 def key_of(problem: Problem, layout: Layout, label: str = "") -> str:
-    return f"{label}\n{'_'.join(layout.targets[0].casefold().split()) * problem.separate_targets}"
+    """The series' label in a long table, then on a line of its own the target, if targets are kept apart."""
+    target = folded(layout.targets[0]) if problem.separate_targets else ""
+    return f"{label}\n{target}"
+
+
+def target_of(key: str) -> str:
+    return key.rpartition("\n")[2]
 
 
 def _refuse_long_table(problem: Problem, layout: Layout, table: Table) -> None:

@@ -3,11 +3,10 @@
 import contextlib
 import dataclasses
 import itertools
+import math
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any
-
-import numpy as np
 
 from keepunder.engine.engine import Progress
 from keepunder.errors import SettingError
@@ -41,18 +40,15 @@ def sweep(
     list by nature, such as `known`, is swept by a list of lists.
     """
     swept = swept_settings(type(problem), settings)
-    if not swept or not 0 < np.prod([len(values) for values in swept.values()], dtype=float) <= MAX_VARIANTS:
+    if not swept or not 0 < math.prod(map(len, swept.values())) <= MAX_VARIANTS:
         raise SettingError(f"A sweep takes from 1 to {MAX_VARIANTS:,} variants, as in cvar=[0.01, 0.02].")
     variants = [
         problem.replace(**settings | dict(zip(swept, values, strict=True)))
         for values in itertools.product(*swept.values())
     ]
-    apart = [
-        field.name
-        for field in dataclasses.fields(problem)
-        if field.name in swept and not field.metadata.get("sweeps")
-    ]
-    families: dict[str, list[int]] = {}
+    fields = dataclasses.fields(problem)
+    apart = [field.name for field in fields if field.name in swept and not field.metadata.get("sweeps")]
+    families: dict[str, list[int]] = {}  # variants that can share a scout
     for i, variant in enumerate(variants):
         families.setdefault(repr([getattr(variant, name) for name in apart]), []).append(i)
     if len(families) > 1:

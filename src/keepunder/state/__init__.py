@@ -1,6 +1,7 @@
 """Saved state: what lets a run take up where the last one ended.
 
     file (settings, and each series' snapshot) -> snapshot (a record, and a cache of the learners) -> Stream
+    a later table -> overlap (which rows are old) -> revisions (whether they have changed) -> the new rows
 
 The record is what happened and what was played, and every later release must read it. The cache is good
 only for the code that wrote it: other code learns the record anew.

@@ -1,20 +1,19 @@
-"""Tells a table's new rows from those that a stream has played, and notices if the old ones have changed."""
+"""Tells a table's new rows from those that a stream has played."""
 
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from keepunder.arrays import Flags, Floats, Ints
-from keepunder.clock import seconds_of, show
+from keepunder.arrays import Floats, Ints
+from keepunder.clock import seconds_of
 from keepunder.engine.history import NEVER
 from keepunder.engine.layout import Layout
 from keepunder.errors import StateError
-from keepunder.stream import Revisions, Stream, rows_with_outcomes
+from keepunder.state.revisions import review
+from keepunder.stream import Stream
 from keepunder.tables import Table
-
-ROUNDING = 1e-9  # a spreadsheet keeps fewer digits than a float has
-PRICE_ROUNDING = 2e-5  # of a return between prices of six digits
+from keepunder.text import folded
 
 
 class Overlap(NamedTuple):
@@ -39,17 +38,15 @@ def new_rows(stream: Stream, layout: Layout, table: Table, accept_revisions: boo
             "Without a time column, the data must hold the whole history."
         )
     if len(overlap.rounds):
-        _review(stream, table, overlap, accept_revisions)
+        review(stream, table, overlap.rounds, overlap.strays, accept_revisions)
     return table.take(slice(len(overlap.rounds), None))
 
 
 def _check_columns(saved: Layout, found: Layout) -> None:
     """Their order and letter case are free to change."""
     for role in ("targets", "known", "forecasts", "past"):
-        old, new = (
-            {"_".join(name.casefold().split()): name for name in getattr(layout, role)}
-            for layout in (saved, found)
-        )
+        old = {folded(name): name for name in getattr(saved, role)}
+        new = {folded(name): name for name in getattr(found, role)}
         if odd := old.keys() ^ new.keys():
             name = min(odd)
             change = f"{new[name]!r} is new" if name in new else f"{old[name]!r} is missing"
@@ -84,88 +81,3 @@ def _by_time(given: Floats, played: Floats) -> Overlap:
 
 def _with_turns(times: Floats) -> pd.MultiIndex:
     return pd.MultiIndex.from_arrays([times, pd.Series(times).groupby(times).cumcount()])
-
-
-def _review(stream: Stream, table: Table, overlap: Overlap, accept: bool) -> None:
-    """Refuse changes to the old rows, or else note them so that they are not refused tomorrow."""
-    feed, history, accepted = stream.feed, stream.engine.history, stream.revisions
-    rounds, strays = overlap.rounds, np.setdiff1d(overlap.strays, accepted.times)
-    rows, is_last = table.take(slice(len(rounds))), len(rounds) == len(table)
-    targets, mark = feed.targets(rows), feed.mark()
-    feed.carry[:] = np.nan
-    announcement = feed.announce(rows)
-    cells = np.column_stack(
-        [feed.values(rows, targets, announcement.known), announcement.known, announcement.groups]
-    )
-    restated = feed.carry.copy()
-    feed.rewind(mark)
-
-    saved = np.column_stack([history.values, history.known, history.groups])
-    saved[accepted.rounds] = accepted.cells.reshape(-1, saved.shape[1])
-    saved = saved[rounds]
-    slack = ROUNDING * np.abs(saved)
-    if history.lead:
-        slack[:, : targets.shape[1]] = _slack_of_returns(targets, feed.carry)
-        if rounds[-1] == stream.engine.rounds - 1 or not is_last:
-            # The next return is measured from the last price as it is stated today.
-            np.copyto(feed.carry, restated, where=~np.isnan(restated))
-    changed = _differ(cells, saved, slack) & (rounds >= 0)[:, None]
-    if is_last:  # an older export ends with rows that were still to come
-        changed[rows_with_outcomes(targets) :] = False
-
-    if not accept and (len(strays) or changed.any()):
-        cause = _stray(stream, strays) if len(strays) else _change(stream, rows, cells, saved, changed)
-        raise StateError(
-            f"The history was revised: {cause}. To go on, with what was already scored standing, "
-            "pass --accept-revisions."
-        )
-    if len(strays) or changed.any():
-        revised = changed.any(axis=1)
-        kept = ~np.isin(accepted.rounds, rounds[revised])
-        stream.revisions = Revisions(
-            np.concatenate([accepted.rounds[kept], rounds[revised]]),
-            np.vstack(
-                [accepted.cells.reshape(-1, cells.shape[1])[kept], np.where(changed, cells, saved)[revised]]
-            ),
-            np.union1d(accepted.times, strays),
-        )
-
-
-def _differ(cells: Floats, saved: Floats, slack: Floats) -> Flags:
-    return (np.isnan(cells) != np.isnan(saved)) | (np.abs(cells - saved) > slack)
-
-
-def _slack_of_returns(prices: Floats, last_saved: Floats) -> Floats:
-    """How far each return may move when prices are restated and rounded again. A first price has none."""
-    filled = pd.DataFrame(prices).ffill()
-    before, latest = filled.shift().to_numpy(), filled.to_numpy()[-1]
-    tick = np.zeros(prices.shape[1])
-    for decimals in range(8, 1, -1):
-        tick[~(np.abs(prices.round(decimals) - prices) > 1e-12 * prices).any(axis=0)] = 10.0**-decimals
-    tick *= np.fmax(latest / last_saved, 1.0)  # before a reverse split, a tick was a larger share of a price
-    slack = prices / before * (PRICE_ROUNDING + tick / prices + tick / before)
-    return np.where(np.isnan(before), np.inf, slack)
-
-
-def _stray(stream: Stream, strays: Floats) -> str:
-    was_played = strays[0] in stream.engine.history.times[: stream.engine.rounds]
-    cause = "is missing or repeated" if was_played else "has been added among the old ones"
-    return f"the row for {show(strays[0])} {cause}" + _others(len(strays) - 1)
-
-
-def _change(stream: Stream, rows: Table, cells: Floats, saved: Floats, changed: Flags) -> str:
-    feed, (row, column) = stream.feed, np.argwhere(changed)[0]
-    layout = feed.layout
-    name = (*layout.targets, *layout.past, *layout.known, *layout.forecasts, feed.problem.per)[column]
-    if name in feed.codes or column == cells.shape[1] - 1:
-        change = f"{name} has changed"
-    else:
-        old, new = ("empty" if np.isnan(x) else f"{x:.10g}" for x in (saved[row, column], cells[row, column]))
-        as_return = feed.problem.job == "portfolio"
-        change = f"{'the return of ' * as_return}{name} was {old} and is now {new}"
-    hint = "" if feed.time else " (without a time column, the data must hold the whole history)"
-    return f"in {rows.where(row)}, {change}{_others(int(changed.any(axis=1).sum()) - 1)}{hint}"
-
-
-def _others(count: int) -> str:
-    return f", and {count:,} more {'row differs' if count == 1 else 'rows differ'}" if count else ""

@@ -17,10 +17,11 @@ from keepunder.engine.layout import Layout
 from keepunder.problems.base import Problem
 from keepunder.state import learners
 from keepunder.state.file import reporting_damage
+from keepunder.state.relearning import PLAYED, relearn
 from keepunder.stream import Revisions, Stream
 
 _HISTORY = ("known", "values", "times", "groups", "seen_at", "outcomes", "scored_at", "settled", "settled_at")
-_PLAYED = ("decisions", "shares", "worst_amounts", "worst_bases")
+
 
 Arrays = Mapping[str, NDArray[Any]]
 
@@ -67,7 +68,8 @@ def unpack(snapshot: bytes, problems: Sequence[Problem], name: str | None) -> Un
     if cached:
         engine.rounds = rounds
     else:
-        _relearn(stream, rounds)
+        relearn(engine, rounds)
+        problems[0].explain_failure(facts.layout)
     return Unpacked(stream, not cached)
 
 
@@ -75,7 +77,7 @@ def _record(stream: Stream, rounds: int) -> Arrays:
     """Views of the stream's own arrays."""
     arrays = {name: getattr(stream.engine.history, name) for name in _HISTORY}
     for variant, player in enumerate(stream.engine.players):
-        arrays |= {f"{name}_{variant}": getattr(player.journal, name) for name in _PLAYED}
+        arrays |= {f"{name}_{variant}": getattr(player.journal, name) for name in PLAYED}
     return {name: array[:rounds] for name, array in arrays.items()}
 
 
@@ -84,7 +86,7 @@ def _learners(stream: Stream) -> Any:
     return stream.engine.scout, [
         player._replace(
             rules=player.rules.with_room(1),
-            journal=player.journal._replace(**{name: getattr(player.journal, name)[:0] for name in _PLAYED}),
+            journal=player.journal._replace(**{name: getattr(player.journal, name)[:0] for name in PLAYED}),
         )
         for player in stream.engine.players
     ]
@@ -105,18 +107,6 @@ def _write_record(stream: Stream, facts: _Facts, arrays: Arrays) -> int:
         np.copyto(rows, arrays[name].reshape(rows.shape))
     engine.history.settled_count[0] = np.count_nonzero(engine.history.settled_at != NEVER)
     return rounds
-
-
-def _relearn(stream: Stream, rounds: int) -> None:
-    """Play the history again. The recorded decisions stand, so the ledger counts what was really played."""
-    engine, history = stream.engine, stream.engine.history
-    for player in engine.players:
-        player.standing[0] = rounds
-    if (history.seen_at[:rounds] == np.arange(rounds) + 1 + history.delay).all():
-        engine.advance(rounds)
-    while engine.rounds < rounds:  # only single steps keep the experts' advice for outcomes that came late
-        engine.step()
-    stream.feed.problem.explain_failure(stream.feed.layout)
 
 
 def _numbered(labels: Sequence[str]) -> dict[str, int]:

@@ -16,6 +16,7 @@ from keepunder.report.presenter import Gain, Presenter
 
 WINDOW, LEAST = 200, 20  # rounds behind a rolling quantile
 CLOSE_UP = 120  # rounds
+PALE_BLUE = "#5b9be0"
 
 
 class BoundsPresenter(Presenter):
@@ -97,25 +98,16 @@ class BoundsPresenter(Presenter):
 
     def _traces(self, part: slice) -> list[Trace]:
         rounds, outcomes, bounds = self.rounds[part], self.outcomes[part], self.decisions[part]
-        names, missed = (
-            list(self.record.problem.columns(self.record.layout, bounds)),
-            self.shortfalls[part] > 0,
-        )
-        if len(names) == 2:
+        name, *upper = self.record.problem.columns(self.record.layout, bounds)
+        missed = self.shortfalls[part] > 0
+        if upper:
             traces = [
                 Trace("lower", rounds, bounds[:, 0], BLUE, "edge"),
                 Trace("interval", rounds, bounds[:, 1], BLUE, "band"),
             ]
         else:
-            traces = [
-                Trace(
-                    names[0],
-                    rounds,
-                    bounds[:, 0],
-                    "#5b9be0",
-                    "line" if len(rounds) <= 2 * CLOSE_UP else "thin",
-                )
-            ]
+            is_dense = len(rounds) > 2 * CLOSE_UP
+            traces = [Trace(name, rounds, bounds[:, 0], PALE_BLUE, "thin" if is_dense else "line")]
         return [
             *traces,
             Trace(self.outcome_name, rounds, outcomes, INK, "thin"),
@@ -133,9 +125,8 @@ class BoundsPresenter(Presenter):
         bounds = np.full(len(terms.sides), -np.inf)
         for rate, by_amount in zip(terms.rates, terms.by_amount, strict=True):
             if by_amount:
-                met = (
-                    outcomes.cumsum() + outcomes * np.arange(len(outcomes))[::-1]
-                )  # by ordering each outcome
+                # The demand that would be met, were each outcome in turn the order.
+                met = outcomes.cumsum() + outcomes * np.arange(len(outcomes))[::-1]
                 needed = np.interp((1 - rate) * met[-1], np.r_[0, met], np.r_[0, outcomes])
             else:
                 passing = int(rate / len(terms.sides) * len(outcomes))
@@ -169,12 +160,9 @@ class IntervalPresenter(BoundsPresenter):
 
     def result(self) -> list[str]:
         inside = f"{(self.shortfalls == 0).sum():,} of {len(self.rounds):,} outcomes fell inside"
-        width = self.figures().get("Mean width")
-        return [
-            f"{inside} their interval, which was {width} wide on average."
-            if width
-            else f"{inside} their bound."
-        ]
+        if width := self.figures().get("Mean width"):
+            return [f"{inside} their interval, which was {width} wide on average."]
+        return [f"{inside} their bound."]
 
     def meaning(self, limit: int) -> str:
         return "This is the share of outcomes that fell inside the bounds given beforehand."
@@ -192,14 +180,12 @@ class StockPresenter(BoundsPresenter):
         return figures | {f"Mean {self.loss_name}": Cell(self.record.mean_loss)}
 
     def result(self) -> list[str]:
-        own = {
-            name: spell(value) for name, value in self.record.problem.describe(self.record).figures.items()
-        }
+        figures = self.record.problem.describe(self.record).figures
+        own = {name: spell(value) for name, value in figures.items()}
         return [
             f"The average order was {own['order']}, against a demand of {own['demand']}. "
             f"That left {own['left_over']} over and {own['short']} short. "
-            f"Stock ran out in {(self.shortfalls > 0).sum():,} of "
-            f"{len(self.rounds):,} rounds."
+            f"Stock ran out in {(self.shortfalls > 0).sum():,} of {len(self.rounds):,} rounds."
         ]
 
     def meaning(self, limit: int) -> str:

@@ -30,10 +30,8 @@ class FormulaPresenter(Presenter):
             rivals["Always the safe decision"] = np.array([*self.problem.safe.values(), 0.0])
         if self.problem.statement.program(self.record.layout).calls_python:  # too slow to search
             return rivals
-        return {
-            "Best fixed decision found (hindsight)": self._search(min(rivals.values(), key=self._cost)),
-            **rivals,
-        }
+        best = self._search(min(rivals.values(), key=self._cost))
+        return {"Best fixed decision found (hindsight)": best, **rivals}
 
     def _cost(self, decision: Floats) -> tuple[float, float]:
         """How far a fixed decision breaks the limits, and then its mean loss."""
@@ -49,9 +47,8 @@ class FormulaPresenter(Presenter):
         axes = np.diag(highs - lows)[:-1]
         moves = [*axes, *-axes, *(a - b for a, b in itertools.permutations(axes, 2))]
         least, step, failures = self._cost(best), 0.25, 0
-        for move in itertools.islice(
-            itertools.cycle(moves), min(SEARCH_ROUNDS // self.record.rounds, MOST_TRIALS)
-        ):
+        trials = min(SEARCH_ROUNDS // self.record.rounds, MOST_TRIALS)
+        for move in itertools.islice(itertools.cycle(moves), trials):
             trial = np.clip(best + step * move, lows, highs)
             if (cost := self._cost(trial)) < least:
                 best, least, failures = trial, cost, 0

@@ -23,6 +23,7 @@ from keepunder.report.blocks import (
     table_of,
 )
 from keepunder.report.presenter import MOST_DRAWN, Gain, Presenter
+from keepunder.results.summary import largest_first
 
 LATE = "a period late"
 _COLOURS = {"keepunder": BLUE, LATE: AMBER, "equal weights": INK}
@@ -68,9 +69,8 @@ class PortfolioPresenter(Presenter):
         return "This is the standard deviation of one period's return, after fees."
 
     def gain(self) -> Gain:
-        return Gain(
-            "more growth a year", self._figures["periods_a_year"] if len(self.rounds) else np.nan, True
-        )
+        yearly = self._figures["periods_a_year"] if len(self.rounds) else np.nan
+        return Gain("more growth a year", yearly, percent=True)
 
     def baselines(self) -> list[Block]:
         problem, lines = self.problem, []
@@ -80,24 +80,22 @@ class PortfolioPresenter(Presenter):
             for head, key in ((f"CVaR({100 * problem.cvar_level:g}%)", "cvar"), ("Volatility", "volatility")):
                 over = each[key] > (getattr(problem, key) or np.inf) * (1 + 1e-9)
                 line[head] = _rate(each[key], 4)._replace(tone="bad" if over else "")
-            lines.append(
-                line | {"Deepest fall": _rate(each["drawdown"]), "Traded a period": _rate(each["turnover"])}
-            )
-        note = "All pay the same fee, and none uses hindsight." + " A figure in red breaks its limit." * bool(
-            problem.limits
-        )
+            line |= {"Deepest fall": _rate(each["drawdown"]), "Traded a period": _rate(each["turnover"])}
+            lines.append(line)
+        note = "All pay the same fee, and none uses hindsight."
+        if problem.limits:
+            note += " A figure in red breaks its limit."
         return [table_of(lines), f"{note} {self._warning()}"]
 
     def picture(self) -> Section:
         wealth, falls = [], []
         for name, path in reversed(paths(self.problem, self.record).items()):
-            logs = np.minimum(path.log_wealth(self.problem.fee), 700.0)
+            logs = np.minimum(path.log_wealth(self.problem.fee), 700.0)  # or exp would overflow
             trace = Trace(_named(name), self.rounds, np.exp(logs), _COLOURS.get(name, GREY))
             wealth.append(trace if name == "keepunder" else trace._replace(style="thin"))
             if name in ("keepunder", "equal weights"):
-                falls.append(
-                    wealth[-1]._replace(y=np.expm1(logs - np.maximum.accumulate(np.maximum(logs, 0))))
-                )
+                peaks = np.maximum.accumulate(np.maximum(logs, 0))
+                falls.append(wealth[-1]._replace(y=np.expm1(logs - peaks)))
         blocks: list[Block] = [
             self.chart("Wealth, from a start of 1 (log scale)", wealth, log=True, height=320),
             f"Trading at the very prices that informed a decision flatters any strategy. {self._warning()}",
@@ -108,14 +106,13 @@ class PortfolioPresenter(Presenter):
 
     def decision_cells(self, decision: dict[str, float]) -> dict[str, Cell]:
         if len(decision) > MOST_DRAWN:
-            held = sorted(decision.items(), key=lambda each: -abs(each[1]))
-            decision = {name: weight for name, weight in held if abs(weight) >= 5e-5}
+            decision = largest_first(decision)
         return {name: _rate(weight, 4) for name, weight in decision.items()}
 
     def followed(self, t: int, rows: Ints) -> dict[str, Floats]:
         returns = list(super().followed(t, rows).items())
-        largest_first = np.argsort(-np.abs(self.record.journal.wanted[t, : len(returns)]), kind="stable")
-        return dict(returns[asset] for asset in largest_first)
+        order = np.argsort(-np.abs(self.record.journal.wanted[t, : len(returns)]), kind="stable")
+        return dict(returns[asset] for asset in order)
 
     def spell_followed(self, value: float) -> str:
         return spell(value) if np.isnan(value) else f"{value:+.2%}"
@@ -133,20 +130,19 @@ class PortfolioPresenter(Presenter):
 
     def _warning(self) -> str:
         fee, late = self._figures["break_even_fee"], self._figures["beside"][LATE]["wealth"]
-        return f"Traded a period late, the same weights end at {spell(late)}. " + (
-            f"At a fee of {_rate(fee, 5)} they would only match cash."
-            if fee
-            else "Even with no fee, cash did better."
-        )
+        start = f"Traded a period late, the same weights end at {spell(late)}."
+        if fee:
+            return f"{start} At a fee of {_rate(fee, 5)} they would only match cash."
+        return f"{start} Even with no fee, cash did better."
 
     def _weights(self) -> list[Trace]:
         """Short positions cannot be stacked, so with those each weight is a line."""
         columns = self.problem.columns(self.record.layout, self.decisions)
         cash = columns.pop("cash")
         ranked = sorted(columns.items(), key=lambda each: -np.abs(each[1]).mean())
-        if others := ranked[MOST_DRAWN:]:
+        if len(ranked) > MOST_DRAWN:
             rest = ranked[MOST_DRAWN - 1 :]
-            ranked[MOST_DRAWN - 1 :] = [(f"{len(others) + 1:,} others", sum(weights for _, weights in rest))]
+            ranked[MOST_DRAWN - 1 :] = [(f"{len(rest):,} others", sum(weights for _, weights in rest))]
         traces = [
             Trace(name, self.rounds, weights, colour, "stack")
             for (name, weights), colour in zip(ranked, PALETTE, strict=False)
