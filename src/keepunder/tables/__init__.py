@@ -1,7 +1,8 @@
 """Users' tables, in and out.
 
-    file -> delimited | workbook -> header -> outline -> Table -> Column -> numerals | dates
-    parquet, or data in memory -> frames ---------------^
+    text or a workbook -> delimited | workbook -> header -> outline -> Table
+    parquet, or data in memory -> frames -> Table
+    Table -> Column -> numerals | dates
 
 A reader only finds the cells. What a column's cells mean is worked out when somebody asks for it.
 """
