@@ -70,9 +70,8 @@ class Agent:
             stream.advance()
         except BaseException:
             feed.rewind(mark)
-            if (
-                announced and stream is self._stream
-            ):  # the learners were caught halfway, but the record is sound
+            if announced and stream is self._stream:
+                # The learners were caught halfway, but the record is sound.
                 engine.rounds = t
                 self._stream, self._saved = None, Entry(stream.name, pack(stream, cache=False))
             raise
@@ -80,8 +79,9 @@ class Agent:
             last_calls.reset(outer_calls)
         self._stream = stream
         columns = self.problem.columns(feed.layout, engine.players[0].journal.decisions[t : t + 1])
-        decision = {name: column.item() for name, column in columns.items()}
-        return decision.popitem()[1] if len(decision) == 1 else decision
+        if len(columns) == 1:
+            return columns.popitem()[1].item()
+        return {name: column.item() for name, column in columns.items()}
 
     def observe(
         self,
@@ -107,7 +107,7 @@ class Agent:
         elif time is not None:
             raise DataError("a round's time goes to decide()")
         seen_at = stream.engine.history.seen_at
-        while seen_at[self._oldest_open] != NEVER:
+        while seen_at.item(self._oldest_open) != NEVER:
             self._oldest_open += 1
         stream.observe(
             self._oldest_open if round is None else round, outcome, {} if past is None else dict(past)

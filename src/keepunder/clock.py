@@ -19,9 +19,10 @@ def seconds_of(times: Any) -> Floats:
 
 def seconds_at(when: Any) -> float:
     try:
-        return float(seconds_of(pd.Timestamp(when).tz_localize(None).to_datetime64()))
+        stamp = when if isinstance(when, pd.Timestamp) else pd.Timestamp(when)
     except (TypeError, ValueError):
         raise DataError(f"{when!r} is not a time") from None
+    return np.nan if stamp is pd.NaT else (stamp.tz_localize(None) if stamp.tzinfo else stamp).timestamp()
 
 
 def times_of(seconds: Floats) -> Any:

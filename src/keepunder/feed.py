@@ -1,12 +1,14 @@
 """Turns users' rows into the history's arrays, whether they come as a table or one at a time."""
 
+import math
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
-from keepunder.arrays import Floats, Ints
+from keepunder.arrays import Floats, Ints, ints
 from keepunder.clock import calendar_groups, seconds_of
 from keepunder.engine.layout import Layout
 from keepunder.errors import DataError, SettingError
@@ -15,8 +17,9 @@ from keepunder.tables import Table
 from keepunder.tables.sizes import MAX_GROUPS, check_inputs
 
 CALENDAR_GROUPS = ("hour", "weekday")
+_SCALARS = (float, int, str)
 
-Mark = tuple[list[int], Floats]
+Mark = tuple[list[int], list[float]]
 
 
 class Announcement(NamedTuple):
@@ -96,7 +99,7 @@ class Feed:
         self._known = (*layout.known, *layout.forecasts)
 
     def mark(self) -> Mark:
-        return [len(codes) for codes in (self.groups, *self.codes.values())], self.carry.copy()
+        return [len(self.groups), *map(len, self.codes.values())], self.carry.tolist()
 
     def rewind(self, mark: Mark) -> None:
         """Forget the rows that were read since the mark."""
@@ -111,13 +114,18 @@ class Feed:
     def announce(self, table: Table) -> Announcement:
         time, per = self.time, _group_column(self.problem, table.names)
         times = seconds_of(table.times(time)) if time else np.full(len(table), np.nan)
-        labels = table.texts(per) if per else None
-        return self._announcement(self._columns(table, self._known), times, labels, table.where)
+        known = self._checked(self._columns(table, self._known), table.where)
+        if not self.problem.per:
+            return Announcement(known, times, ints(len(times)))
+        return Announcement(known, times, self._groups(times, table.texts(per) if per else None, table.where))
 
-    def announce_one(self, known: Mapping[str, Any], seconds: float, where: Where) -> Announcement:
-        per = _group_column(self.problem, known) if self.problem.per else None
-        cells = self._cells(known, self._known, "known", (per,))
-        return self._announcement(cells, np.array([seconds]), [known.get(per)] if per else None, where)
+    def announce_one(self, known: Mapping[str, Any], seconds: float, where: Where) -> tuple[Floats, int]:
+        """The round's known cells, as a block of one row, and its group."""
+        per = self.problem.per and _group_column(self.problem, known)
+        cells = self._checked(np.array([self._cells(known, self._known, "known", per)], float), where)
+        if not self.problem.per:
+            return cells, 0
+        return cells, self._groups(np.array([seconds]), [known.get(per)] if per else None, where).item()
 
     def targets(self, table: Table) -> Floats:
         return np.column_stack([self.problem.read_target(table, name) for name in self.layout.targets])
@@ -127,7 +135,7 @@ class Feed:
 
     def values_of_one(self, outcome: Any, past: Mapping[str, Any], known: Floats, where: Where) -> Floats:
         names = self.layout.targets
-        if isinstance(outcome, float | int | str):
+        if isinstance(outcome, _SCALARS):
             outcome = [outcome]
         elif hasattr(outcome, "keys"):
             present = [name for name in names if name in outcome]
@@ -147,27 +155,27 @@ class Feed:
             )
         read = self.problem.read_outcome
         targets = np.array([[_number(value, name, read) for value, name in zip(outcome, names, strict=True)]])
-        return self._values(targets, self._cells(past, self.layout.past, "past"), known, where)
+        return self._values(targets, [self._cells(past, self.layout.past, "past")], known, where)
 
-    def _values(self, targets: Floats, past: Floats, known: Floats, where: Where) -> Floats:
+    def _values(self, targets: Floats, past: ArrayLike, known: Floats, where: Where) -> Floats:
         prepared = self.problem.prepare(targets, known, self.layout, self.carry, where)
-        return np.hstack((prepared, past)) if past.size else prepared
+        return np.concatenate((prepared, past), axis=1) if self.layout.past else prepared
 
-    def _announcement(self, known: Floats, times: Floats, labels: Any, where: Where) -> Announcement:
+    def _checked(self, known: Floats, where: Where) -> Floats:
         if known.size:
             self.problem.check_known(known, self.layout, where)
-        if not (per := self.problem.per):
-            return Announcement(known, times, np.zeros(len(times), np.int64))
-        if labels is None and np.isnan(times).any():
+        return known
+
+    def _groups(self, times: Floats, labels: Any, where: Where) -> Ints:
+        per = str(self.problem.per)
+        if labels is None and np.count_nonzero(np.isnan(times)):
             raise SettingError(f"--per {per} needs each round's time, or a column of that name")
         groups = _coded(calendar_groups(times, per.lower()) if labels is None else labels, self.groups)
-        if np.isnan(groups).any():
-            raise DataError(
-                f"{where(int(np.isnan(groups).argmax()))}: {per} is empty, so the round has no group"
-            )
+        if np.count_nonzero(empty := np.isnan(groups)):
+            raise DataError(f"{where(int(empty.argmax()))}: {per} is empty, so the round has no group")
         if len(self.groups) > MAX_GROUPS:
             raise DataError(f"--per {per} makes {len(self.groups):,} groups, and the limit is {MAX_GROUPS:,}")
-        return Announcement(known, times, groups.astype(np.int64))
+        return groups.astype(np.int64)
 
     def _columns(self, table: Table, names: Sequence[str]) -> Floats:
         cells = np.empty((len(table), len(names)))
@@ -178,18 +186,17 @@ class Feed:
         return cells
 
     def _cells(
-        self, given: Mapping[str, Any], names: Sequence[str], role: str, also: Collection[Any] = ()
-    ) -> Floats:
-        for name in given:
-            if name not in names and name not in also:
-                raise DataError(
-                    f"{name!r} is not one of this agent's {role} columns: {', '.join(names) or 'it has none'}"
-                )
-        cells = np.empty((1, len(names)))
-        for i, name in enumerate(names):
-            value = given.get(name)
-            cells[0, i] = _code(value, self.codes[name]) if name in self.codes else _number(value, name)
-        return cells
+        self, given: Mapping[str, Any], names: Sequence[str], role: str, also: str | None = None
+    ) -> list[float]:
+        if given and (strangers := given.keys() - (also, *names)):
+            name = next(name for name in given if name in strangers)
+            raise DataError(
+                f"{name!r} is not one of this agent's {role} columns: {', '.join(names) or 'it has none'}"
+            )
+        codes, get = self.codes, given.get
+        return [
+            _code(get(name), codes[name]) if name in codes else _number(get(name), name) for name in names
+        ]
 
 
 def _number(value: Any, name: str, read: Any = float) -> float:
@@ -199,7 +206,7 @@ def _number(value: Any, name: str, read: Any = float) -> float:
         number = read(value)
     except (TypeError, ValueError) as error:
         raise DataError(f"{name} cannot be {value!r}: {error}") from None
-    if abs(number) == np.inf:
+    if math.isinf(number):
         raise DataError(f"{name} cannot be infinite")
     return number
 
@@ -214,5 +221,5 @@ def _code(label: Any, codes: dict[str, int]) -> float:
 
 
 def _coded(labels: Any, codes: dict[str, int]) -> Floats:
-    places, distinct = pd.factorize(np.asarray(labels, object))
+    places, distinct = ([0], labels) if len(labels) == 1 else pd.factorize(np.asarray(labels, object))
     return np.array([*(_code(label, codes) for label in distinct), np.nan], float)[places]

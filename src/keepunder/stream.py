@@ -19,6 +19,8 @@ from keepunder.results.record import Record
 from keepunder.results.standings import record_of
 from keepunder.tables import Table
 
+_WHOLE = (int, np.integer)
+
 
 class Revisions(NamedTuple):
     """Corrections to old rows that the user has accepted. They teach nothing: what was scored stands."""
@@ -89,15 +91,12 @@ class Stream:
         self.advance()
 
     def announce(self, known: Mapping[str, Any], seconds: float) -> None:
-        self.engine.announce(*self.feed.announce_one(known, seconds, lambda _: f"round {self.engine.rounds}"))
+        cells, group = self.feed.announce_one(known, seconds, lambda _: f"round {self.engine.rounds}")
+        self.engine.announce_one(cells, seconds, group)
 
     def observe(self, t: int, outcome: Any, past: Mapping[str, Any]) -> None:
         history = self.engine.history
-        if (
-            not isinstance(t, int | np.integer)
-            or not 0 <= t < self.engine.rounds
-            or history.seen_at[t] != NEVER
-        ):
+        if not (isinstance(t, _WHOLE) and 0 <= t < self.engine.rounds and history.seen_at.item(t) == NEVER):
             raise DataError(f"round {t} is not open: it has been observed already, or not yet decided")
         self._check_prices_in_order(t)
         mark = self.feed.mark()

@@ -37,11 +37,14 @@ class Engine:
     def announce(self, known: Floats, times: Floats, groups: Ints) -> None:
         """Write down what is known before each of the next rounds."""
         stop = self.rounds + len(times)
-        group_count = int(groups[0] if len(groups) == 1 else groups.max(initial=0)) + 1
-        if stop > self._room[0] or group_count > self._room[1]:
-            self._make_room(max(stop + 64, self._room[0]), max(group_count, self._room[1]))
+        self._make_room(stop, int(groups.max(initial=0)) + 1)
         history, rows = self.history, slice(self.rounds, stop)
         history.known[rows], history.times[rows], history.groups[rows] = known, times, groups
+
+    def announce_one(self, known: Floats, seconds: float, group: int) -> None:
+        self._make_room(self.rounds + 1, group + 1)
+        history, t = self.history, self.rounds
+        history.known[t], history.times[t], history.groups[t] = known, seconds, group
 
     def deliver(self, first: int, values: Floats) -> None:
         """Write down what the rounds from `first` on revealed. No round sees it before its time."""
@@ -50,9 +53,9 @@ class Engine:
     def step(self) -> None:
         """Decide one round, whose predecessors may stay open for any time."""
         for i, player in enumerate(self.players):
-            held = player.advice.rounds[self.rounds % len(player.advice.rounds)]
-            awaited = held >= 0 and player.journal.is_open[held] and self.history.seen_at[held] > self.rounds
-            if awaited and player.advice.proposals.nbytes < ADVICE_BYTES:
+            held = player.advice.rounds.item(self.rounds % len(player.advice.rounds))
+            awaited = held >= 0 and self.history.seen_at.item(held) > self.rounds
+            if awaited and player.journal.is_open[held] and player.advice.proposals.nbytes < ADVICE_BYTES:
                 self.players[i] = player._replace(advice=doubled(player.advice))
         self._play(self.scout.survey(self.history, self.rounds, self.rounds + 1))
 
@@ -74,9 +77,8 @@ class Engine:
         self._play(samples, progress)
 
     def _play(self, samples: Samples, progress: Progress | None = None) -> None:
-        if (
-            rows := 1 if samples.pooled else int(samples.sizes.flat[samples.sizes.argmax()])
-        ) > self._sample_room:
+        rows = 1 if samples.pooled else samples.sizes.item(samples.sizes.argmax())
+        if rows > self._sample_room:
             self._sample_room = 2 * rows
             self.players = [
                 player._replace(rules=player.rules.with_room(2 * rows)) for player in self.players
@@ -92,7 +94,9 @@ class Engine:
             progress(len(samples.sizes))
 
     def _make_room(self, rounds: int, groups: int) -> None:
-        self._room = (rounds, groups)
+        if rounds <= self._room[0] and groups <= self._room[1]:
+            return
+        rounds, groups = self._room = max(rounds + 64, self._room[0]), max(groups, self._room[1])
         self.history = with_room(self.history, rounds)
         self.players = [
             player._replace(

@@ -71,7 +71,7 @@ class Interval(Bounds):
         )
 
     def columns(self, layout: Layout, decisions: Floats) -> dict[str, Any]:
-        return dict(zip(SIDES[self.side], decisions.T, strict=True))
+        return {name: decisions[:, i] for i, name in enumerate(SIDES[self.side])}
 
     def describe(self, record: Record) -> Description:
         loss = record.mean_loss

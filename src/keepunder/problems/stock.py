@@ -64,8 +64,8 @@ class Stock(Bounds):
         return self.cover
 
     def prepare(self, targets: Floats, known: Floats, layout: Layout, carry: Floats, where: Where) -> Floats:
-        if (negative := targets[:, 0] < 0).any():
-            row = int(negative.argmax())
+        if len(negative := (targets < 0).nonzero()[0]):
+            row = int(negative[0])
             raise DataError(
                 f"{where(row)}: the demand for {layout.targets[0]} is {targets[row, 0]:g}. "
                 "Demand cannot be negative: write 0 for a return, or leave the cell empty."
