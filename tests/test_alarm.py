@@ -10,9 +10,8 @@ import pytest
 
 import keepunder as ku
 from keepunder.engine.history import deliver, empty_history, with_room
-from keepunder.matchers.view import View
 from keepunder.problems.alarm import BANDS
-from keepunder.problems.alarm.moments import Moments
+from keepunder.problems.alarm.moments import new_moments
 from keepunder.problems.alarm.saddle import band_of
 from keepunder.scoring.memory import WINDOW
 
@@ -193,13 +192,14 @@ def test_moments_are_the_latest_scored_rounds_with_the_same_phase_and_last_label
     )
     history = with_room(empty_history(0, 1, 0, delay=3), rounds)
     deliver(history, 0, np.where(missing, np.nan, 0.0)[:, None].copy(), 0)
-    points = np.array([np.sin(phase * np.pi / 2), np.cos(phase * np.pi / 2), last], np.float32)
-    blank = np.zeros((rounds, 1))
-    samples = Moments([3, 10]).match(View(0, rounds, points, blank, blank, blank), history)
+    moments = new_moments([3, 10])._replace(earlier=np.zeros(rounds, np.int32))
+    rows, sizes = np.zeros(10, np.int32), np.zeros(2, np.int64)
     for t in range(rounds):
+        moments.note(t, np.sin(phase[t] * np.pi / 2), np.cos(phase[t] * np.pi / 2), last[t])
+        moments.match(t, history, rows, sizes)
         alike = [r for r in range(t - 3) if (phase[r], last[r]) == (phase[t], last[t]) and not missing[r]]
-        assert samples.of(t, 0).tolist() == alike[::-1][:3]
-        assert samples.of(t, 1).tolist() == alike[::-1][:10]
+        assert rows[: sizes[0]].tolist() == alike[::-1][:3]
+        assert rows[: sizes[1]].tolist() == alike[::-1][:10]
 
 
 def test_mha_approaches_the_best_randomised_test_on_its_bands():

@@ -37,6 +37,11 @@ def logistic_data(rounds, weights, seed=0):
     return signals, 1.0 * (rng.logistic(size=rounds) < signals @ weights)
 
 
+def covariance_of(model):
+    size = len(model.weights)
+    return np.array([[model.entry(i, j) for j in range(size)] for i in range(size)])
+
+
 def memory_of(signals, labels):
     """A memory with these rounds, which nobody had an opinion on."""
     memory = with_slots(empty_memory(64, 1), len(labels))
@@ -65,20 +70,31 @@ def test_one_pass_of_the_logistic_filter_comes_close_to_the_batch_optimum():
     chances = 1 / (1 + np.exp(-signals @ best.value))
     errors = np.diag(np.linalg.inv(signals.T * (chances * (1 - chances)) @ signals)) ** 0.5
     assert (abs(model.weights - best.value) < errors).all()
-    assert np.diag(model.covariance) ** 0.5 == pytest.approx(errors, rel=0.1)
+    assert np.diag(covariance_of(model)) ** 0.5 == pytest.approx(errors, rel=0.1)
 
 
 def test_pruning_is_the_exact_change_of_a_gaussian_prior():
     model = new_logistic(np.ones(4))
     teach(model, *logistic_data(200, [0.0, 0.0, 2.0, 1.0]), False)
-    precision = np.linalg.inv(model.covariance)
+    precision = np.linalg.inv(covariance_of(model))
     evidence = precision @ model.weights
     for _ in range(5):
+        model.sweep()
         model.prune()
     precision += np.diag(model.precision - 1)
     assert model.precision[1] > 1 > model.precision[2]
-    assert model.covariance == pytest.approx(np.linalg.inv(precision))
+    assert covariance_of(model) == pytest.approx(np.linalg.inv(precision))
     assert model.weights == pytest.approx(np.linalg.solve(precision, evidence))
+
+
+def test_a_prediction_changes_nothing_that_is_learnt():
+    signals, labels = logistic_data(60, [0.0, 1.0, -1.0])
+    silent, asked = new_logistic(np.ones(3)), new_logistic(np.ones(3))
+    teach(silent, signals, labels, True)
+    for t in range(60):
+        asked.predict(signals[t - t % 3])
+        teach(asked, signals[t : t + 1], labels[t : t + 1], True)
+    assert asked.weights == pytest.approx(silent.weights)
 
 
 def test_pruning_fades_the_useless_signals():
@@ -114,17 +130,18 @@ def test_a_memory_without_labels_gives_an_empty_draw_and_never_outgrows_its_wind
 
 def test_the_networks_gradient_matches_finite_differences():
     model, rng = network.new_network(64), np.random.default_rng(0)
-    signals, direction = rng.normal(size=64).astype(np.float32), rng.normal(size=model.weights.shape)
+    weights, gradient = model.perceptron.weights, model.perceptron.gradient
+    signals, direction = rng.normal(size=64).astype(np.float32), rng.normal(size=weights.shape)
 
     def output(weights):
         return (
             weights[-1, : network.UNITS] @ np.maximum(weights[:-1] @ signals, 0) + weights[-1, network.UNITS]
         )
 
-    assert model.predict(empty_memory(64, 1), signals) == pytest.approx(output(model.weights), abs=1e-5)
+    assert model.predict(empty_memory(64, 1), signals) == pytest.approx(output(weights), abs=1e-5)
     model.backward(signals, np.float32(1))
-    slope = (output(model.weights + 1e-7 * direction) - output(model.weights - 1e-7 * direction)) / 2e-7
-    assert (model.gradient * direction).sum() == pytest.approx(slope, rel=1e-4)
+    slope = (output(weights + 1e-7 * direction) - output(weights - 1e-7 * direction)) / 2e-7
+    assert (gradient * direction).sum() == pytest.approx(slope, rel=1e-4)
 
 
 def test_the_best_cut_is_the_best_of_all_tried_one_by_one():
@@ -151,7 +168,7 @@ def test_the_network_and_the_trees_learn_what_no_line_separates():
     unseen = range(3800, 4000)
     assert np.mean([(net.predict(memory, memory.signals[t]) > 0) == labels[t] for t in unseen]) > 0.9
     assert np.mean([(forest.predict(memory, t) > 0) == labels[t] for t in unseen]) > 0.9
-    assert net.reliance[1:3].min() > 10 * net.reliance[3:].max()
+    assert net.perceptron.reliance[1:3].min() > 10 * net.perceptron.reliance[3:].max()
 
 
 def test_ranks_are_normal_scores_among_the_values_so_far():

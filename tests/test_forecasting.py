@@ -7,15 +7,15 @@ import pytest
 from keepunder.engine.history import deliver, empty_history, with_room
 from keepunder.engine.layout import Layout
 from keepunder.forecasting import network
-from keepunder.forecasting.analogues import AGE, MOST, Likeness, new_analogues
 from keepunder.forecasting.autoregression import Warp
-from keepunder.forecasting.calendar import blank_calendar, learn_calendar, weekday
-from keepunder.forecasting.columns import centre_and_spread
-from keepunder.forecasting.features import Features
 from keepunder.forecasting.forecaster import Forecaster
 from keepunder.forecasting.relevance import relevant
 from keepunder.forecasting.ridge import CAUTION, new_ridge
-from keepunder.forecasting.seasons import find_periods
+from keepunder.learning.calendar import blank_calendar, learn_calendar, weekday
+from keepunder.learning.columns import centre_and_spread
+from keepunder.learning.features import Features, describe_rounds
+from keepunder.learning.seasons import find_periods
+from keepunder.matchers.analogues import WHOLE_WINDOW, Likeness, new_analogues
 
 
 def seconds(times):
@@ -97,7 +97,10 @@ def features_of(history, cuts):
     features = Features(MESSY)
     out = np.empty((cuts[-1], features.width))
     for start, stop in zip([0, *cuts], cuts, strict=False):
-        features.describe(history, start, out[start:stop])
+        while start < stop:
+            end = features.stretch(history, start, stop)
+            describe_rounds(features.encoder, history, start, out[start:end])
+            start = end
     return out
 
 
@@ -159,15 +162,15 @@ def test_the_ridge_forgets_and_shrugs_off_outliers():
 
 
 def test_the_networks_gradient_is_that_of_its_loss():
-    rng = np.random.default_rng(0)
-    weights = rng.normal(0, 0.2, (10, network.HIDDEN)).astype(np.float32)
-    inputs, gradient = rng.normal(size=8).astype(np.float32), np.zeros_like(weights)
+    rng, model = np.random.default_rng(0), network.new_network(range(32), wait=0)
+    weights, gradient = model.perceptron.weights, model.perceptron.gradient
+    weights[:], inputs = rng.normal(0, 0.1, weights.shape), rng.normal(size=32).astype(np.float32)
 
     def loss(weights):
-        shift, log_size = weights[8:] @ np.maximum(inputs @ weights[:8], 0)
+        shift, log_size = weights[-2:] @ np.maximum(weights[:-2] @ inputs, 0)
         return log_size + np.hypot(1, 1.5 * (0.7 - shift) / np.exp(log_size))
 
-    network._add_gradient(weights, inputs, 0.7, np.zeros((2, network.HIDDEN), np.float32), gradient)
+    model.add_gradient(inputs, 0.7)
     steps = 1e-6 * np.eye(weights.size).reshape(-1, *weights.shape)
     expected = [(loss(weights + step) - loss(weights - step)) / 2e-6 for step in steps]
     np.testing.assert_allclose(gradient.ravel(), expected, atol=1e-4)
@@ -192,16 +195,19 @@ def test_analogues_are_the_nearest_in_the_window_in_order_of_error():
     rng, window, rounds = np.random.default_rng(0), 1500, 4000
     traits = np.column_stack([np.arange(rounds + 1), rng.normal(size=(rounds + 1, 2))]).astype(np.float32)
     table = rng.normal(size=(rounds, 1)).round(1)  # with many ties
-    experts = [Likeness({}, everything=True), Likeness({"a": 1, "b": 3})]
+    experts = [
+        Likeness({}, least=WHOLE_WINDOW, most=WHOLE_WINDOW),
+        Likeness({"a": 1, "b": 3}, age=0.1, most=250),
+    ]
     analogues = new_analogues(experts, ["round", "a", "b"], window)
     for t in range(rounds):
         analogues.admit(t, traits[t], table)
-    rows, sizes = np.zeros(window + MOST, np.int32), np.zeros(2, np.int64)
+    rows, sizes = np.zeros(window + 250, np.int32), np.zeros(2, np.int64)
     analogues.match(traits[rounds], rows, np.array([0, window]), sizes)
 
     everything, nearest, recent = rows[: sizes[0]], rows[window:][: sizes[1]], np.arange(rounds)[-window:]
-    distances = (traits[recent] - traits[rounds]) ** 2 @ [AGE / window**2, 1, 3]
+    distances = (traits[recent] - traits[rounds]) ** 2 @ [0.1 / window**2, 1, 3]
     assert sorted(everything) == recent.tolist()
-    assert 0.9 * MOST <= len(nearest) <= MOST
+    assert 225 <= len(nearest) <= 250
     assert set(nearest) == set(recent[distances.argsort()[: len(nearest)]])
     assert (np.diff(table[everything, 0]) >= 0).all() and (np.diff(table[nearest, 0]) >= 0).all()

@@ -12,7 +12,6 @@ import numpy as np
 from keepunder.arrays import Floats, Ints
 from keepunder.engine.history import History
 from keepunder.forecasting.autoregression import MEMBERS, Autoregression
-from keepunder.forecasting.calendar import CALENDAR_WIDTH, SEASONS
 from keepunder.forecasting.clues import (
     FEATURES,
     JUMP,
@@ -25,14 +24,15 @@ from keepunder.forecasting.clues import (
     VOLATILITIES,
     write_clues,
 )
-from keepunder.forecasting.columns import squeezed
 from keepunder.forecasting.curves import Curves
-from keepunder.forecasting.features import LAGS, Encoder
-from keepunder.forecasting.lags import latest_row, seasonal_row, seen
 from keepunder.forecasting.network import Network
 from keepunder.forecasting.ridge import Ridge
 from keepunder.forecasting.volatility import Volatility
 from keepunder.jit import clip, compiled, kernel
+from keepunder.learning.calendar import CALENDAR_WIDTH, SEASONS
+from keepunder.learning.columns import squeezed
+from keepunder.learning.features import LAGS, Encoder
+from keepunder.learning.lags import latest_row, seasonal_row, seen
 
 MEAN, BLEND, JUMPED, CENTRE, USUAL, SCALE, FLOOR, CEILING = range(8)  # the columns of `Ensemble.said`
 HEARD, ABSORBED, FIRST = range(3)  # the places of `Ensemble.cursors`

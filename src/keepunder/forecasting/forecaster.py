@@ -5,11 +5,11 @@ import numpy as np
 from keepunder.arrays import Floats, ints
 from keepunder.engine.history import History
 from keepunder.engine.layout import Layout
-from keepunder.forecasting.columns import standardised
 from keepunder.forecasting.ensemble import ABSORBED, FIRST, HEARD, OUTLOOK_WIDTH, forecast_rounds
-from keepunder.forecasting.features import REVIEW_WINDOW, Encoder, Features, describe_rounds, first_change
 from keepunder.forecasting.recipe import new_ensemble
 from keepunder.forecasting.relevance import relevant
+from keepunder.learning.columns import standardised
+from keepunder.learning.features import REVIEW_WINDOW, Encoder, Features, describe_rounds, first_change
 
 MOST_INPUTS = 24  # features from the user's columns that the learners take
 SELECTION_WINDOW = 2048
@@ -28,25 +28,25 @@ class Forecaster:
         self.features = Features(layout, column)
         self.own_forecasts = len(layout.known) + np.arange(len(layout.forecasts))
         self.inputs = ints(0)
-        self.values_at_birth = ints(1)
+        self.values_at_birth = 0
         self.ensemble = new_ensemble(self.features, [], [], positive=False, wait=0)
 
     def forecast(self, history: History, start: int, stop: int) -> Floats:
         """An outlook for each round: its centre, scale and traits. Calls must follow on one another."""
-        outlooks = np.full((stop - start, OUTLOOK_WIDTH), np.nan)
-        reviewed = self.features.encoder
-        for first, end in self.features.stretches(history, start, stop):
-            if self.features.encoder is not reviewed:
-                reviewed = self.features.encoder
+        outlooks, first = np.empty((stop - start, OUTLOOK_WIDTH)), start
+        while first < stop:
+            encoder, end = self.features.encoder, self.features.stretch(history, first, stop)
+            if self.features.encoder is not encoder:
                 self._review(history, first)
-            if self.values_at_birth[0] >= FEWEST:
+            if self.values_at_birth >= FEWEST:
                 forecast_rounds(self.ensemble, history, first, outlooks[first - start : end - start])
+            else:
+                outlooks[first - start : end - start] = np.nan
+            first = end
         return outlooks
 
     def _review(self, history: History, now: int) -> None:
-        outdated = self.values_at_birth[0] < SETTLED or _has_moved(
-            self.ensemble.encoder, self.features.encoder
-        )
+        outdated = self.values_at_birth < SETTLED or _has_moved(self.ensemble.encoder, self.features.encoder)
         if outdated or self._newcomers(history, now, self.inputs.tolist(), 1):
             free = self._free_inputs()
             self.inputs = np.array(
@@ -90,7 +90,7 @@ class Forecaster:
         values = np.where(
             history.seen_at[first:now] <= now, history.values[first:now, self.features.encoder.column], np.nan
         )
-        self.values_at_birth[0] = np.count_nonzero(~np.isnan(values))
+        self.values_at_birth = int(np.count_nonzero(~np.isnan(values)))
         first += max(first_change(values) - history.delay - 64, 0)  # a constant start has nothing to teach
         self.ensemble = new_ensemble(
             self.features,

@@ -9,10 +9,10 @@ from keepunder.arrays import Floats, Ints, Points, grown, ints
 from keepunder.engine.history import History
 from keepunder.engine.layout import Layout
 from keepunder.engine.samples import Samples
-from keepunder.forecasting.analogues import Analogues, Likeness, new_analogues
 from keepunder.forecasting.ensemble import TRAITS
 from keepunder.forecasting.forecaster import Forecaster
 from keepunder.jit import compiled, copy, kernel
+from keepunder.matchers.analogues import WHOLE_WINDOW, Analogues, Likeness, new_analogues
 from keepunder.matchers.view import Matcher, View
 
 # A round's context: the forecast, the scale of its error, how far the worst error in memory would reach to
@@ -21,7 +21,7 @@ CENTRE, SCALE, REACH_BELOW, REACH_ABOVE, NON_NEGATIVE, WHOLE = range(6)
 CONTEXT_WIDTH = 6
 
 EXPERTS = {
-    "all errors in memory": Likeness({}, everything=True),
+    "all errors in memory": Likeness({}, least=WHOLE_WINDOW, most=WHOLE_WINDOW),
     "latest errors": Likeness({}),
     "similar forecast and scale": Likeness({"forecast": 1, "scale": 2}),
     "similar last values": Likeness({"last value": 1, "value before": 1}),
@@ -74,24 +74,21 @@ class ErrorScout:
         self._analogues = new_analogues(list(EXPERTS.values()), TRAITS, memory)
         traits = np.zeros((0, len(TRAITS)), np.float32)
         self._errors = Errors(np.zeros((0, 1)), np.zeros((0, 2)), traits, np.zeros(2), np.ones(2), ints(1))
-        self._starts = np.r_[0, np.cumsum(self._analogues.most)]
+        ends = np.cumsum(self._analogues.most)
+        self._starts, self._slots = ends - self._analogues.most, int(ends[-1])
 
     def survey(self, history: History, start: int, stop: int) -> Samples:
         if len(self._errors.table) < stop:
             table, forecasts, traits = (grown(array, stop) for array in self._errors[:3])
             self._errors = self._errors._replace(table=table, forecasts=forecasts, traits=traits)
-        rounds = stop - start
-        samples = Samples(
-            first=start,
-            table=self._errors.table,
-            rows=np.empty((rounds, self._starts[-1]), np.int32),
-            starts=self._starts[:-1],
-            sizes=np.empty((rounds, len(EXPERTS)), np.int64),
-            context=np.empty((rounds, CONTEXT_WIDTH)),
+        outlooks = self._forecaster.forecast(history, start, stop)
+        rows, sizes = (
+            np.empty((stop - start, self._slots), np.int32),
+            np.empty((stop - start, len(EXPERTS)), np.int64),
         )
-        _survey(
-            self._forecaster.forecast(history, start, stop), self._errors, self._analogues, history, samples
-        )
+        context = np.empty((stop - start, CONTEXT_WIDTH))
+        samples = Samples(start, self._errors.table, rows, self._starts, sizes, context)
+        _survey(outlooks, self._errors, self._analogues, history, samples)
         return samples
 
 

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from keepunder.arrays import Floats, Ints, ints
-from keepunder.forecasting.calendar import SEASONS
 from keepunder.jit import compiled, fill
+from keepunder.learning.calendar import SEASONS
 
 MEMORIES = (512.0, 64.0, 16.0, 4.0)  # of the moving averages, in rounds
 STEPS = 6  # differences between the last values

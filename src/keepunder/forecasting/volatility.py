@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from keepunder.arrays import Floats, Ints, ints
-from keepunder.forecasting.calendar import SEASONS
 from keepunder.forecasting.ridge import Ridge
 from keepunder.jit import compiled
+from keepunder.learning.calendar import SEASONS
 
 MEMORIES = (
     200.0,

@@ -7,13 +7,14 @@ import numpy as np
 from keepunder.arrays import Floats, Ints, ints
 from keepunder.engine.history import History
 from keepunder.engine.layout import Layout
-from keepunder.forecasting.features import Encoder, Features
-from keepunder.jit import clip, kernel
+from keepunder.jit import clip, compiled, kernel
+from keepunder.learning.features import Encoder, Features
+from keepunder.learning.perceptron import padded
 from keepunder.scoring.logistic import Logistic, new_logistic
 from keepunder.scoring.memory import WINDOW, Memory, empty_memory
 from keepunder.scoring.network import Network, new_network
 from keepunder.scoring.odds import SURE, logit, probability
-from keepunder.scoring.signals import LANES, PER_INPUT, Signals, new_signals, prior_variances
+from keepunder.scoring.signals import PER_INPUT, Signals, new_signals, prior_variances
 from keepunder.scoring.trees import Trees, new_trees
 
 LOG_ODDS, USUAL = range(2)  # a round's context: its own log-odds, and those of the base rate
@@ -24,6 +25,7 @@ TREES_PACE = 192
 WIDEST = 256  # signals for a logistic model, whose cost is their square; the inputs' levels are never cut
 
 
+@compiled
 class Ensemble(NamedTuple):
     signals: Signals
     memory: Memory
@@ -36,27 +38,32 @@ class Ensemble(NamedTuple):
     heard: Ints  # one number: how many settled rounds have been taken in
 
 
+@compiled
+class Scores(NamedTuple):
+    """A row for each round of a block."""
+
+    first: int
+    features: Floats
+    context: Floats  # see `LOG_ODDS` and `USUAL`
+    relevance: Floats  # of each input, with a sum of about 1
+
+
 @kernel
 def classify(
-    ensemble: Ensemble,
-    encoder: Encoder,
-    history: History,
-    start: int,
-    features: Floats,
-    context: Floats,
-    relevance: Floats,
+    ensemble: Ensemble, encoder: Encoder, history: History, start: int, stop: int, scores: Scores
 ) -> None:
-    """Write each round's log-odds and the inputs' relevance, after learning from the newest labels."""
+    """Score these rounds of the block, each after learning from the newest labels."""
     memory = ensemble.memory
-    for t in range(start, start + len(features)):
+    for t in range(start, stop):
         while history.settled_at[ensemble.heard[0]] <= t:
             row = history.settled[ensemble.heard[0]]
             ensemble.heard[0] += 1
             if history.has_outcome(row) and t - row <= WINDOW:
                 _learn(ensemble, row % WINDOW, history.outcomes[row, 0], t)
-        slot = t % WINDOW
+        b, slot = t - scores.first, t % WINDOW
         signals, said = memory.signals[slot], memory.log_odds[slot]
-        ensemble.signals.write(encoder, history, t, features[t - start], memory.base_rate(), signals)
+        encoder.encode(history, t, scores.features[b])
+        ensemble.signals.write(encoder, history, t, scores.features[b], memory.base_rate(), signals)
         memory.interest[slot] = 0.0
         said[SPARSE] = ensemble.sparse.predict(signals)
         said[STEADY] = ensemble.steady.predict(signals)
@@ -65,8 +72,8 @@ def classify(
         said[TREES] = clip(ensemble.trees.predict(memory, slot), -SURE, SURE)
         said[CONSTANT] = 1.0
         said[STACK] = ensemble.stack.predict(said)
-        context[t - start, LOG_ODDS], context[t - start, USUAL] = said[STACK], logit(memory.base_rate())
-        ensemble.signals.relevance(ensemble.network.reliance, relevance[t - start])
+        scores.context[b, LOG_ODDS], scores.context[b, USUAL] = said[STACK], logit(memory.base_rate())
+        ensemble.signals.relevance(ensemble.network.perceptron.reliance, scores.relevance[b])
 
 
 @kernel
@@ -90,7 +97,7 @@ def _learn(ensemble: Ensemble, slot: int, label: float, now: int) -> None:
 def new_ensemble(layout: Layout, features: Features) -> Ensemble:
     prior = prior_variances(layout, features)
     plain = len(prior) - PER_INPUT * len(features.encoder.inputs)
-    width, linear = -(-len(prior) // LANES) * LANES, prior[: max(plain, WIDEST)]
+    width, linear = padded(len(prior)), prior[: max(plain, WIDEST)]
     trust, doubt = np.r_[np.full(CLASSIFIERS, 1 / CLASSIFIERS), 0], np.r_[np.full(CLASSIFIERS, 0.05), 0.3]
     return Ensemble(
         signals=new_signals(layout, features),

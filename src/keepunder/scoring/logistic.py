@@ -6,24 +6,32 @@ from typing import NamedTuple
 import numpy as np
 
 from keepunder.arrays import Floats, Ints, Points, ints
-from keepunder.jit import add_scaled, clip, compiled, copy, fill
+from keepunder.jit import add_scaled, clip, compiled, copy, fill, kernel
 from keepunder.scoring.odds import SURE, probability
 
 DOUBT = 0.2  # how many weights' worth of evidence the first guess at a prior variance counts for
 SMALL = 0.1  # the share of its first prior variance that a useless weight is drawn toward
+LESSON, PRUNING = range(2)  # the kinds of update
 
 
 @compiled
 class Logistic(NamedTuple):
-    """A Gaussian belief about the weights of the first `len(weights)` signals."""
+    """A Gaussian belief about the weights of the first `len(weights)` signals.
+
+    The cost lies in passing over the covariance, which may not fit the cache. So there is one pass a round:
+    it makes the updates that are due on its way, and a lesson on the round just predicted reuses it.
+    """
 
     weights: Floats
-    covariance: Floats
+    covariance: Floats  # the rows of its lower triangle, end to end
     prior: Floats  # each weight's variance at the start
     precision: Floats  # the inverse of its prior variance now
     drift: float  # the share of the prior variance by which the true weights are taken to move in a round
     turn: Ints  # the weight that `prune` looks at next
-    gain: Floats  # scratch
+    directions: Floats  # for each kind of update: its outer product is due to be taken off the covariance,
+    certainties: Floats  # this many times
+    gain: Floats  # covariance . `scored`
+    scored: Floats  # begins with NaN if the gain is out of date
 
     def predict(self, signals: Points) -> float:
         """The log-odds, drawn toward 0 where the weights are uncertain (MacKay, 1992)."""
@@ -32,15 +40,39 @@ class Logistic(NamedTuple):
 
     def score(self, signals: Points) -> tuple[float, float]:
         """The mean and the variance of weights . signals. Leaves covariance . signals in `gain`."""
-        fill(self.gain, 0.0)
+        stale = False
+        for i in range(len(self.scored)):
+            stale |= self.scored[i] != signals[i]
+            self.scored[i] = signals[i]
+        if stale:
+            self.sweep()
         mean, variance = 0.0, 0.0
-        for i in range(len(self.weights)):
-            if signals[i] != 0:
-                add_scaled(signals[i], self.covariance[i], self.gain)
         for i in range(len(self.weights)):
             mean += self.weights[i] * signals[i]
             variance += self.gain[i] * signals[i]
         return mean, variance
+
+    def sweep(self) -> None:
+        """Bring the covariance up to date, and multiply it by the signals."""
+        signals, gain = self.scored, self.gain
+        taught, pruned = self.directions[LESSON], self.directions[PRUNING]
+        for i, signal in enumerate(signals):
+            row, across = self.covariance[_place(i, 0) :], 0.0
+            lesson, pruning = self.certainties[LESSON] * taught[i], self.certainties[PRUNING] * pruned[i]
+            for j in range(i):
+                entry = row[j] = row[j] - lesson * taught[j] - pruning * pruned[j]
+                across += entry * signals[j]
+                gain[j] += entry * signal
+            row[i] = self.entry(i, i)
+            gain[i] = across + row[i] * signal
+        fill(self.certainties, 0.0)
+
+    def entry(self, i: int, j: int) -> float:
+        """Of the covariance, with the updates that are due."""
+        entry = self.covariance[_place(max(i, j), min(i, j))]
+        for kind in (LESSON, PRUNING):
+            entry -= self.certainties[kind] * self.directions[kind, i] * self.directions[kind, j]
+        return entry
 
     def learn(self, signals: Points, label: float) -> None:
         """A Newton step on the log loss, whose curvature is averaged over both ends of the step."""
@@ -52,35 +84,52 @@ class Logistic(NamedTuple):
         step = (label - before) / (1 + max(curvature, abs(label - before) / (abs(mean) + 2)) * variance)
         after = probability(mean + step * variance)
         curvature = (curvature + after * (1 - after)) / 2
-        self.absorb(step, curvature / (1 + curvature * variance))
+        self.absorb(LESSON, step, curvature / (1 + curvature * variance))
         for i in range(len(self.weights)):
             if signals[i] != 0:  # else the doubt about a signal that is seldom on would grow without bound
-                self.covariance[i, i] += self.drift * self.prior[i]
+                self.covariance[_place(i, i)] += self.drift * self.prior[i]
 
     def prune(self) -> None:
         """Refit one weight's prior variance to the evidence, so that useless signals fade.
 
         This is automatic relevance determination. A change of prior precision is the same as one more
-        observation that the weight is 0, so it costs no more than an example. It needs a drift of 0.
+        observation that the weight is 0, so it costs no more than an example. It needs a drift of 0, and a
+        lesson before each call.
         """
         i = self.turn[0] = self.turn[0] % (len(self.weights) - 1) + 1  # weight 0 is the intercept
-        weight, variance = self.weights[i], self.covariance[i, i]
+        weight, variance = self.weights[i], self.entry(i, i)
         determined = max(1 - self.precision[i] * variance, 0.0)
         precision = (determined + DOUBT) / (weight**2 + DOUBT * SMALL * self.prior[i])
         change = precision - self.precision[i]
         self.precision[i] = precision
-        copy(self.covariance[i], self.gain)
+        for j in range(len(self.gain)):
+            self.gain[j] = self.entry(i, j)
         certainty = change / (1 + change * variance)
-        self.absorb(-certainty * weight, certainty)
+        self.absorb(PRUNING, -certainty * weight, certainty)
 
-    def absorb(self, step: float, certainty: float) -> None:
+    def absorb(self, kind: int, step: float, certainty: float) -> None:
         """Move the weights along `gain`, and take the uncertainty in that direction off the covariance."""
         add_scaled(step, self.gain, self.weights)
-        for i in range(len(self.weights)):
-            if self.gain[i] != 0:
-                add_scaled(-certainty * self.gain[i], self.gain, self.covariance[i])
+        copy(self.gain, self.directions[kind])
+        self.certainties[kind], self.scored[0] = certainty, np.nan
+
+
+@kernel
+def _place(row: int, column: int) -> int:
+    return row * (row + 1) // 2 + column
 
 
 def new_logistic(prior: Floats, drift: float = 0.0, weights: Floats | None = None) -> Logistic:
-    start = np.zeros(len(prior)) if weights is None else weights
-    return Logistic(start, np.diag(prior), prior.copy(), 1 / prior, drift, ints(1), np.zeros(len(prior)))
+    size = len(prior)
+    return Logistic(
+        weights=np.zeros(size) if weights is None else weights,
+        covariance=np.diag(prior)[np.tril_indices(size)],
+        prior=prior.copy(),
+        precision=1 / prior,
+        drift=drift,
+        turn=ints(1),
+        directions=np.zeros((2, size)),
+        certainties=np.zeros(2),
+        gain=np.zeros(size),
+        scored=np.full(size, np.nan),
+    )

@@ -7,8 +7,8 @@ import numpy as np
 
 from keepunder.arrays import Floats, Ints, Points, ints
 from keepunder.engine.history import History
-from keepunder.forecasting.features import REVIEW_WINDOW, Encoder
 from keepunder.jit import compiled
+from keepunder.learning.features import REVIEW_WINDOW, Encoder
 from keepunder.scoring.odds import logit
 
 KEPT = 512  # past values of each input

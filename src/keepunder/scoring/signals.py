@@ -8,15 +8,14 @@ import numpy as np
 from keepunder.arrays import Flags, Floats, Ints, Points
 from keepunder.engine.history import History
 from keepunder.engine.layout import Layout
-from keepunder.forecasting.features import Encoder, Features
 from keepunder.jit import clip, compiled, kernel, total
+from keepunder.learning.features import Encoder, Features
 from keepunder.scoring.odds import logit
 from keepunder.scoring.ranks import Ranks, new_ranks
 
 LABEL_RATES = (0.2, 0.04, 0.005)  # running means of the labels, over about 5, 25 and 200 rounds
 LEVEL_RATE = 0.04
 SIZE_RATE = 0.01
-LANES = 32  # the signals are padded to a multiple of this, so that vectorised loops leave no remainder
 PER_INPUT = 6
 WILD = 5.8  # a level this large, once squeezed, was 45 standard deviations
 NEGLIGIBLE = 0.02  # of all relevance

@@ -5,7 +5,7 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from keepunder.arrays import Floats, Ints, ints
+from keepunder.arrays import Floats, Ints, Points, ints
 from keepunder.jit import compiled, fill, kernel
 from keepunder.scoring.memory import Memory
 from keepunder.scoring.odds import logit, probability
@@ -32,10 +32,24 @@ class Sample(NamedTuple):
     weights: Floats
     log_odds: Floats
     bins: Bytes  # signals x rounds
+    tile: Bytes  # some rounds x signals
     leaves: Bytes
     slopes: Floats  # rounds x 2: the log likelihood's gradient and curvature
     sums: Floats  # leaves x bins x 2: their totals
     gains: Floats  # bins
+
+    def enter(self, signals: Points, size: int) -> None:
+        """Bin the drawn rounds' signals. They are transposed a tile at a time, which stays in the cache."""
+        tile, bins = self.tile, self.bins
+        for first in range(0, size, len(tile)):
+            slots = self.slots[first : min(first + len(tile), size)]
+            for i, slot in enumerate(slots):
+                for signal in range(len(bins)):
+                    tile[i, signal] = _bin(signals[slot, signal])
+            for signal in range(len(bins)):
+                own = bins[signal, first:]
+                for i in range(len(slots)):
+                    own[i] = tile[i, signal]
 
     def differentiate(self, labels: Floats, size: int, examples: float) -> None:
         for i in range(size):
@@ -62,7 +76,8 @@ class Sample(NamedTuple):
         """The bin after which to split every leaf, and what a Newton step would then gain."""
         self.tally(signal, size, leaves)
         fill(self.gains, 0.0)
-        for sums in self.sums[:leaves]:
+        for leaf in range(leaves):
+            sums = self.sums[leaf]
             gradient, curvature = sums[BINS - 1, 0], sums[BINS - 1, 1]
             for cut in range(BINS):
                 below = sums[cut, 0] ** 2 / (sums[cut, 1] + RIDGE)
@@ -108,9 +123,7 @@ class Trees(NamedTuple):
         size = memory.draw(now, sample.slots[: memory.size() // 3 + 1], sample.weights)
         for i in range(size):
             sample.log_odds[i] = _head_start(memory, sample.slots[i], base)
-            signals = memory.signals[sample.slots[i]]
-            for signal in range(len(sample.bins)):
-                sample.bins[signal, i] = _bin(signals[signal])
+        sample.enter(memory.signals, size)
         for tree in range(TREES):
             self.apply(tree, 1.0, size)
         for _ in range(REGROWN):
@@ -165,9 +178,11 @@ def _head_start(memory: Memory, slot: int, base: float) -> float:
 
 
 @kernel
-def _bin(signal: np.float32) -> int:
+def _bin(signal: np.float32) -> np.int32:
     """Bins that are about equally likely for a signal of unit size, with some to spare for its tails."""
-    return int(np.float32(BINS / 2) * (np.float32(1) + signal / np.sqrt(np.float32(2) + signal * signal)))
+    return np.int32(
+        np.float32(BINS / 2) * (np.float32(1) + signal / np.sqrt(np.float32(2) + signal * signal))
+    )
 
 
 def new_trees(signals: int) -> Trees:
@@ -176,6 +191,7 @@ def new_trees(signals: int) -> Trees:
         weights=np.zeros(SAMPLE),
         log_odds=np.zeros(SAMPLE),
         bins=np.zeros((signals, SAMPLE), np.uint8),
+        tile=np.zeros((32, signals), np.uint8),
         leaves=np.zeros(SAMPLE, np.uint8),
         slopes=np.zeros((SAMPLE, 2)),
         sums=np.zeros((LEAVES, BINS, 2)),

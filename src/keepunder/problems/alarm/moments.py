@@ -2,52 +2,42 @@
 
 import math
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
-from keepunder.arrays import Ints, Rows, grown, ints
+from keepunder.arrays import Ints, Rows, ints
 from keepunder.engine.history import History
-from keepunder.engine.samples import Samples, blank_samples
-from keepunder.jit import kernel
-from keepunder.matchers.view import View
+from keepunder.jit import compiled
 
 PLACES = 96  # in a season: for a day, its quarters of an hour
 PATIENCE = 4  # rounds looked at for each one wanted, where most outcomes are missing
 
 
-class Moments:
-    """A point is the sine and cosine of the season's phase, and a number that is positive after an incident.
+@compiled
+class Moments(NamedTuple):
+    """Without a season all rounds are at one place, which leaves the latest that followed the same label."""
 
-    Without a season all rounds are at one place, which leaves the latest that followed the same label.
-    """
+    counts: Ints  # for each expert, rising
+    latest: Ints  # place x last label: the last such round
+    earlier: Rows  # for each round, the last one like it
 
-    def __init__(self, counts: Sequence[int]) -> None:
-        self.experts = [f"{count} rounds at like times" for count in counts]
-        self._counts, self._lists = np.array(counts, np.int64), ints(len(counts))
-        self._latest = ints(PLACES, 2, fill=-1)
-        self._earlier: Rows = np.zeros(0, np.int32)  # for each round, the last one like it
+    def note(self, t: int, sine: float, cosine: float, after_incident: bool) -> None:
+        moment = round(math.atan2(sine, cosine) / math.tau * PLACES) % PLACES, int(after_incident)
+        self.earlier[t], self.latest[moment] = self.latest[moment], t
 
-    def match(self, view: View, history: History) -> Samples:
-        self._earlier = grown(self._earlier, view.stop)
-        samples = blank_samples(
-            view.start, view.stop, view.table, self._lists, self._counts[-1], view.context
-        )
-        _match(self._counts, self._latest, self._earlier, view, history, samples)
-        return samples
-
-
-@kernel
-def _match(counts: Ints, latest: Ints, earlier: Rows, view: View, history: History, samples: Samples) -> None:
-    for t in range(view.start, view.stop):
-        place = round(math.atan2(view.points[0, t], view.points[1, t]) / math.tau * PLACES) % PLACES
-        after_incident = int(view.points[2, t] > 0)
-        earlier[t], latest[place, after_incident] = latest[place, after_incident], t
-        rows, size, row = samples.rows[t - view.start], 0, earlier[t]
+    def match(self, t: int, history: History, rows: Rows, sizes: Ints) -> None:
+        """Write the experts' nested samples for a round that has been noted."""
+        size, row = 0, self.earlier[t]
         for _ in range(PATIENCE * len(rows) + history.delay):
             if row < 0 or size == len(rows):
                 break
             rows[size] = row
             size += history.scored_at[row] <= t
-            row = earlier[row]
-        for expert, count in enumerate(counts):
-            samples.sizes[t - view.start, expert] = min(size, count)
+            row = self.earlier[row]
+        for expert, count in enumerate(self.counts):
+            sizes[expert] = min(size, count)
+
+
+def new_moments(counts: Sequence[int]) -> Moments:
+    return Moments(np.array(counts, np.int64), ints(PLACES, 2, fill=-1), np.zeros(0, np.int32))

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from keepunder.arrays import Floats, Ints, grown
+from keepunder.arrays import Floats, Ints, grown, ints
 from keepunder.engine.journal import Round
 from keepunder.engine.parts import ADVISED, UNSOLVED, Quote
 from keepunder.engine.samples import Samples
@@ -22,8 +22,28 @@ from keepunder.solver.region import Region, box
 
 MARGIN, CORNER = 0.5, 0.1
 START, WIDEST = 3.0, 100.0  # the bound of an expert without a sample, and the farthest of any
+LEEWAY = 0.15  # how far a bound may move inward before its tail must be listed again
 PASSING, NEARING = range(2)  # the two ramps: from the bound on, and from the margin on
 VALUE, SLOPE, CURVATURE = range(3)
+
+
+@compiled
+class Tails(NamedTuple):
+    """Only the few errors near a bound or beyond it have any loss, so each side keeps a list of those."""
+
+    heights: Floats  # side x error: how far out each lies
+    counts: Ints  # for each side
+    floors: Floats  # no error that is left out lies above this; infinite for a new sample
+
+    def beyond(self, i: int, side: float, floor: float, errors: Floats) -> int:
+        """List at least the errors above the floor, and return the length of the list."""
+        if floor < self.floors[i]:
+            heights, floor, count = self.heights[i], floor - LEEWAY, 0
+            for j in range(len(errors)):
+                heights[np.uint64(count)] = height = side * errors[j]
+                count += height > floor
+            self.counts[i], self.floors[i] = count, floor
+        return self.counts[i]
 
 
 @compiled
@@ -32,6 +52,7 @@ class HingeLosses(NamedTuple):
 
     terms: Terms
     errors: Floats
+    tails: Tails
     mean_error: float
     centre: float  # the forecast, in scales
     ramps: Floats  # side x ramp x derivative, at the point last measured
@@ -42,8 +63,9 @@ class HingeLosses(NamedTuple):
         terms = self.terms
         fill(means, 0.0)
         for i, side in enumerate(terms.sides):
-            _mean_ramp(self.errors, side, y[i], self.ramps[i, PASSING])
-            _mean_ramp(self.errors, side, y[i] - MARGIN, self.ramps[i, NEARING])
+            heights = self.tails.heights[i, : self.tails.beyond(i, side, y[i] - MARGIN - CORNER, self.errors)]
+            _mean_ramp(heights, y[i], len(self.errors), self.ramps[i, PASSING])
+            _mean_ramp(heights, y[i] - MARGIN, len(self.errors), self.ramps[i, NEARING])
             means[0] += terms.slack_cost * (y[i] - side * self.mean_error) + self.objective(i, VALUE)
             for limit in range(len(terms.rates)):
                 means[1 + limit] += self.amount(limit, i, VALUE)
@@ -89,20 +111,16 @@ def ramp(height: float) -> tuple[float, float]:
 
 
 @kernel
-def _mean_ramp(errors: Floats, side: float, start: float, out: Floats) -> None:
-    """The mean ramp of the errors beyond `start`, and its derivatives in `start`."""
+def _mean_ramp(heights: Floats, start: float, size: int, out: Floats) -> None:
+    """The mean ramp beyond `start` in a sample of that size, and its derivatives in `start`."""
     values, slopes, bending = 0.0, 0.0, 0.0
-    for i in range(len(errors)):
-        height = side * errors[i] - start
+    for i in range(len(heights)):
+        height = heights[i] - start
         value, slope = ramp(height)
         values += value
         slopes += slope
         bending += 0.5 / CORNER if abs(height) < CORNER else 0.0
-    out[VALUE], out[SLOPE], out[CURVATURE] = (
-        values / len(errors),
-        -slopes / len(errors),
-        bending / len(errors),
-    )
+    out[VALUE], out[SLOPE], out[CURVATURE] = values / size, -slopes / size, bending / size
 
 
 @compiled
@@ -111,50 +129,33 @@ class Saddles(NamedTuple):
     region: Region
     last: Floats  # expert x side: the answers of the round before
     errors: Floats  # scratch
+    tails: Tails
     ramps: Floats
     workspace: Workspace
 
     def advise(
         self, now: Round, samples: Samples, quote: Quote, proposals: Floats, multipliers: Floats
     ) -> int:
-        b, work, centre, scale = (
-            now.t - samples.first,
-            self.workspace,
-            now.context[CENTRE],
-            now.context[SCALE],
-        )
+        b, centre, scale = now.t - samples.first, now.context[CENTRE], now.context[SCALE]
         for expert, start in enumerate(samples.starts):
-            errors, y = self.errors[: samples.sizes[b, expert]], self.last[expert]
-            for i in range(len(errors)):
-                errors[i] = clip(samples.table[samples.rows[b, start + i], 0], -WIDEST, WIDEST)
-            if len(errors) == 0:
+            rows, y = samples.rows[b, start : start + samples.sizes[b, expert]], self.last[expert]
+            for i in range(len(rows)):
+                self.errors[i] = clip(samples.table[np.uint32(rows[i]), 0], -WIDEST, WIDEST)
+            if len(rows) == 0:
                 copy(self.region.centre, y)
                 fill(multipliers[expert], 0.0)
-            else:
-                losses = HingeLosses(
-                    self.terms,
-                    errors,
-                    total(errors) / len(errors),
-                    centre / scale,
-                    self.ramps,
-                    False,
-                    TOLERANCE,
-                )
-                problem = Lagrangian(
-                    losses,
-                    self.region,
-                    quote,
-                    len(errors),
-                    multipliers[expert],
-                    work.means,
-                    work.exact_means,
-                    work.normal,
-                )
-                if not minimise(problem, y, work):
-                    return UNSOLVED
+            elif not self.solve(self.errors[: len(rows)], centre / scale, quote, y, multipliers[expert]):
+                return UNSOLVED
             for i, side in enumerate(self.terms.sides):
                 proposals[expert, i] = centre + side * scale * y[i]
         return ADVISED
+
+    def solve(self, errors: Floats, centre: float, quote: Quote, y: Floats, multipliers: Floats) -> bool:
+        work, mean = self.workspace, total(errors) / len(errors)
+        fill(self.tails.floors, np.inf)
+        losses = HingeLosses(self.terms, errors, self.tails, mean, centre, self.ramps, False, TOLERANCE)
+        scratch = work.means, work.exact_means, work.normal
+        return minimise(Lagrangian(losses, self.region, quote, len(errors), multipliers, *scratch), y, work)
 
     def stand_ins(self, now: Round, outcome: float, proposal: Floats, losses: Floats) -> None:
         terms, scale, outcome = self.terms, now.context[SCALE], _within_reach(now, outcome)
@@ -176,7 +177,8 @@ class Saddles(NamedTuple):
             spans[1 + limit] = rate * (level if self.terms.by_amount[limit] else 1.0)
 
     def with_room(self, rows: int) -> "Saddles":
-        return self._replace(errors=grown(self.errors, rows))
+        tails = self.tails._replace(heights=grown(self.tails.heights, rows, axis=1))
+        return self._replace(errors=grown(self.errors, rows), tails=tails)
 
 
 @kernel
@@ -190,4 +192,5 @@ def new_saddles(terms: Terms, experts: int) -> Saddles:
     ones = np.ones(len(terms.sides))
     region = box(-WIDEST * ones, WIDEST * ones, START * ones)._replace(firmness=ones / START**2)
     ramps, workspace = np.zeros((len(ones), 2, 3)), new_workspace(len(ones), len(terms.rates))
-    return Saddles(terms, region, np.tile(region.centre, (experts, 1)), np.zeros(0), ramps, workspace)
+    tails = Tails(np.zeros((len(ones), 0)), ints(len(ones)), np.zeros(len(ones)))
+    return Saddles(terms, region, np.tile(region.centre, (experts, 1)), np.zeros(0), tails, ramps, workspace)

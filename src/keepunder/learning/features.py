@@ -1,6 +1,5 @@
 """One vector of numbers for each round, from all that may be known before its decision."""
 
-from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -8,10 +7,10 @@ import numpy as np
 from keepunder.arrays import Floats, Ints
 from keepunder.engine.history import History
 from keepunder.engine.layout import Layout
-from keepunder.forecasting.calendar import CALENDAR_WIDTH, SEASONS, Calendar, blank_calendar, learn_calendar
-from keepunder.forecasting.columns import Scales, learn_scales
-from keepunder.forecasting.lags import latest_row, latest_values, seasonal_row, seen
 from keepunder.jit import compiled, fill, kernel
+from keepunder.learning.calendar import CALENDAR_WIDTH, SEASONS, Calendar, blank_calendar, learn_calendar
+from keepunder.learning.columns import Scales, learn_scales
+from keepunder.learning.lags import latest_row, latest_values, seasonal_row, seen
 
 LAGS = 8
 INDICATORS = 8  # the first categories of a column get a 0 or 1 each; all of them count in its level
@@ -83,7 +82,7 @@ class Features:
         scales = learn_scales(np.zeros((0, len(names))), is_category, np.zeros(0))
         self.encoder = Encoder(column, inputs, scales, blank_calendar())
         self.seasons = np.array(layout.seasons, np.int64)
-        self.next_review = np.array([2])
+        self.next_review = 2
 
     @property
     def parts(self) -> dict[str, slice]:
@@ -99,19 +98,14 @@ class Features:
     def width(self) -> int:
         return self.parts["seasonal_lags"].stop
 
-    def describe(self, history: History, start: int, out: Floats) -> None:
-        """Fill `out`, rounds x `width`, from round `start` on. Each call begins where the last one ended."""
-        for first, stop in self.stretches(history, start, start + len(out)):
-            describe_rounds(self.encoder, history, first, out[first - start : stop - start])
+    def stretch(self, history: History, start: int, stop: int) -> int:
+        """Hold a review if one is due. Return the round, at most `stop`, up to which the encoder then stands.
 
-    def stretches(self, history: History, start: int, stop: int) -> Iterator[tuple[int, int]]:
-        """Cut the rounds at the reviews, and hold each review before yielding the rounds that follow it."""
-        while start < stop:
-            if start >= self.next_review[0]:
-                self._review(history, start)
-            end = min(stop, int(self.next_review[0]))
-            yield start, end
-            start = end
+        Each stretch must begin where the last one ended.
+        """
+        if start >= self.next_review:
+            self._review(history, start)
+        return min(stop, self.next_review)
 
     def _review(self, history: History, now: int) -> None:
         column, inputs, scales, calendar = self.encoder
@@ -125,7 +119,7 @@ class Features:
             calendar=learn_calendar(history.times[rows], series, tuple(self.seasons.tolist()), calendar),
         )
         informative = int(np.count_nonzero(~np.isnan(series[first_change(series) :])))
-        self.next_review[0] = now + min(max(informative // 2, now // 16, 2), REVIEW_WINDOW // 2)
+        self.next_review = now + min(max(informative // 2, now // 16, 2), REVIEW_WINDOW // 2)
 
 
 def first_change(series: Floats) -> int:

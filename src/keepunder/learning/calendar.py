@@ -7,8 +7,8 @@ import numpy as np
 
 from keepunder.arrays import Floats, Ints, ints
 from keepunder.engine.history import History
-from keepunder.forecasting.seasons import find_periods
 from keepunder.jit import compiled, fill, kernel
+from keepunder.learning.seasons import find_periods
 
 DAY = 86_400.0
 WEEK = 7 * DAY

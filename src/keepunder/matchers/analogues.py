@@ -1,6 +1,7 @@
-"""For each round, the past rounds that resemble it, listed in the order of their errors.
+"""Nearest neighbours by a round's traits, for scouts that match inside their own kernels.
 
-The window of past rounds is kept sorted by error. One pass over it then yields a sorted sample, from which
+Each expert has its own measure of likeness, and looks among the last outcomes to arrive. These are kept
+sorted by their errors, which are the table's first column. One pass then yields a sorted sample, from which
 any quantile can be read at once, whatever the prices. The radius that takes in the wanted number of rounds
 is found by bisection, since counting vectorises and selecting does not.
 """
@@ -15,15 +16,17 @@ from numba.cpython.unsafe.numbers import trailing_zeros
 from keepunder.arrays import Floats, Ints, Points, Rows, ints
 from keepunder.jit import compiled, kernel
 
-SHARE, LEAST, MOST = 0.25, 120, 250  # a sample is this share of the window, within these sizes
-AGE = 0.1  # what a whole window's age adds to a squared distance; it also breaks ties
+WHOLE_WINDOW = 1 << 31  # a size that no window reaches
 
 
 class Likeness(NamedTuple):
-    """How an expert chooses its sample: by what each trait's squared difference counts for, and by age."""
+    """How an expert chooses its sample."""
 
-    weights: dict[str, float]
-    everything: bool = False
+    weights: dict[str, float]  # what each trait's squared difference counts for
+    age: float = 0.1  # what a whole window's age adds to a squared distance; it also breaks ties
+    share: float = 0.25  # the sample is this share of the window, within these sizes:
+    least: int = 120
+    most: int = 250
 
 
 @compiled
@@ -31,7 +34,8 @@ class Analogues(NamedTuple):
     """The last outcomes to arrive, in a ring of slots."""
 
     weights: Points  # experts x traits: what a squared difference counts for
-    least: Ints  # for each expert, the sizes between which its sample lies
+    shares: Floats  # for each expert, as in `Likeness`
+    least: Ints
     most: Ints
     traits: Points  # traits x slots
     rounds: Rows  # for each slot
@@ -61,11 +65,11 @@ class Analogues(NamedTuple):
         self.admitted[0] += 1
 
     def match(self, traits: Points, rows: Rows, starts: Ints, sizes: Ints) -> None:
-        """Write each expert's sample."""
+        """Write the samples of the first experts, each of which needs room for its `most` rows."""
         size = self.size()
         distances = self.distances[:size]
-        for expert in range(len(sizes)):
-            wanted = min(max(int(SHARE * size), self.least[expert]), self.most[expert])
+        for expert in range(len(self.weights)):
+            wanted = min(max(int(self.shares[expert] * size), self.least[expert]), self.most[expert])
             radius = np.float32(np.inf)
             if wanted < size:
                 _measure(self.traits, traits, self.weights[expert], distances)
@@ -106,17 +110,17 @@ def _count_below(values: Points, bound: float | np.float32) -> int:
 @kernel
 def _radius(distances: Points, wanted: int) -> np.float32:
     """A radius that holds no more than the wanted number, and within a tenth of it unless ties forbid."""
-    inner, outer = 1e-12, 1e12
+    inner, outer, found = 1e-12, 1e12, 0.0
     for _ in range(30):
         middle = math.sqrt(inner * outer)
         count = _count_below(distances, np.float32(middle))
         if count > wanted:
             outer = middle
         else:
-            inner = middle
+            inner = found = middle
             if count >= 0.9 * wanted:
                 break
-    return np.float32(inner)
+    return np.float32(found)
 
 
 @kernel
@@ -137,11 +141,12 @@ def _list_within(radius: np.float32, distances: Points, slots: Rows, rounds: Row
 def new_analogues(experts: Sequence[Likeness], traits: Sequence[str], window: int) -> Analogues:
     """One of the traits must be the "round"."""
     weights = np.array([[each.weights.get(trait, 0.0) for trait in traits] for each in experts])
-    weights[:, traits.index("round")] = AGE / window**2
+    weights[:, traits.index("round")] = [each.age / window**2 for each in experts]
     return Analogues(
         weights=weights.astype(np.float32),
-        least=np.array([window if each.everything else LEAST for each in experts]),
-        most=np.array([window if each.everything else MOST for each in experts]),
+        shares=np.array([each.share for each in experts]),
+        least=np.array([each.least for each in experts]),
+        most=np.array([min(each.most, window) for each in experts]),
         traits=np.zeros((weights.shape[1], window), np.float32),
         rounds=np.zeros(window, np.int32),
         errors=np.zeros(window),

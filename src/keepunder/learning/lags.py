@@ -4,8 +4,8 @@ import numpy as np
 
 from keepunder.arrays import Floats
 from keepunder.engine.history import History
-from keepunder.forecasting.calendar import Calendar
 from keepunder.jit import kernel
+from keepunder.learning.calendar import Calendar
 
 PATIENCE = 512  # rows to look back for a value, beyond the delay
 
