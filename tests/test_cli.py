@@ -58,6 +58,10 @@ def test_an_impossible_price_is_named_by_its_line(capsys, cell):
         ("--cvar nan", "--cvar"),
         ("--cvar 0", "--cvar"),
         ("--volatility much", "--volatility"),
+        ("--fee 0,1%", "write 0.1%, or 0%,1%"),
+        ("--resolutions 3", "--resolutions"),
+        ("--method corn --resolutions 3", "--resolutions"),
+        ("--method bnn --matcher kernel", "--matcher"),
         ("--cvar 2% --cvar-level 5%", "--cvar-level"),
         ("--fee 80%", "--fee"),
         ("--delay 1.5", "--delay"),
@@ -98,6 +102,22 @@ def test_an_empty_or_missing_file_is_refused(capsys, content):
 def test_a_bad_problem_file_is_refused(capsys, text, named):
     Path("p.toml").write_text(text)
     assert named in refusal(capsys, "solve", "x.csv", "--problem", "p.toml")
+
+
+def test_a_closed_pipe_ends_quietly_with_the_files_written():
+    Path("p.toml").write_text(PROBLEM.format("(y - x)**2", "y <= 0.3"))
+    command = [sys.executable, "-m", "keepunder", "solve", "x.csv", "--problem", "p.toml", "--out", "y.csv"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
+        process.stdout.close()
+        assert "Error" not in process.stderr.read()
+    assert process.returncode == 141 and len(pd.read_csv("y.csv")) == 1_001
+
+
+def test_a_formula_spells_a_space_as_an_underscore():
+    Path("p.toml").write_text(PROBLEM.format("(y - unit_price)**2", "y <= 0.9"))
+    Path("x.csv").write_text("Unit Price\n" + "0.5\n" * 200)
+    assert main(["solve", "x.csv", "--problem", "p.toml", "--out", "y.csv"]) == 0
+    assert pd.read_csv("y.csv").y.iloc[-1] == pytest.approx(0.5, abs=0.01)
 
 
 def test_help_shows_an_example_and_loads_nothing_heavy():

@@ -34,7 +34,7 @@ def test_each_job_explains_from_the_past_alone(job):
 @pytest.mark.parametrize("settings", [{}, {"matcher": "histogram"}, {"matcher": "histogram", "memory": 20}])
 def test_a_least_squares_decision_is_the_weighted_mean_of_its_moments(settings):
     data = noise(400)
-    run = ku.replay(FREE, data, windows=1, resolutions=2, **settings)
+    run = ku.replay(FREE, data, windows=1, resolutions=2 if settings else None, **settings)
     moments = run.explain("next").moments
     assert (moments["x"] == data["x"][moments["row"]].to_numpy()).all()
     assert moments["weight"] @ moments["x"] == pytest.approx(run.next_decision["y"], abs=1e-4)

@@ -89,3 +89,14 @@ def test_a_second_process_loads_the_same_code_quietly_and_lightly(tmp_path):
     assert first.stderr.startswith("Compiling for this machine") and not second.stderr
     assert first.stdout.startswith("inside 999\n")
     assert second.stdout == first.stdout.replace("True", "False")
+
+
+def test_a_change_to_a_users_other_file_is_seen(tmp_path):
+    (script := tmp_path / "script.py").write_text(
+        "from keepunder.jit import kernel\nfrom other import inner\n"
+        "@kernel\ndef outer(x):\n    return inner(x)\nprint(outer(1))"
+    )
+    for step in (1, 20):
+        other = f"from keepunder.jit import kernel\n@kernel\ndef inner(x):\n    return x + {step}"
+        (tmp_path / "other.py").write_text(other)
+        assert int(subprocess.check_output([sys.executable, script])) == 1 + step

@@ -58,14 +58,14 @@ def test_samples_equal_the_naive_ones(name, ties):
     make, twins = CASES[name]
     for t, samples in samples_of(make(), rows, block=7):
         for expert, (twin, window, size) in enumerate(twins):
-            assert sorted(samples.of(t, expert)) == sorted(twin(rows[:t], window, size)), (t, expert)
+            assert sorted(samples.of(t, expert)[0]) == sorted(twin(rows[:t], window, size)), (t, expert)
 
 
 @pytest.mark.parametrize("make", [*(make for make, _ in CASES.values()), lambda: Recent([5, 500])])
 def test_no_sample_holds_a_round_whose_outcome_has_not_arrived(make):
     rows = np.random.default_rng(1).normal(size=(ROUNDS, 3))
     gaps = [
-        t - samples.of(t, e).max(initial=-99)
+        t - samples.of(t, e)[0].max(initial=-99)
         for t, samples in samples_of(make(), rows, 50, 4)
         for e in (0, 1)
     ]
@@ -78,8 +78,10 @@ def test_a_pooled_sample_is_the_mean_of_its_rows():
     for (t, plain), (_, means) in zip(listed, pooled, strict=True):
         expert = t % len(plain.starts)
         assert plain.sizes[t % 500, expert] == means.sizes[t % 500, expert]
-        if len(plain.of(t, expert)):
-            assert means.table[means.of(t, expert)[0]] == pytest.approx(rows[plain.of(t, expert)].mean())
+        if len(plain.of(t, expert)[0]):
+            assert means.table[means.of(t, expert)[0][0]] == pytest.approx(
+                rows[plain.of(t, expert)[0]].mean()
+            )
 
 
 def test_memory_bounds_how_far_back_a_match_may_lie():
@@ -88,7 +90,7 @@ def test_memory_bounds_how_far_back_a_match_may_lie():
         near = {
             row: distance for row, distance in naive.window_distances(rows[:t], 2).items() if row >= t - 30
         }
-        assert sorted(samples.of(t, 1)) == sorted(sorted(near, key=near.get)[:6])
+        assert sorted(samples.of(t, 1)[0]) == sorted(sorted(near, key=near.get)[:6])
 
 
 @pytest.mark.parametrize("last_wins", [False, True])
@@ -120,7 +122,8 @@ def test_selection_equals_a_stable_sort(last_wins):
 )
 def test_a_classic_strategy_equals_its_naive_twin(method, twin, sizes):
     relatives = np.exp(np.random.default_rng(5).normal(0, 0.2, (60, 3)))
-    problem = ku.Portfolio(input="relatives", cash=False, method=method, windows=2, resolutions=2)
+    resolutions = None if method == "corn" else 2
+    problem = ku.Portfolio(input="relatives", cash=False, method=method, windows=2, resolutions=resolutions)
     samplers = [
         functools.partial(lambda past, k, size: twin(past - 1, k, size), k=k, size=s)
         for k in (1, 2)

@@ -10,9 +10,11 @@ from keepunder.engine.journal import Round
 from keepunder.engine.layout import Layout
 from keepunder.engine.parts import ADVISED, Quote
 from keepunder.engine.samples import Samples
+from keepunder.jit import kernel
 from keepunder.problems.formula.experts import consult as consult_formula
 from keepunder.problems.portfolio.experts import consult as consult_portfolio
 from keepunder.problems.portfolio.rules import portfolio_rules
+from keepunder.solver.quadratic import new_quadratic
 
 SIZES = (1, 2, 5, 40, 200)
 
@@ -130,6 +132,51 @@ def test_a_portfolio_expert_agrees_with_cvxpy(seed):
     constraints += [cp.abs(threshold) <= 0.1] + [weights >= 0] * (not problem.short)
     constraints += [cp.sum(weights) == 1] * (not cash)
     assert_least(total, constraints, y, np.delete(proposal[0], -2), 5e-7)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_large_quadratic_settles_in_a_few_leaps(seed):
+    """Its free least point lies far outside the simplex, as with a short history of many assets."""
+    rng, size = np.random.default_rng(seed), 150
+    rows = rng.normal(size=(8, size))
+    hessian, slopes = rows.T @ rows / 100 + 0.05 * np.eye(size), rng.normal(size=size)
+    model, start = new_quadratic(size), np.full(size, 1 / size)
+    model.hessian[:], model.slopes[:], model.point[:], model.high[:] = hessian, slopes, start, 2.0
+    assert kernel(leap)(model, size)
+    y = cp.Variable(size)
+    total = slopes @ (y - start) + cp.quad_form(y - start, hessian) / 2
+    assert_least(total, [y >= 0, cp.sum(y) == 1], y, model.point, 1e-7)
+
+
+def leap(model, size):
+    return model.leap(size, size)
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_the_gap_is_true_for_kinks_in_many_variables(seed):
+    rng, layout = np.random.default_rng(seed), Layout(("x0", "x1", "x2", "z"))
+    problem = ku.Formula(
+        decision=dict.fromkeys("abc", (-3, 3)),
+        minimize="abs(a*x0 + b*x1 + c*x2 - z) + max(abs(a - x0), b - z, 0)**2 / 8",
+        subject_to=["abs(a) + abs(b) + abs(c) <= 1"],
+    )
+    table = rng.normal(size=(SIZES[seed % 5], 4)).round(rng.choice([0, 9]))
+    experts = problem.rules(layout, problem.scout(layout)).with_room(len(table)).experts
+    quote, proposal, multipliers = random_quote(rng, np.ones(2), seed % 2), np.zeros((1, 4)), np.zeros((1, 1))
+    assert (
+        consult_formula(experts, np.zeros(0), one_sample(table), 0, quote, proposal, multipliers) == ADVISED
+    )
+    y, x, z = cp.Variable(3), table[:, :3], table[:, 3]
+    objective = cp.mean(cp.abs(x @ y - z) + cp.square(cp.maximum(cp.abs(y[0] - x[:, 0]), y[1] - z, 0)) / 8)
+    total = priced(objective, [cp.norm1(y) - 1], quote, len(table), cp.sum_squares(y) / 36)
+    assert_least(total, [cp.abs(y) <= 3], y, proposal[0, :3], 1e-6 * (1 + multipliers.item()))
+
+
+@pytest.mark.parametrize("method", ["bk", "bnn", "corn"])
+def test_twin_assets_are_solved_for_at_the_edge_of_ruin(method):
+    returns = np.tile(0.08 * np.random.default_rng(1).standard_t(2, (60, 1)), 2).clip(-0.9, 3)
+    run = ku.replay(ku.Portfolio(method=method, leverage=20, input="returns"), returns)
+    assert run.records[0].rounds == 61
 
 
 def test_a_loss_that_cannot_be_solved_is_an_error_and_not_a_guess():

@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from keepunder.clock import seconds_at
-from keepunder.dispatch import Calls, last_calls
 from keepunder.engine.history import NEVER
 from keepunder.errors import DataError, SettingError, StateError
 from keepunder.feed import live_layout
+from keepunder.jit.dispatch import Calls, last_calls
 from keepunder.problems.base import Problem
 from keepunder.results.run import Run
 from keepunder.running.series import find_series, key_of

@@ -21,9 +21,7 @@ class Limit:
     measure: Measure = Measure.RATIO
     tail: float = 1.0  # for CVaR, the share of the rounds that it averages
     spread: float = 0.0  # a floor on the size of one round's excess, for limits on rare events
-    slack_price: float = (
-        1e-3  # the price, relative to its start, below which the limit has no effect to speak of
-    )
+    slack_price: float = 1e-3  # of the starting price: below it, the limit has no effect to speak of
     settling: float = 10.0  # rounds in which a price's base moves slowly, since they prove little
     percent: bool = True  # shown as a percentage
     mirror: float | None = None  # users know the figure as this number less ours, and its bound as a floor

@@ -21,9 +21,8 @@ def solve_in_place(matrix: Floats, vector: Floats) -> None:
         row = matrix[i]
         for j in range(i):
             row[j] = (row[j] - dot(row[:j], matrix[j])) * matrix[j, j]
-        row[i] = 1 / np.sqrt(
-            max(row[i] - dot(row[:i], row), 1e-14 * row[i])
-        )  # rounding can leave a zero pivot
+        pivot = max(row[i] - dot(row[:i], row), 1e-14 * row[i])  # rounding can leave it at zero
+        row[i] = 1 / np.sqrt(pivot)
         vector[i] = (vector[i] - dot(row[:i], vector)) * row[i]
     for i in range(len(vector) - 1, -1, -1):
         vector[i] *= matrix[i, i]

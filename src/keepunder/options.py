@@ -28,7 +28,9 @@ def flag_of(name: str) -> str:
 
 def number(low: float = 0, high: float = math.inf, *, closed: bool = False) -> Reader:
     """A number or a percentage above `low` and below `high`. If `closed`, the ends are allowed."""
-    if high == math.inf:
+    if low == -math.inf:
+        wanted = "a number"
+    elif high == math.inf:
         wanted = f"a number of at least {low:g}" if closed else f"a number above {low:g}"
     else:
         wanted = f"{'from' if closed else 'between'} {low:g} {'to' if closed else 'and'} {high:g}"

@@ -2,13 +2,14 @@
 
 import contextlib
 import gc
+import os
 import sys
 from collections.abc import Iterator, Sequence
 
 from keepunder.cli.arguments import parse
 from keepunder.errors import KeepunderError
 
-BAD_INPUT, LIMIT_EXCEEDED, INTERRUPTED = 2, 3, 130
+BAD_INPUT, LIMIT_EXCEEDED, INTERRUPTED, PIPE_CLOSED = 2, 3, 130, 141
 
 
 def main(words: Sequence[str] | None = None) -> int:
@@ -16,10 +17,18 @@ def main(words: Sequence[str] | None = None) -> int:
         arguments = parse(words)
         with _lasting_objects():
             from keepunder.cli.command import execute
-        return execute(arguments)
+        status = execute(arguments)
+        sys.stdout.flush()
+        return status
     except KeepunderError as error:
         print(f"keepunder: {error}", file=sys.stderr)
         return BAD_INPUT
+    except MemoryError:
+        print("keepunder: out of memory. Split the data into parts.", file=sys.stderr)
+        return BAD_INPUT
+    except BrokenPipeError:  # the reader has had enough, as `head` does; files were written before
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return PIPE_CLOSED
     except KeyboardInterrupt:
         print("keepunder: interrupted", file=sys.stderr)
         return INTERRUPTED

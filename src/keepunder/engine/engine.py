@@ -18,9 +18,7 @@ Progress = Callable[[int], None]
 
 BLOCK_SECONDS = 0.05  # short enough for Ctrl-C and a progress bar
 BLOCK_BYTES = 4 << 20  # of samples: they should still be in the cache when they are played
-ADVICE_BYTES = (
-    64 << 20
-)  # past this, a very late outcome counts toward the limits but teaches the mixer nothing
+ADVICE_BYTES = 64 << 20  # past this, a very late outcome counts toward the limits but teaches no mixer
 
 
 class Engine:
@@ -87,7 +85,7 @@ class Engine:
             if (failed := play(player, self.history, samples)) >= 0:
                 raise SolverError(
                     f"row {failed}: an expert's problem could not be solved to the promised accuracy. "
-                    "Check that the losses are convex and finite for every decision within the bounds."
+                    "If the losses are your own, check that they are convex and finite within the bounds."
                 )
         self.rounds += len(samples.sizes)
         if progress:

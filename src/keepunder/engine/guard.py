@@ -26,35 +26,41 @@ HALVINGS = 20
 @compiled
 class Guard(NamedTuple):
     ledger: Ledger  # of the decisions that were played
-    spell: Floats  # by group and limit: the largest summed excess of any stretch that ends now
-    oldest_open: Ints  # one number
+    waiting: Ints  # the rounds that were open when last looked at, in order
+    counts: Ints  # how many those are, and how many rounds have been looked at
     anchors: Floats  # scratch, for each limit
     budgets: Floats
 
-    def learn(self, group: int, amounts: Floats, bases: Floats) -> None:
-        ledger = self.ledger
-        ledger.record(group, amounts, bases)
-        for limit in range(len(amounts)):
-            excess = ledger.excess(limit, amounts[limit], bases[limit], ledger.anchor(group, limit))
-            self.spell[group, limit] = max(0.0, self.spell[group, limit] + excess)
+    def trips(self, steering: Steering, group: int, limit: int) -> bool:
+        return self.ledger.spells[group, limit] > BRAKE * steering.chance(group, limit)
 
     def brakes(self, steering: Steering, group: int) -> bool:
+        tripped = False
         for limit in range(len(self.budgets)):
-            if self.spell[group, limit] > BRAKE * steering.chance(group, limit):
-                return True
-        return False
+            tripped |= self.trips(steering, group, limit)
+        return tripped
+
+    def list_open(self, t: int, journal: Journal) -> int:
+        """Bring `waiting` up to date for round `t`, and return its length."""
+        waiting, listed, count = self.waiting, self.counts[0], 0
+        for row in range(self.counts[1], t):
+            waiting[listed] = row
+            listed += 1
+        for i in range(listed):
+            waiting[count] = waiting[i]
+            count += journal.is_open[waiting[i]]
+        self.counts[0], self.counts[1] = count, t
+        return count
 
     def count_budgets(self, t: int, history: History, journal: Journal) -> None:
         """What is left once each open round has had its worst. It earns no credit: it may never be scored."""
-        ledger, group = self.ledger, history.groups[t]
-        while self.oldest_open[0] < t and not journal.is_open[self.oldest_open[0]]:
-            self.oldest_open[0] += 1
+        ledger, group, waiting = self.ledger, history.groups[t], self.waiting[: self.list_open(t, journal)]
         for limit in range(len(self.budgets)):
             anchor, budget = ledger.anchor(group, limit), -ledger.overdraft(group, limit)
             if ledger.measures[limit] == DEVIATION:
                 anchor = -abs(anchor)  # the worst amount may come with either sign
-            for row in range(self.oldest_open[0], t):
-                if journal.is_open[row] and history.groups[row] == group:
+            for row in waiting:
+                if history.groups[row] == group:
                     budget -= max(0.0, self.worst_excess(journal, row, limit, anchor))
             self.anchors[limit], self.budgets[limit] = anchor, budget
 
@@ -91,10 +97,10 @@ class Guard(NamedTuple):
 
 def new_guard(limits: Sequence[Limit]) -> Guard:
     count = len(limits)
-    return Guard(empty_ledger(limits), np.zeros((0, count)), ints(1), np.zeros(count), np.zeros(count))
+    return Guard(empty_ledger(limits), ints(0), ints(2), np.zeros(count), np.zeros(count))
 
 
 def guard_with_room(guard: Guard, rounds: int, groups: int) -> Guard:
     return guard._replace(
-        ledger=ledger_with_room(guard.ledger, rounds, groups), spell=grown(guard.spell, groups)
+        ledger=ledger_with_room(guard.ledger, rounds, groups), waiting=grown(guard.waiting, rounds)
     )

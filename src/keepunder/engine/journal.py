@@ -14,7 +14,7 @@ class Round(NamedTuple):
     t: int
     context: Floats  # from the scout
     prices: Floats  # for each limit
-    anchors: Floats  # for each limit: the value at risk or the mean that the ledger stood at
+    anchors: Floats  # for each limit: the ledger's value at risk or mean; under mha, the largest multiplier
     previous: Floats  # the decision of the round before; NaN if there was none
     played: Floats  # the decisions of all earlier rounds
 

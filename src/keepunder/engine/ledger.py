@@ -34,6 +34,8 @@ class Ledger(NamedTuple):
     squares: Floats  # their squares,
     positives: Floats  # the positive ones,
     largest: Floats  # and those in the tail
+    variations: Floats  # by group and limit: the sum of squared excesses,
+    spells: Floats  # and the largest summed excess of any stretch that ends now
     heaps: Floats  # group x CVaR limit x 2 x rounds
     heap_of: Ints  # each limit's place among the heaps
 
@@ -49,6 +51,10 @@ class Ledger(NamedTuple):
                     amount, heaps[0], heaps[1], self.rounds[group], self.tails[limit]
                 )
         self.rounds[group] += 1
+        for limit, amount in enumerate(amounts):
+            excess = self.excess(limit, amount, bases[limit], self.anchor(group, limit))
+            self.variations[group, limit] += excess * excess
+            self.spells[group, limit] = max(0.0, self.spells[group, limit] + excess)
 
     def figure(self, group: int, limit: int) -> float:
         rounds = self.rounds[group]
@@ -69,9 +75,8 @@ class Ledger(NamedTuple):
             return 0.0
         if self.measures[limit] == CVAR:
             return clip(self.quantile(group, limit), 0.0, self.bounds[limit])
-        return clip(
-            self.amounts[group, limit] / self.rounds[group], -self.bounds[limit] / 2, self.bounds[limit] / 2
-        )
+        mean = self.amounts[group, limit] / self.rounds[group]
+        return clip(mean, -self.bounds[limit] / 2, self.bounds[limit] / 2)
 
     def excess(self, limit: int, amount: float, base: float, anchor: float) -> float:
         bound = self.bounds[limit]
@@ -87,10 +92,8 @@ class Ledger(NamedTuple):
         if self.measures[limit] == RATIO:
             return self.amounts[group, limit] - bound * self.bases[group, limit]
         if self.measures[limit] == DEVIATION:
-            about_anchor = (
-                self.squares[group, limit] - 2 * anchor * self.amounts[group, limit] + rounds * anchor**2
-            )
-            return about_anchor - rounds * bound**2
+            squares, amounts = self.squares[group, limit], self.amounts[group, limit]
+            return squares - 2 * anchor * amounts + rounds * anchor**2 - rounds * bound**2
         if anchor == 0:
             return self.positives[group, limit] / self.tails[limit] - rounds * bound
         return rounds * (self.figure(group, limit) - bound)
@@ -131,4 +134,4 @@ def ledger_with_room(ledger: Ledger, rounds: int, groups: int) -> Ledger:
     )
 
 
-_SUMS = ("bases", "amounts", "squares", "positives", "largest")
+_SUMS = ("bases", "amounts", "squares", "positives", "largest", "variations", "spells")

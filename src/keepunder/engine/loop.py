@@ -27,9 +27,9 @@ class Player(NamedTuple):
     heard: Ints  # one number: how many settled rounds have been taken in
     standing: Ints  # one number: the first rounds, whose decisions are already in the journal and stand
     weight_sums: Floats  # each expert's weight, summed over the rounds
-    probe: Floats  # scratch: a decision,
-    stand_ins: Floats  # its losses,
-    losses: Floats  # and each expert's priced loss
+    probe: Floats  # scratch: a decision
+    stand_ins: Floats  # scratch: the probe's objective and excesses
+    losses: Floats  # scratch: each expert's priced loss
 
 
 @kernel

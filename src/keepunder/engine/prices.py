@@ -29,16 +29,14 @@ class Steering(NamedTuple):
     spreads: Floats  # for each limit
     lowest: Floats  # the log price at which it is plainly slack
     settling: Floats
-    variation: Floats  # by group and limit: the sum of squared excesses,
-    spell: Floats  # the largest summed excess of any stretch that ends now,
-    base: Floats
+    base: Floats  # by group and limit
     log_prices: Floats
     groups_met: Floats  # one number
 
     def chance(self, group: int, limit: int) -> float:
         """How far the summed excess would stray by chance."""
         least = self.spreads[limit] ** 2 * self.ledger.rounds[group]
-        return np.sqrt(max(self.variation[group, limit], least))
+        return np.sqrt(max(self.ledger.variations[group, limit], least))
 
     def learn(self, group: int, amounts: Floats, bases: Floats) -> None:
         ledger = self.ledger
@@ -47,15 +45,12 @@ class Steering(NamedTuple):
         ledger.record(group, amounts, bases)
         reserve = RESERVE + RESERVE_GROWTH * np.log(max(self.groups_met[0] * len(amounts), 1.0))
         for limit in range(len(amounts)):
-            excess = ledger.excess(limit, amounts[limit], bases[limit], ledger.anchor(group, limit))
-            self.variation[group, limit] += excess * excess
-            self.spell[group, limit] = max(0.0, self.spell[group, limit] + excess)
             chance = self.chance(group, limit)
             if chance > 0:
                 # However much was saved long ago, a bad spell may spend only as much as the prices can see.
                 pressure = max(
                     ledger.overdraft(group, limit) / chance + reserve,
-                    self.spell[group, limit] / chance - MOST_PRESSURE,
+                    ledger.spells[group, limit] / chance - MOST_PRESSURE,
                 )
                 self.press(group, limit, min(pressure, MOST_PRESSURE))
 
@@ -71,11 +66,9 @@ def new_steering(limits: Sequence[Limit]) -> Steering:
     spreads, blank = np.array([limit.spread for limit in limits], float), np.zeros((0, len(limits)))
     lowest = np.log([limit.slack_price for limit in limits])
     settling = np.array([limit.settling for limit in limits], float)
-    return Steering(empty_ledger(limits), spreads, lowest, settling, blank, blank, blank, blank, np.zeros(1))
+    return Steering(empty_ledger(limits), spreads, lowest, settling, blank, blank, np.zeros(1))
 
 
 def steering_with_room(steering: Steering, rounds: int, groups: int) -> Steering:
-    arrays = {
-        name: grown(getattr(steering, name), groups) for name in ("variation", "spell", "base", "log_prices")
-    }
+    arrays = {name: grown(getattr(steering, name), groups) for name in ("base", "log_prices")}
     return steering._replace(ledger=ledger_with_room(steering.ledger, rounds, groups), **arrays)

@@ -22,13 +22,14 @@ class Samples(NamedTuple):
     sizes: Ints  # rounds x experts
     context: Floats  # rounds x whatever else the problem needs of each, such as a centre and a scale
     pooled: bool = False  # each sample is given as one row of the table: the mean of `sizes[b, e]` rounds
-    answers: Floats = np.zeros(
-        (0, 0, 0)
-    )  # round x expert x variable, if the scout has solved for the first few
+    answers: Floats = np.zeros((0, 0, 0))  # round x expert x variable, for those that the scout solved for
 
-    def of(self, t: int, expert: int) -> Rows:
-        """The rows of the table that an expert learns from in round `t`. Not for kernels, which slice."""
-        return self.rows[t - self.first, self.starts[expert] :][: self.sizes[t - self.first, expert]]
+    def of(self, t: int, expert: int) -> tuple[Rows, int]:
+        """The rows that an expert learns from in round `t`, and how many of them the expert before it had."""
+        sizes, start = self.sizes[t - self.first], self.starts[expert]
+        size = min(sizes[expert], 1) if self.pooled else sizes[expert]
+        shared = sizes[expert - 1] if expert and start == self.starts[expert - 1] else 0
+        return self.rows[t - self.first, start : start + size], shared
 
 
 def blank_samples(

@@ -159,7 +159,9 @@ def _match(grid: Grid, files: Files, view: View, history: History, start: int, s
                 return t
             row = history.settled[files.filed[0]]
             files.filed[0] += 1
-            for expert in range(experts if history.has_outcome(row) else 0):
+            if not history.has_outcome(row):
+                continue
+            for expert in range(experts):
                 key = grid.key(view, row, expert)
                 if key != NO_WINDOW:
                     files.file(key, expert, row, view.table[row])

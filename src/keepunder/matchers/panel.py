@@ -29,11 +29,10 @@ class Panel:
 
 def asked_matcher(problem: Problem, coordinates: int, *, pooled: bool = False) -> Matcher | None:
     """The matcher that the user named or the method implies, or None if the problem is free to choose."""
-    name, windows, memory = (
-        problem.matcher or PRESETS.get(problem.method),
-        problem.windows or 5,
-        problem.memory,
-    )
+    if own := problem.own_matcher():
+        return own
+    name = problem.matcher or PRESETS.get(problem.method)
+    windows, memory = problem.windows or 5, problem.memory
     if name == "histogram":
         return Histogram(coordinates, windows, problem.resolutions or 5, pooled=pooled, memory=memory)
     if name == "correlation":

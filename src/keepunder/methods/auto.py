@@ -28,9 +28,8 @@ class Auto(NamedTuple):
 
     def quote(self, now: Round, group: int) -> Quote:
         for limit in range(len(now.prices)):
-            now.prices[limit] = self.scales.exchange_rate(limit) * np.exp(
-                self.steering.log_prices[group, limit]
-            )
+            steered = np.exp(self.steering.log_prices[group, limit])
+            now.prices[limit] = self.scales.exchange_rate(limit) * steered
             now.anchors[limit] = self.steering.ledger.anchor(group, limit)
         return Quote(now.prices, now.prices, self.scales.means, 0.0)
 
@@ -53,7 +52,7 @@ class Auto(NamedTuple):
         self.steering.learn(group, self.amounts, self.bases)
         if self.guarded:
             rules.realise(now, history, journal.decisions[now.t], self.amounts, self.bases)
-            self.guard.learn(group, self.amounts, self.bases)
+            self.guard.ledger.record(group, self.amounts, self.bases)
 
     def with_room(self, rounds: int, groups: int) -> "Auto":
         steering = steering_with_room(self.steering, rounds, groups)

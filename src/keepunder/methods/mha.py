@@ -19,9 +19,7 @@ from keepunder.jit import add_scaled, compiled, dot, fill
 from keepunder.methods.unpriced import let_through
 from keepunder.mixers.exponential import Exponential, weak_aggregating
 
-HEADROOM = (
-    10.0  # unless it is given, the largest multiplier is this many times the ratio of the losses' spans
-)
+HEADROOM = 10.0  # by default, the largest multiplier is this many times the ratio of the losses' spans
 
 
 @compiled
@@ -39,9 +37,7 @@ class Mha(NamedTuple):
         for limit in range(len(self.highest)):
             learnt = HEADROOM * self.scales.exchange_rate(limit)
             self.highest[limit] = learnt if np.isnan(self.lambda_max) else self.lambda_max
-            now.anchors[limit] = self.highest[
-                limit
-            ]  # experts bring their own anchors, so these keep the bounds
+            now.anchors[limit] = self.highest[limit]  # kept for the round's scoring
         return Quote(self.lowest, self.highest, self.scales.means, 1.0)
 
     def settle(self, now: Round, multipliers: Floats) -> None:

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from keepunder.arrays import Flags, Floats
     from keepunder.engine.layout import Layout
     from keepunder.engine.parts import Mixer, Rules, Scout
+    from keepunder.matchers.view import Matcher
     from keepunder.report.presenter import Presenter
     from keepunder.results.record import Record
     from keepunder.tables import Table
@@ -110,14 +111,17 @@ class Problem(ABC):
         object.__setattr__(self, "method", self.method.lower())
         if self.method not in self.methods:
             raise SettingError(f"--method must be one of {', '.join(self.methods)}, not {self.method!r}")
+        graded = self.matcher != "correlation" if self.matcher else self.method not in ("auto", "corn")
         for name, applies in (
             ("per", self.method == "auto"),
             ("worst_case", self.method == "auto"),
             ("prior", self.method != "auto"),
             ("lambda_max", self.method == "mha"),
+            ("resolutions", graded),
         ):
-            if getattr(self, name) and not applies:
-                raise SettingError(f"{flag_of(name)} does not apply to --method {self.method}")
+            if getattr(self, name) not in (None, ()) and not applies:
+                matcher = f" and --matcher {self.matcher}" if self.matcher else ""
+                raise SettingError(f"{flag_of(name)} does not apply to --method {self.method}{matcher}")
         self.check()
 
     def replace(self, **settings: Any) -> Self:
@@ -196,6 +200,10 @@ class Problem(ABC):
     def experts(self, scout: Scout) -> Sequence[str]:
         """A name for each proposal."""
         return scout.experts
+
+    def own_matcher(self) -> Matcher | None:
+        """A new matcher to take the place of the built-in ones."""
+        return None
 
     def mixer(self, experts: Sequence[str]) -> Mixer:
         """The default method's."""

@@ -8,7 +8,6 @@ import numpy as np
 from keepunder.arrays import Floats
 from keepunder.engine.audit import audit
 from keepunder.engine.engine import Engine
-from keepunder.engine.guard import BRAKE
 from keepunder.engine.history import NEVER, History
 from keepunder.engine.ledger import final_figures
 from keepunder.engine.loop import Player
@@ -40,7 +39,7 @@ def reenact(record: Record, t: int) -> Reenactment:
     player, group = engine.players[0], int(record.history.groups[t])
     shares, weights = player.advice.weights[t % len(player.advice.rounds)], np.zeros(t)
     for expert in range(len(witness.samples.starts)):
-        if len(rows := witness.samples.of(t, expert)):
+        if len(rows := witness.samples.of(t, expert)[0]):
             np.add.at(weights, rows, shares[expert] / len(rows))
 
     made, wanted = record.journal.decisions[t], record.journal.wanted[t]
@@ -105,7 +104,7 @@ def _restraint(player: Player, keeper: Auto, history: History, t: int) -> tuple[
     """What held the decision back, and for the sake of which limits. It overwrites the round's decision."""
     guard, journal, group = keeper.guard, player.journal, history.groups[t]
     limits = range(len(guard.budgets))
-    if tripped := [i for i in limits if guard.spell[group, i] > BRAKE * keeper.steering.chance(group, i)]:
+    if tripped := [i for i in limits if guard.trips(keeper.steering, group, i)]:
         return "brake", tripped
     with np.errstate(all="ignore"):
         guard.allows(player.rules, journal.round(t), history, journal, 1.0)

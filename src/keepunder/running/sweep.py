@@ -4,6 +4,7 @@ import contextlib
 import dataclasses
 import itertools
 import math
+import re
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any
@@ -77,6 +78,11 @@ def swept_settings(kind: type[Problem], settings: Mapping[str, Any]) -> dict[str
             continue
         if isinstance(value, str):
             if "," in value and fields[name].metadata.get("sweeps"):
+                if re.fullmatch(r"\s*\d+,\d+\s*%\s*", value):
+                    one, two = value.replace(",", "."), value.replace(",", "%,")
+                    raise SettingError(
+                        f"{flag_of(name)} {value} is ambiguous: write {one}, or {two} for both"
+                    )
                 swept[name] = value.split(",")
         elif not isinstance(fields[name].default, tuple):
             swept[name] = list(value)

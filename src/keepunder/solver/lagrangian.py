@@ -16,10 +16,11 @@ import numpy as np
 
 from keepunder.arrays import Floats, Ints
 from keepunder.engine.parts import Quote
-from keepunder.jit import clip, compiled, dot
+from keepunder.jit import clip, compiled, copy, dot
 from keepunder.solver.region import Region
 
-TOLERANCE = 1e-6  # the usual one
+TOLERANCE = 1e-6  # of the priced loss's span, unless a problem has reason to set its own
+NUDGE = 1e-3  # the relative change of the blur from which derivatives in it are taken
 
 
 class SampleLosses(Protocol):
@@ -36,7 +37,8 @@ class SampleLosses(Protocol):
     def measure(self, y: Floats, blur: float, means: Floats) -> None:
         """Write the objective and each excess, with kinks rounded from below over a relative width `blur`.
 
-        The solver only needs the objective's change with the blur, and excesses whose multipliers are free.
+        They must be convex in y and the blur together, as Huber's rounding is. The solver only needs the
+        objective's change with the blur, and excesses whose multipliers are free.
         """
 
     def add_gradient(self, y: Floats, multipliers: Floats, gradient: Floats) -> None:
@@ -50,15 +52,28 @@ class SampleLosses(Protocol):
 
 
 @compiled
+class Readings(NamedTuple):
+    """Scratch. The first three each hold the mean objective, and then the mean excesses."""
+
+    latest: Floats
+    blurred: Floats
+    exact: Floats
+    normal: Floats  # one limit's gradient
+
+
+def new_readings(variables: int, limits: int) -> Readings:
+    latest, blurred, exact = (np.zeros(1 + limits) for _ in range(3))
+    return Readings(latest, blurred, exact, np.zeros(variables))
+
+
+@compiled
 class Lagrangian(NamedTuple):
     losses: SampleLosses
     region: Region
     quote: Quote
     rows: int
     multipliers: Floats  # at the point last evaluated
-    means: Floats  # scratch: the objective, then the excesses
-    exact_means: Floats
-    normal: Floats  # scratch, for each variable
+    readings: Readings
 
     def stiffness(self, limit: int) -> float:
         return self.rows * self.quote.scales[0] / (2 * self.quote.scales[1 + limit] ** 2)
@@ -77,40 +92,51 @@ class Lagrangian(NamedTuple):
         return self.losses.tolerance * self.scale()
 
     def differentiate(self, y: Floats, blur: float, gradient: Floats) -> None:
-        self.losses.measure(y, blur, self.means)
+        self.losses.measure(y, blur, self.readings.latest)
         for limit in range(len(self.multipliers)):
-            self.multipliers[limit] = self.multiplier(limit, self.means[1 + limit])
+            self.multipliers[limit] = self.multiplier(limit, self.readings.latest[1 + limit])
         ridge, region = self.ridge(), self.region
         for i in range(len(y)):
             gradient[i] = 2 * ridge * region.firmness[i] * (y[i] - region.centre[i])
         self.losses.add_gradient(y, self.multipliers, gradient)
 
-    def curve(self, working: Ints, hessian: Floats) -> None:
-        """Write the Hessian over the working variables, damped just enough to be definite."""
-        size, ridge, damping = len(working), self.ridge(), 1e-9 * self.scale()
+    def curve(self, working: Ints, damping: float, hessian: Floats) -> None:
+        """Write the Hessian over the working variables, damped by that much and enough to be definite."""
+        size, ridge, damping = len(working), self.ridge(), damping + 1e-9 * self.scale()
         for a in range(size):
             for b in range(a + 1):
                 hessian[a, b] = 0.0
         self.losses.add_hessian(working, self.multipliers, hessian)
+        normal = self.readings.normal
         for limit, multiplier in enumerate(self.multipliers):
             if self.quote.lowest[limit] < multiplier < self.quote.highest[limit]:
-                self.losses.excess_gradient(limit, working, self.normal)
+                self.losses.excess_gradient(limit, working, normal)
                 stiffness = self.stiffness(limit)
                 for a in range(size):
                     for b in range(a + 1):
-                        hessian[a, b] += stiffness * self.normal[a] * self.normal[b]
+                        hessian[a, b] += stiffness * normal[a] * normal[b]
         for a, i in enumerate(working):
             width = self.region.upper[i] - self.region.lower[i]
-            hessian[a, a] = max(hessian[a, a], 0.0) + 2 * ridge * self.region.firmness[i] + damping / width**2
+            own = max(hessian[a, a], 0.0) * (1 + 1e-11)  # more than rounding can take from a singular one
+            hessian[a, a] = own + 2 * ridge * self.region.firmness[i] + damping / width**2
             for b in range(a):
                 hessian[b, a] = hessian[a, b]
 
-    def blur_error(self, y: Floats, blur: float) -> float:
-        """A bound on how far the blurred value at y lies below the exact one."""
-        self.losses.measure(y, 0.0, self.exact_means)
-        self.losses.measure(y, blur, self.means)
-        error = abs(self.exact_means[0] - self.means[0])
+    def blur_error(self, y: Floats, blur: float, nudged_gradient: Floats) -> float:
+        """What the gap at y, just found with this blur, must be raised by to hold for the exact losses.
+
+        Blurred losses are convex in the decision and the blur together, so their tangent plane bounds the
+        exact ones from below. At y it falls short only by what the rows near a kink contribute.
+        """
+        exact, blurred, nudged = self.readings.exact, self.readings.blurred, self.readings.latest
+        copy(self.readings.latest, blurred)
+        self.losses.measure(y, 0.0, exact)
+        self.differentiate(y, blur * (1 + NUDGE), nudged_gradient)
+        error = abs(exact[0] - blurred[0] - (blurred[0] - nudged[0]) / NUDGE)
         for limit in range(len(self.multipliers)):
-            exact = self.exact_means[1 + limit]
-            error += self.multiplier(limit, exact) * abs(exact - self.means[1 + limit])
+            at = 1 + limit
+            multiplier = self.multipliers[limit] = self.multiplier(limit, blurred[at])
+            shortfall = exact[at] - blurred[at]
+            error += multiplier * abs(shortfall - (blurred[at] - nudged[at]) / NUDGE)
+            error += (self.multiplier(limit, exact[at]) - multiplier) * shortfall
         return error if np.isfinite(error) else np.inf

@@ -1,7 +1,6 @@
-"""A warm-started active-set Newton method for smooth, kinked and linear losses, with a certified gap.
+"""A warm-started active-set Newton method for smooth and linear losses, with a certified gap.
 
-It needs gradients but never the objective's value, which spares portfolios their logarithms. Kinks are
-rounded off, less and less, until what the rounding hides is within the tolerance too.
+It needs gradients but never the objective's value, which spares portfolios their logarithms.
 """
 
 from typing import NamedTuple
@@ -10,61 +9,59 @@ import numpy as np
 
 from keepunder.arrays import Floats, Ints, ints
 from keepunder.jit import compiled, kernel
-from keepunder.solver.lagrangian import Lagrangian
+from keepunder.solver.lagrangian import Lagrangian, Readings, new_readings
 from keepunder.solver.quadratic import Quadratic, new_quadratic
 from keepunder.solver.region import Region
 
-FIRST_BLUR, LAST_BLUR = 1e-2, 1e-11
 BOLD_STEPS = 4  # the first steps on a smooth loss may overshoot a little, which saves most line searches
+REACH = 10.0  # blurs: how far a first step may go where the loss is flat, as it is between two kinks
 
 
 @compiled
 class Workspace(NamedTuple):
     gradient: Floats
+    nudged_gradient: Floats  # at a slightly larger blur
     working: Ints  # the variables being moved
     origin: Floats  # where their step began
     model: Quadratic
-    means: Floats  # these three are the Lagrangian's scratch
-    exact_means: Floats
-    normal: Floats
+    readings: Readings
 
 
 def new_workspace(variables: int, limits: int) -> Workspace:
-    gradient, origin, normal = (np.zeros(variables) for _ in range(3))
-    means, exact_means = np.zeros(1 + limits), np.zeros(1 + limits)
-    return Workspace(gradient, ints(variables), origin, new_quadratic(variables), means, exact_means, normal)
+    gradient, nudged, origin = (np.zeros(variables) for _ in range(3))
+    model, readings = new_quadratic(variables), new_readings(variables, limits)
+    return Workspace(gradient, nudged, ints(variables), origin, model, readings)
 
 
 @kernel
-def minimise(problem: Lagrangian, y: Floats, work: Workspace) -> bool:
-    """Move y, which must lie in the region, to the least point. Tell whether the gap was proved small."""
-    region, kinked = problem.region, problem.losses.kinked
-    blur = FIRST_BLUR if kinked else 0.0
-    problem.differentiate(y, blur, work.gradient)
-    for iteration in range(100 + 10 * len(y) + 400 * kinked):
-        tolerance, level = problem.tolerance(), region.level(y, work.gradient)
+def descend(problem: Lagrangian, y: Floats, work: Workspace, blur: float, rough: bool) -> float:
+    """Go down from y, where the gradient is given. Return the gap left at this blur: infinite on failure.
+
+    A rough descent ends with the first step that is shorter than the blur.
+    """
+    region, reach, stride = problem.region, REACH * blur if blur else np.inf, np.inf
+    for iteration in range(100 + 10 * len(y)):
+        level = region.level(y, work.gradient)
         gap = region.gap(y, work.gradient, level)
-        hidden = problem.blur_error(y, blur) if kinked else 0.0
-        if gap + hidden <= tolerance:
-            return True
-        if gap <= hidden and blur > LAST_BLUR:
-            blur /= 10
-            problem.differentiate(y, blur, work.gradient)
-            continue
+        if gap <= problem.tolerance() * (0.5 if blur else 1.0) or (rough and 2 * stride < blur):
+            return gap
         size = region.choose(y, work.gradient, level, work.working, work.model.low, work.model.high)
         if size == 0:
-            return False
-        _aim(problem, y, work, size)
-        if not _search(problem, y, work, size, blur, iteration < BOLD_STEPS and not kinked):
-            return False
-    return False
+            break
+        aim(problem, y, work, size, gap / reach)
+        length = _search(problem, y, work, size, blur, rough or (iteration < BOLD_STEPS and not blur))
+        if not length:
+            break
+        stride = _stride(region, work, size)
+        reach = 4 * reach if length == 1 else max(length * reach, blur)
+    return np.inf
 
 
 @kernel
-def _aim(problem: Lagrangian, y: Floats, work: Workspace, size: int) -> None:
+def aim(problem: Lagrangian, y: Floats, work: Workspace, size: int, damping: float) -> None:
     """Find where the quadratic model at y is least."""
     model, working, budgeted = work.model, work.working[:size], 0
-    problem.curve(working, model.hessian)
+    problem.curve(working, damping, model.hessian)
     for a, i in enumerate(working):
         work.origin[a] = y[i]
         model.slopes[a] = _slope_within(problem.region, work, a)
@@ -73,11 +70,11 @@ def _aim(problem: Lagrangian, y: Floats, work: Workspace, size: int) -> None:
 
 
 @kernel
-def _search(problem: Lagrangian, y: Floats, work: Workspace, size: int, blur: float, bold: bool) -> bool:
-    """Move toward that point until the slope has eased but not turned. Tell whether that was found."""
+def _search(problem: Lagrangian, y: Floats, work: Workspace, size: int, blur: float, bold: bool) -> float:
+    """Move toward that point until the slope has eased but not turned. Return the share gone, or 0."""
     first = _slope_along(problem.region, work, size)
     if np.isnan(first):
-        return False
+        return 0.0
     allowance = -0.2 * first if bold else min(-0.2 * first, 1e-4 * problem.tolerance())
     near, near_slope, far, far_slope, length = 0.0, first, 1.0, np.nan, 1.0
     for attempt in range(100):
@@ -87,16 +84,16 @@ def _search(problem: Lagrangian, y: Floats, work: Workspace, size: int, blur: fl
         problem.differentiate(y, blur, work.gradient)
         slope = _slope_along(problem.region, work, size)
         if first >= 0:  # the model only swept a rounding error up to its bound
-            return True
+            return length
         if slope <= allowance and (length == 1 or slope >= 0.7 * first):
-            return True
+            return length
         if slope < 0:
             near, near_slope = length, slope
         else:  # NaN, from outside the losses' domain, counts as too far
             far, far_slope = length, slope
         secant = (0.01 * first - near_slope) / (far_slope - near_slope)
         length = near + (far - near) * (secant if attempt % 2 == 0 and 0 < secant < 1 else 0.5)
-    return False
+    return 0.0
 
 
 @kernel
@@ -114,3 +111,12 @@ def _slope_along(region: Region, work: Workspace, size: int) -> float:
         own = _slope_within(region, work, a) - (common if work.working[a] < region.budgeted else 0.0)
         slope += own * (work.model.point[a] - work.origin[a])
     return slope
+
+
+@kernel
+def _stride(region: Region, work: Workspace, size: int) -> float:
+    """The longest move of the whole step, as a share of that variable's range."""
+    stride = 0.0
+    for a, i in enumerate(work.working[:size]):
+        stride = max(stride, abs(work.model.point[a] - work.origin[a]) / (region.upper[i] - region.lower[i]))
+    return stride

@@ -36,10 +36,9 @@ class Quadratic(NamedTuple):
             self.move(i, start[i], size)
             self.fixed[i] = 0
         for _ in range(4 * size):  # one bound at a time is slow, but always goes downhill
-            count = self.list_free(size)
-            if (count == 0 or self.stride(self.free[:count], size, budgeted)) and not self.release(
-                size, budgeted, 1.0
-            ):
+            free = self.free[: self.list_free(size)]
+            arrived = len(free) == 0 or self.stride(free, size, budgeted)
+            if arrived and not self.release(size, budgeted, 1.0):
                 return
 
     def leap(self, size: int, budgeted: int) -> bool:
@@ -51,22 +50,33 @@ class Quadratic(NamedTuple):
             if len(free) == 0:
                 return False
             self.newton_step(free, budgeted, self.step[: len(free)])
-            spilt, taker, stopped = 0.0, -1, False
-            for a, i in enumerate(free):
-                target = self.point[i] + self.step[a]
-                self.move(i, clip(target, self.low[i], self.high[i]), size)
-                if self.point[i] != target:
-                    self.fixed[i], stopped = 1 if target > self.high[i] else -1, True
-                    spilt += (i < budgeted) * (target - self.point[i])
-                elif i < budgeted:
-                    taker = i
-            if budgeted and taker < 0:
+            spilt, stopped = self.peg(free, size, budgeted)
+            if budgeted and self.list_free(budgeted) == 0:
                 return False
             if spilt:  # one variable keeps the budget, even out of bounds, until the next step shares it out
-                self.move(taker, self.point[taker] + spilt, size)
+                self.move(self.free[0], self.point[self.free[0]] + spilt, size)
             if not stopped and not self.release(size, budgeted, 0.0):
                 return True
         return False
+
+    def peg(self, free: Ints, size: int, budgeted: int) -> tuple[float, bool]:
+        """Step, and fix what goes out of bounds. Return the budget spilt, and whether any was fixed.
+
+        As in Bitran and Hax (1981), budgeted variables are fixed on one side only, that of the larger spill:
+        sharing it out may well bring the others back.
+        """
+        lean, spilt, stopped = 0.0, 0.0, False
+        for a, i in enumerate(free):
+            target = self.point[i] + self.step[a]
+            lean += (i < budgeted) * (target - clip(target, self.low[i], self.high[i]))
+        for a, i in enumerate(free):
+            target = self.point[i] + self.step[a]
+            within = clip(target, self.low[i], self.high[i])
+            if within != target and (i >= budgeted or (target - within) * lean >= 0):
+                self.fixed[i], stopped = 1 if target > within else -1, True
+                spilt, target = spilt + (i < budgeted) * (target - within), within
+            self.move(i, target, size)
+        return spilt, stopped
 
     def stride(self, free: Ints, size: int, budgeted: int) -> bool:
         """Take as much of the Newton step as the bounds allow, and tell whether that was all of it."""

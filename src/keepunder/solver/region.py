@@ -7,6 +7,9 @@ import numpy as np
 from keepunder.arrays import Floats, Ints
 from keepunder.jit import compiled
 
+ENTRANTS = 48  # variables that may enter in one step, and one more for each that is free already
+BARS = (0.06, 0.2, 0.4, 0.6, 0.8)  # shares of the keenest urge
+
 
 @compiled
 class Region(NamedTuple):
@@ -70,9 +73,34 @@ class Region(NamedTuple):
     def urge(self, y: Floats, gradient: Floats, level: float, i: int) -> float:
         """How strongly a variable wants to rise, or if negative, to fall."""
         own_level = level if i < self.budgeted else 0.0
-        return max(own_level - self.rising(y, gradient, i), 0.0) - max(
-            self.falling(y, gradient, i) - own_level, 0.0
-        )
+        up, down = own_level - self.rising(y, gradient, i), self.falling(y, gradient, i) - own_level
+        return max(up, 0.0) - max(down, 0.0)
+
+    def is_free(self, y: Floats, gradient: Floats, i: int) -> bool:
+        """Whether a variable lies inside a segment."""
+        return self.rising(y, gradient, i) == self.falling(y, gradient, i)
+
+    def entry_bar(self, y: Floats, gradient: Floats, level: float) -> float:
+        """The urge that a budgeted variable must beat to be moved off an end.
+
+        Once the keenest have moved, most others no longer want to, and a step costs their number cubed.
+        """
+        keenest, room = 0.0, ENTRANTS
+        for i in range(self.budgeted):
+            if self.is_free(y, gradient, i):
+                room += 1
+            else:
+                keenest = max(keenest, abs(self.urge(y, gradient, level, i)))
+        if self.budgeted <= room:
+            return BARS[0] * keenest
+        for share in BARS:
+            entrants = 0
+            for i in range(self.budgeted):
+                if not self.is_free(y, gradient, i):
+                    entrants += abs(self.urge(y, gradient, level, i)) > share * keenest
+            if entrants <= room:
+                break
+        return share * keenest
 
     def choose(
         self, y: Floats, gradient: Floats, level: float, working: Ints, low: Floats, high: Floats
@@ -81,16 +109,10 @@ class Region(NamedTuple):
 
         They are those inside a segment, and of those at an end, the keenest to leave it.
         """
-        keenest, count = 0.0, 0
-        for i in range(self.budgeted):
-            if self.rising(y, gradient, i) != self.falling(y, gradient, i):
-                keenest = max(keenest, abs(self.urge(y, gradient, level, i)))
+        bar, count = self.entry_bar(y, gradient, level), 0
         for i in range(len(y)):
-            urge, free = (
-                self.urge(y, gradient, level, i),
-                self.rising(y, gradient, i) == self.falling(y, gradient, i),
-            )
-            if free or abs(urge) > (keenest / 16 if i < self.budgeted else 0.0):
+            urge = self.urge(y, gradient, level, i)
+            if self.is_free(y, gradient, i) or abs(urge) > (bar if i < self.budgeted else 0.0):
                 working[count], low[count], high[count] = i, self.lower[i], self.upper[i]
                 if self.fees[i] > 0 and (y[i] > self.kinks[i] or (y[i] == self.kinks[i] and urge > 0)):
                     low[count] = max(self.lower[i], self.kinks[i])

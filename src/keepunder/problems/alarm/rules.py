@@ -39,10 +39,9 @@ class AlarmRules(NamedTuple):
         multipliers: Floats,
     ) -> int:
         """Correct the classifiers' log-odds by one Newton step on their errors in each sample."""
-        b = now.t - samples.first
-        for expert, start in enumerate(samples.starts):
+        for expert in range(len(samples.starts)):
             surprise, curvature = 0.0, TRUST
-            for row in samples.rows[b, start : start + samples.sizes[b, expert]]:
+            for row in samples.of(now.t, expert)[0]:
                 expected = samples.table[row, 0]
                 surprise += history.outcomes[row, 0] - expected
                 curvature += expected * (1 - expected)

@@ -18,8 +18,9 @@ from keepunder.problems.alarm import ALARM, BANDS, SCORE
 from keepunder.problems.alarm.rules import outcome_of
 from keepunder.scoring.ensemble import LOG_ODDS, USUAL
 from keepunder.scoring.ranks import GOLDEN
+from keepunder.solver.continuation import minimise
 from keepunder.solver.lagrangian import TOLERANCE, Lagrangian
-from keepunder.solver.newton import Workspace, minimise, new_workspace
+from keepunder.solver.newton import Workspace, new_workspace
 from keepunder.solver.region import Region, box
 
 BAND_WIDTH = 0.7  # in log-odds; the third band starts at the base rate
@@ -70,22 +71,20 @@ class SaddleRules(NamedTuple):
         proposals: Floats,
         multipliers: Floats,
     ) -> int:
-        b, work = now.t - samples.first, self.workspace
+        work = self.workspace
         losses = BandLosses(self.shares[:BANDS], self.shares[BANDS:], self.limit, False, TOLERANCE)
-        for expert, start in enumerate(samples.starts):
-            size, test = samples.sizes[b, expert], proposals[expert, 2:]
+        for expert, size in enumerate(samples.sizes[now.t - samples.first]):
+            test = proposals[expert, 2:]
             if size == 0:
                 fill(test, 0.0)
                 fill(multipliers[expert], 0.0)
                 continue
-            rows = samples.rows[b, start : start + (1 if samples.pooled else size)]
+            rows, _ = samples.of(now.t, expert)
             fill(self.shares, 0.0)
             for row in rows:
                 add_scaled(1 / len(rows), samples.table[row], self.shares)
-            scratch = work.means, work.exact_means, work.normal
-            if not minimise(
-                Lagrangian(losses, self.region, quote, size, multipliers[expert], *scratch), test, work
-            ):
+            problem = Lagrangian(losses, self.region, quote, size, multipliers[expert], work.readings)
+            if not minimise(problem, test, work):
                 return UNSOLVED
         return ADVISED
 

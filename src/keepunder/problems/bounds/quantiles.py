@@ -27,18 +27,15 @@ class Quantiles(NamedTuple):
     def advise(
         self, now: Round, samples: Samples, quote: Quote, proposals: Floats, multipliers: Floats
     ) -> int:
-        terms, b = self.terms, now.t - samples.first
+        terms = self.terms
         self.temper(now.prices, quote)
         tail = terms.slack_cost / (terms.slack_cost + terms.short_cost + total(now.prices))
         for i, side in enumerate(terms.sides):
             farthest = side * terms.safe(now, side)
-            for expert, start in enumerate(samples.starts):
-                rows = samples.rows[b, start : start + samples.sizes[b, expert]]
-                error = (
-                    tail_quantile(samples.table, rows, side, tail)
-                    if len(rows) >= FEWEST
-                    else -side * math.log(tail)
-                )
+            for expert in range(len(samples.starts)):
+                rows, _ = samples.of(now.t, expert)
+                enough = len(rows) >= FEWEST
+                error = tail_quantile(samples.table, rows, side, tail) if enough else -side * math.log(tail)
                 bound = now.context[CENTRE] + now.context[SCALE] * error
                 proposals[expert, i] = max(side * min(side * bound, farthest), terms.floor(now))
         return ADVISED

@@ -16,8 +16,9 @@ from keepunder.engine.samples import Samples
 from keepunder.forecasting.scout import CENTRE, SCALE
 from keepunder.jit import clip, compiled, copy, fill, kernel, total
 from keepunder.problems.bounds.terms import Terms
+from keepunder.solver.continuation import minimise
 from keepunder.solver.lagrangian import TOLERANCE, Lagrangian
-from keepunder.solver.newton import Workspace, minimise, new_workspace
+from keepunder.solver.newton import Workspace, new_workspace
 from keepunder.solver.region import Region, box
 
 MARGIN, CORNER = 0.5, 0.1
@@ -136,9 +137,9 @@ class Saddles(NamedTuple):
     def advise(
         self, now: Round, samples: Samples, quote: Quote, proposals: Floats, multipliers: Floats
     ) -> int:
-        b, centre, scale = now.t - samples.first, now.context[CENTRE], now.context[SCALE]
-        for expert, start in enumerate(samples.starts):
-            rows, y = samples.rows[b, start : start + samples.sizes[b, expert]], self.last[expert]
+        centre, scale = now.context[CENTRE], now.context[SCALE]
+        for expert in range(len(proposals)):
+            (rows, _), y = samples.of(now.t, expert), self.last[expert]
             for i in range(len(rows)):
                 self.errors[i] = clip(samples.table[np.uint32(rows[i]), 0], -WIDEST, WIDEST)
             if len(rows) == 0:
@@ -154,8 +155,8 @@ class Saddles(NamedTuple):
         work, mean = self.workspace, total(errors) / len(errors)
         fill(self.tails.floors, np.inf)
         losses = HingeLosses(self.terms, errors, self.tails, mean, centre, self.ramps, False, TOLERANCE)
-        scratch = work.means, work.exact_means, work.normal
-        return minimise(Lagrangian(losses, self.region, quote, len(errors), multipliers, *scratch), y, work)
+        problem = Lagrangian(losses, self.region, quote, len(errors), multipliers, work.readings)
+        return minimise(problem, y, work)
 
     def stand_ins(self, now: Round, outcome: float, proposal: Floats, losses: Floats) -> None:
         terms, scale, outcome = self.terms, now.context[SCALE], _within_reach(now, outcome)

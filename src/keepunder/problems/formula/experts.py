@@ -9,9 +9,10 @@ from keepunder.engine.parts import ADVISED, UNSOLVED, Quote
 from keepunder.engine.samples import Samples
 from keepunder.formulas import Kernels, Program
 from keepunder.jit import add_scaled, compiled, copy, fill, kernel
+from keepunder.solver.continuation import minimise
 from keepunder.solver.ellipsoid import enclose
 from keepunder.solver.lagrangian import TOLERANCE, Lagrangian
-from keepunder.solver.newton import Workspace, minimise, new_workspace
+from keepunder.solver.newton import Workspace, new_workspace
 from keepunder.solver.region import Region, box
 
 
@@ -58,39 +59,37 @@ def new_experts(program: Program, bounds: Floats, start: Floats, count: int) -> 
 
 @compiled
 class FormulaLosses(NamedTuple):
-    kernels: Kernels
+    """The losses on the sample that is laid out in the experts' scratch."""
+
+    own: Experts
+    given: Floats
+    size: int
     kinked: bool
     tolerance: float
-    bounds: Floats
-    given: Floats
-    columns: Floats
-    counts: Floats
-    size: int
-    gradients: Floats
-    hessians: Floats
 
     def measure(self, y: Floats, blur: float, means: Floats) -> None:
-        self.kernels.means(
-            y, self.given, self.columns, self.counts, self.size, blur, means, self.gradients, self.hessians
+        own = self.own
+        own.kernels.means(
+            y, self.given, own.columns, own.counts, self.size, blur, means, own.gradients, own.hessians
         )
-        add_scaled(-1.0, self.bounds, means[1:])
+        add_scaled(-1.0, own.bounds, means[1:])
 
     def add_gradient(self, y: Floats, multipliers: Floats, gradient: Floats) -> None:
-        add_scaled(1.0, self.gradients[0], gradient)
+        add_scaled(1.0, self.own.gradients[0], gradient)
         for limit, multiplier in enumerate(multipliers):
             if multiplier:
-                add_scaled(multiplier, self.gradients[1 + limit], gradient)
+                add_scaled(multiplier, self.own.gradients[1 + limit], gradient)
 
     def add_hessian(self, working: Ints, multipliers: Floats, hessian: Floats) -> None:
         for loss in range(1 + len(multipliers)):
             if weight := multipliers[loss - 1] if loss else 1.0:
                 for a, i in enumerate(working):
                     for b in range(a + 1):
-                        hessian[a, b] += weight * self.hessians[loss, i, working[b]]
+                        hessian[a, b] += weight * self.own.hessians[loss, i, working[b]]
 
     def excess_gradient(self, limit: int, working: Ints, gradient: Floats) -> None:
         for a, i in enumerate(working):
-            gradient[a] = self.gradients[1 + limit, i]
+            gradient[a] = self.own.gradients[1 + limit, i]
 
 
 @kernel
@@ -104,42 +103,20 @@ def consult(
     multipliers: Floats,
 ) -> int:
     """Write each expert's decision into the head of its proposal."""
-    b, done, work = t - samples.first, 0, experts.workspace
-    for expert, start in enumerate(samples.starts):
-        size, y = samples.sizes[b, expert], experts.last[expert]
-        if expert == 0 or start != samples.starts[expert - 1]:
-            done = 0
+    work = experts.workspace
+    for expert, size in enumerate(samples.sizes[t - samples.first]):
         if size == 0:
             copy(experts.start, proposals[expert])
             fill(multipliers[expert], 0.0)
             continue
-        rows = samples.rows[b, start : start + (1 if samples.pooled else size)]
-        losses = FormulaLosses(
-            experts.kernels,
-            experts.kinked,
-            TOLERANCE,
-            experts.bounds,
-            given,
-            experts.columns,
-            experts.counts,
-            _gather(experts, samples.table, rows, done),
-            experts.gradients,
-            experts.hessians,
-        )
-        problem = Lagrangian(
-            losses,
-            experts.region,
-            quote,
-            size,
-            multipliers[expert],
-            work.means,
-            work.exact_means,
-            work.normal,
-        )
+        rows, shared = samples.of(t, expert)
+        width = _gather(experts, samples.table, rows, shared)
+        losses = FormulaLosses(experts, given, width, experts.kinked, TOLERANCE)
+        problem = Lagrangian(losses, experts.region, quote, size, multipliers[expert], work.readings)
+        y = experts.last[expert]
         if not (minimise(problem, y, work) or enclose(problem, y, work)):
             return UNSOLVED
         copy(y, proposals[expert])
-        done = len(rows)
     return ADVISED
 
 

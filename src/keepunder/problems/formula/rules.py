@@ -18,10 +18,8 @@ from keepunder.problems.formula import Formula
 from keepunder.problems.formula.experts import Experts, consult, new_experts
 
 INSET = 0.01  # of their reach: probes stay inside the box, since a loss may be infinite on its edge
-NEARBY = (
-    0.02,
-    0.2,
-)  # steered prices start from the slopes within these shares of the box and of a decision's size
+# Steered prices start from the slopes within these shares of the box and of a decision's size.
+NEARBY = (0.02, 0.2)
 
 
 @compiled

@@ -14,6 +14,7 @@ from keepunder.formulas import Loss, Program, check_convex, compile_losses, name
 from keepunder.limits import Limit
 from keepunder.problems.base import Where
 from keepunder.problems.formula import Formula
+from keepunder.text import folded
 
 THOROUGH_ROWS = 30  # later rows are tried for convexity more lightly
 
@@ -90,9 +91,9 @@ class Statement:
 
     def _spelt(self, columns: Sequence[str]) -> list[str]:
         """The columns as the formulas spell them. One that they do not use gets a name that none can."""
-        folded = {name.casefold(): name for name in self.columns}
+        spellings = {folded(name): name for name in self.columns}
         return [
-            name if name in self.columns else folded.get(name.casefold(), f"({name})") for name in columns
+            name if name in self.columns else spellings.get(folded(name), f"({name})") for name in columns
         ]
 
     def check_known(self, known: Floats, layout: Layout, where: Where) -> None:
@@ -107,7 +108,7 @@ class Statement:
     def checked_rows(self, targets: Floats, known: Floats, layout: Layout, carry: Floats) -> Floats:
         """Refuse a loss that is not convex on these rows. A row with any outcome missing is not scored."""
         whole = np.asarray(~np.isnan(targets).any(axis=1))
-        before = 0 if math.isnan(carry[0]) else int(carry[0])
+        before = 0 if math.isnan(carry[0]) else int(carry[0])  # all that is carried is the count of rows
         carry[0] = before + len(targets)
         lows, highs = zip(*self._decision.values(), strict=True)
         all_whole = np.count_nonzero(whole) == len(whole)

@@ -78,6 +78,8 @@ class Portfolio(Problem):
             raise SettingError("--short, --leverage and --worst-case all need cash: leave out --no-cash")
         if self.volatility and self.rate > self.volatility / 2:
             raise SettingError("--rate is per period, and must be less than half of --volatility")
+        if self.matcher and self.method in PRESETS:
+            raise SettingError(f"--matcher does not apply to --method {self.method}, which has its own")
         if self.cvar_level < 0.5:
             raise SettingError("--cvar-level must be at least 50%: for the worst 5% of periods, write 95%")
 
@@ -86,25 +88,11 @@ class Portfolio(Problem):
         limits, tail = [], self.tail
         if self.cvar:
             name = f"CVaR({100 * self.cvar_level:g}%)"
+            spread = 0.4 * self.cvar / tail**0.5  # a loss in the tail passes its threshold by about 40%
+            limits.append(Limit(name, self.cvar, Measure.CVAR, tail, spread, SLACK_PRICE))
+        if bound := self.volatility:
             limits.append(
-                Limit(
-                    name,
-                    self.cvar,
-                    Measure.CVAR,
-                    tail,
-                    spread=self.cvar * 0.4 / tail**0.5,
-                    slack_price=SLACK_PRICE,
-                )
-            )
-        if self.volatility:
-            limits.append(
-                Limit(
-                    "volatility",
-                    self.volatility,
-                    Measure.DEVIATION,
-                    spread=self.volatility**2,
-                    slack_price=SLACK_PRICE,
-                )
+                Limit("volatility", bound, Measure.DEVIATION, spread=bound**2, slack_price=SLACK_PRICE)
             )
         return limits
 

@@ -43,10 +43,9 @@ class Ahead:
 def _answer(
     experts: Experts, history: History, samples: Samples, quote: Quote, answers: Floats, multipliers: Floats
 ) -> bool:
+    none = quote.lowest  # these experts heed neither prices nor what was played
     for b in range(len(answers)):
-        now = Round(
-            samples.first + b, samples.context[b], quote.lowest, quote.lowest, quote.lowest, multipliers
-        )
+        now = Round(samples.first + b, samples.context[b], none, none, none, answers[b, :0])
         experts.mandate.open(now.context)
         if consult(experts, now, history, samples, quote, answers[b], multipliers) != ADVISED:
             return False

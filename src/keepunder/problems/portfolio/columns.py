@@ -30,15 +30,17 @@ class Columns(NamedTuple):
         """Take in a sample, whose first `done` rows are the last one."""
         add_rows(table, rows, done, self.totals)
         fill(self.weights[done : len(rows)], 0.0)
-        for asset in range(len(self.copied) if done == 0 else 0):
-            self.copied[asset], self.weighted[asset], self.doubt[asset] = 0, 0.0, 0.0
+        if done == 0:
+            for asset in range(len(self.copied)):
+                self.copied[asset], self.weighted[asset], self.doubt[asset] = 0, 0.0, 0.0
 
     def fetch(self, table: Floats, rows: Rows, asset: int) -> None:
         done = self.copied[asset]
         if done == len(rows):
             return
-        for other in range(len(self.copied) if done == 0 else 0):
-            self.multiplied[max(asset, other), min(asset, other)] = 0
+        if done == 0:
+            for other in range(len(self.copied)):
+                self.multiplied[max(asset, other), min(asset, other)] = 0
         source, new, target = table[:, asset], rows[done:], self.returns[asset, done:]
         for i in range(len(new)):
             target[i] = source[np.uint32(new[i])]

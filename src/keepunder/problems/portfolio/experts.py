@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from keepunder.arrays import Floats
+from keepunder.arrays import Floats, Rows
 from keepunder.engine.history import History
 from keepunder.engine.journal import Round
 from keepunder.engine.parts import ADVISED, UNSOLVED, Quote
@@ -14,11 +14,12 @@ from keepunder.problems.portfolio import PRESETS, Portfolio
 from keepunder.problems.portfolio.book import Book
 from keepunder.problems.portfolio.columns import Columns, new_columns
 from keepunder.problems.portfolio.losses import PortfolioLosses, Risk, Scratch, new_scratch
-from keepunder.problems.portfolio.mandate import Mandate, new_mandate
+from keepunder.problems.portfolio.mandate import THRESHOLD, Mandate, new_mandate
+from keepunder.solver.continuation import minimise
 from keepunder.solver.lagrangian import Lagrangian
-from keepunder.solver.newton import Workspace, minimise, new_workspace
+from keepunder.solver.newton import Workspace, new_workspace
 
-TURNOVER, THRESHOLD = -2, -1  # a proposal is the weights, then the expert's own turnover and CVaR threshold
+TURNOVER = -2  # a proposal is the weights, then the expert's own turnover, then its CVaR threshold
 TOLERANCE = 2e-5  # of a typical move: a few thousandths of a basis point a day
 HORIZONS = (1.0, 8.0, 2.0, 16.0, 4.0)  # dealt out to the experts when there is a fee
 CORNER = (0.5, 0.9)  # the default method rounds off CVaR's corner between these shares of the limit
@@ -58,66 +59,66 @@ def consult(
     multipliers: Floats,
 ) -> int:
     """Write the proposals of the experts that have samples."""
-    book, mandate, y, region = experts.book, experts.mandate, experts.y, experts.mandate.region
-    b, done, heeds_fees = now.t - samples.first, 0, experts.heeds_fees
-    for expert, start in enumerate(samples.starts):
+    for expert in range(len(samples.starts)):
         if expert < samples.answers.shape[1]:
-            copy(samples.answers[b, expert], proposals[expert])
+            copy(samples.answers[now.t - samples.first, expert], proposals[expert])
             continue
-        rows = samples.rows[b, start : start + samples.sizes[b, expert]]
-        if expert == 0 or start != samples.starts[expert - 1]:
-            done = 0
-        if heeds_fees:
-            book.holdings(experts.last[expert], now, history, experts.held)
-            mandate.to_legs(experts.held, region.kinks)
-            copy(region.kinks[:-1], y)
-        elif done == 0 and (
-            expert == 0 or not experts.calibrated
-        ):  # else the last answer is the better guess
-            mandate.to_legs(experts.last[expert], y)
+        rows, shared = samples.of(now.t, expert)
+        _guess(experts, expert, now, history, shared > 0)
         if len(rows) == 0:
             fill(multipliers[expert], 0.0)
             _starting_point(experts)
-        elif len(rows) > done or experts.calibrated or heeds_fees:
-            mandate.repair(y)
-            experts.columns.extend(samples.table, rows, done)
+        elif len(rows) == shared and not (experts.calibrated or experts.heeds_fees):  # the last answer stands
+            copy(multipliers[expert - 1], multipliers[expert])
+        else:
+            experts.columns.extend(samples.table, rows, shared)
             if experts.calibrated:
                 _calibrate(experts, now.context, experts.horizons[expert], len(rows))
-            kinked = experts.saddle and experts.risk.cvar_at >= 0
-            losses = PortfolioLosses(
-                samples.table,
-                rows,
-                mandate.factors,
-                experts.shifts,
-                region.kinks,
-                experts.columns,
-                experts.scratch,
-                experts.risk,
-                book.rate,
-                experts.saddle,
-                kinked,
-                TOLERANCE,
-            )
-            work = experts.workspace
-            problem = Lagrangian(
-                losses,
-                region,
-                quote,
-                len(rows),
-                multipliers[expert],
-                work.means,
-                work.exact_means,
-                work.normal,
-            )
-            if not minimise(problem, y, work):
+            if not _solve(experts, samples.table, rows, quote, multipliers[expert]):
                 return UNSOLVED
-        else:
-            copy(multipliers[expert - 1], multipliers[expert])
-        done = len(rows)
-        mandate.to_weights(y, proposals[expert])
-        proposals[expert, TURNOVER] = book.turnover(proposals[expert], experts.held) if heeds_fees else 0.0
-        proposals[expert, THRESHOLD] = y[-1]
+        _propose(experts, proposals[expert])
     return ADVISED
+
+
+@kernel
+def _guess(experts: Experts, expert: int, now: Round, history: History, nested: bool) -> None:
+    """Start from the holdings if moving costs, or from the last expert's answer if its problem was alike."""
+    mandate = experts.mandate
+    if experts.heeds_fees:
+        experts.book.holdings(experts.last[expert], now, history, experts.held)
+        mandate.to_legs(experts.held, mandate.region.kinks)
+        copy(mandate.region.kinks[:THRESHOLD], experts.y)
+    elif expert == 0 or not (nested or experts.calibrated):
+        mandate.to_legs(experts.last[expert], experts.y)
+
+
+@kernel
+def _solve(experts: Experts, table: Floats, rows: Rows, quote: Quote, multipliers: Floats) -> bool:
+    mandate, work = experts.mandate, experts.workspace
+    losses = PortfolioLosses(
+        table=table,
+        rows=rows,
+        factors=mandate.factors,
+        shifts=experts.shifts,
+        held=mandate.region.kinks,
+        columns=experts.columns,
+        scratch=experts.scratch,
+        risk=experts.risk,
+        rate=experts.book.rate,
+        saddle=experts.saddle,
+        kinked=experts.saddle and experts.risk.cvar_at >= 0,
+        tolerance=TOLERANCE,
+    )
+    mandate.repair(experts.y)
+    problem = Lagrangian(losses, mandate.region, quote, len(rows), multipliers, work.readings)
+    return minimise(problem, experts.y, work)
+
+
+@kernel
+def _propose(experts: Experts, proposal: Floats) -> None:
+    experts.mandate.to_weights(experts.y, proposal)
+    proposal[TURNOVER] = experts.book.turnover(proposal, experts.held) if experts.heeds_fees else 0.0
+    proposal[THRESHOLD] = experts.y[THRESHOLD]
 
 
 @kernel
@@ -127,17 +128,18 @@ def _calibrate(experts: Experts, context: Floats, horizon: float, rows: int) -> 
     Over a horizon of several rounds, a fee and a passing signal count once, and the premium each time.
     """
     mandate, columns = experts.mandate, experts.columns
+    signals, premium = context[mandate.assets :], context[-1]
     for leg, factor in enumerate(mandate.factors):
         asset = leg % mandate.assets
-        expected = context[-1] + context[mandate.assets + asset] / horizon
+        expected = premium + signals[asset] / horizon
         experts.shifts[leg] = factor * (expected - columns.totals[0, asset] / rows)
         mandate.region.fees[leg] = experts.book.fee / horizon
 
 
 @kernel
 def _starting_point(experts: Experts) -> None:
-    fill(experts.y[:-1], 0.0)
-    experts.y[-1] = experts.mandate.region.centre[-1]
+    fill(experts.y[:THRESHOLD], 0.0)
+    experts.y[THRESHOLD] = experts.mandate.region.centre[THRESHOLD]
     if experts.starts_invested:
         experts.mandate.equal_weights(experts.y, 1.0)
 

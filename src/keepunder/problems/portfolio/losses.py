@@ -11,6 +11,7 @@ import numpy as np
 from keepunder.arrays import Flags, Floats, Ints, Rows
 from keepunder.jit import add_scaled, clip, compiled, dot, fill, kernel, total
 from keepunder.problems.portfolio.columns import Columns
+from keepunder.problems.portfolio.mandate import THRESHOLD, UNUSED
 
 FLOOR = 1e-3  # below this share of wealth the logarithm goes on as a parabola, so that leverage meets no pole
 BENT = 0.2  # a row whose return is farther than this from zero has a curvature of its own
@@ -85,7 +86,7 @@ class PortfolioLosses(NamedTuple):
             if y[leg] != 0:
                 columns.fetch(self.table, self.rows, self.asset(leg))
                 add_scaled(y[leg] * factor, columns.returns[self.asset(leg), :size], scores)
-        threshold, width = y[-1], max(risk.rounding, blur * risk.cvar, 1e-100)
+        threshold, width = y[THRESHOLD], max(risk.rounding, blur * risk.cvar, 1e-100)
         self.scratch.corner[0], self.scratch.corner[1] = threshold, width
         if self.saddle and risk.cvar_at >= 0:
             beyond = 0.0
@@ -102,45 +103,42 @@ class PortfolioLosses(NamedTuple):
         return tail_price, multipliers[risk.volatility_at] if risk.volatility_at >= 0 else 0.0
 
     def add_gradient(self, y: Floats, multipliers: Floats, gradient: Floats) -> None:
-        size, scratch = len(self.rows), self.scratch
-        scores, slopes = scratch.scores[:size], scratch.slopes[:size]
         tail_price, square_price = self.prices(multipliers)
-        threshold, steepness, in_tail, summed = scratch.corner[0], 1 / scratch.corner[1], 0.0, 0.0
-        for i in range(size):  # each slope is kept as its excess over -1, the logarithm's own at zero
-            inverse, beyond = (
-                1 / max(1 + scores[i], FLOOR),
-                clip((-scores[i] - threshold) * steepness, 0.0, 1.0),
-            )
-            slope = (
-                1
-                + inverse * ((1 + scores[i]) * inverse - 2)
-                + 2 * square_price * scores[i]
-                - tail_price * beyond
-            )
-            slopes[i], summed, in_tail = slope, summed + slope, in_tail + beyond
-        gradient[-1] += tail_price * (self.risk.tail - in_tail / size)
-        self.columns.reweigh(slopes)
-
-        mean_slope, dearest = summed / size - 1, 0.0 if y[-2] > 0 else -np.inf
+        mean_slope, in_tail = self.weigh_rows(tail_price, square_price)
+        gradient[THRESHOLD] += tail_price * (self.risk.tail - in_tail)
+        dearest = 0.0 if y[UNUSED] > 0 else -np.inf
         for leg in range(len(self.factors)):
-            if y[leg] > 0 or self.held[leg] > 0 or scratch.moved[leg]:
+            if self.in_play(y, leg):
                 self.columns.weigh_exactly(self.table, self.rows, self.asset(leg))
                 gradient[leg] += self.least_gradient(leg, mean_slope)
                 dearest = max(dearest, gradient[leg]) if y[leg] > 0 else dearest
-        for leg, factor in enumerate(
-            self.factors
-        ):  # a bound will do for a leg that is dearer than all those held
-            if not (y[leg] > 0 or self.held[leg] > 0 or scratch.moved[leg]):
+        for leg, factor in enumerate(self.factors):
+            if not self.in_play(y, leg):  # a bound will do for a leg that is dearer than all those held
                 if factor != 0 and self.least_gradient(leg, mean_slope) <= dearest:
                     self.columns.weigh_exactly(self.table, self.rows, self.asset(leg))
                 gradient[leg] += self.least_gradient(leg, mean_slope)
 
+    def in_play(self, y: Floats, leg: int) -> bool:
+        return y[leg] > 0 or self.held[leg] > 0 or self.scratch.moved[leg]
+
+    def weigh_rows(self, tail_price: float, square_price: float) -> tuple[float, float]:
+        """Weigh each row by the priced loss's slope there. Return the mean slope, and the tail's share."""
+        size, scratch = len(self.rows), self.scratch
+        scores, slopes = scratch.scores[:size], scratch.slopes[:size]
+        threshold, steepness, in_tail, summed = scratch.corner[0], 1 / scratch.corner[1], 0.0, 0.0
+        for i in range(size):  # each slope is kept as its excess over -1, the logarithm's own at zero
+            inverse = 1 / max(1 + scores[i], FLOOR)
+            beyond = clip((-scores[i] - threshold) * steepness, 0.0, 1.0)
+            growth = 1 + inverse * ((1 + scores[i]) * inverse - 2)
+            slope = growth + 2 * square_price * scores[i] - tail_price * beyond
+            slopes[i], summed, in_tail = slope, summed + slope, in_tail + beyond
+        self.columns.reweigh(slopes)
+        return summed / size - 1, in_tail / size
+
     def least_gradient(self, leg: int, mean_slope: float) -> float:
         columns, factor, asset = self.columns, self.factors[leg], self.asset(leg)
-        summed = (
-            factor * (columns.weighted[asset] - columns.totals[0, asset]) - abs(factor) * columns.doubt[asset]
-        )
-        return summed / len(self.rows) + self.shifts[leg] * mean_slope
+        summed = factor * (columns.weighted[asset] - columns.totals[0, asset])
+        return (summed - abs(factor) * columns.doubt[asset]) / len(self.rows) + self.shifts[leg] * mean_slope
 
     def add_hessian(self, working: Ints, multipliers: Floats, hessian: Floats) -> None:
         """Most rows have about the same curvature. Their part comes from sums that nested samples share."""
@@ -156,15 +154,13 @@ class PortfolioLosses(NamedTuple):
             mean = self.factors[leg] * columns.totals[0, asset] / size
             for b, other in enumerate(working[: a + 1]):
                 other_mean = self.factors[other] * columns.totals[0, self.asset(other)] / size
-                moment = (
-                    self.factors[leg]
-                    * self.factors[other]
-                    * columns.product(asset, self.asset(other), size)
-                    / size
-                )
+                product = columns.product(asset, self.asset(other), size)
+                moment = self.factors[leg] * self.factors[other] * product / size
                 moment += (mean + self.shifts[leg]) * self.shifts[other] + self.shifts[leg] * other_mean
                 hessian[a, b] += (1 + 2 * square_price) * moment
-        self.add_special_rows(working, self.find_special_rows(tail_price), hessian)
+        count = self.find_special_rows(tail_price)
+        if count:
+            self.add_special_rows(working, count, hessian)
 
     def find_special_rows(self, tail_price: float) -> int:
         """List the rows on CVaR's corner or far along the logarithm, and return their number."""
@@ -173,7 +169,9 @@ class PortfolioLosses(NamedTuple):
         any_far = False
         for i in range(len(scores)):
             any_far |= abs(scores[i]) > BENT
-        for i in range(len(scores) if any_far or tail_price else 0):
+        if not (any_far or tail_price):
+            return 0
+        for i in range(len(scores)):
             scratch.special[np.uint32(count)] = i
             count += (abs(scores[i]) > BENT) | (abs(scores[i] + threshold + width / 2) < width / 2)
         for k, i in enumerate(scratch.special[:count]):
@@ -185,7 +183,7 @@ class PortfolioLosses(NamedTuple):
     def add_special_rows(self, working: Ints, count: int, hessian: Floats) -> None:
         scratch, legs = self.scratch, len(self.factors)
         special, bent, corners = scratch.special[:count], scratch.bent[:count], scratch.slopes[:count]
-        for a, leg in enumerate(working[: len(working) if count else 0]):
+        for a, leg in enumerate(working):
             if leg < legs:
                 returns, tips = self.columns.returns[self.asset(leg)], scratch.tips[a]
                 factor, shift = self.factors[leg], self.shifts[leg]
@@ -204,9 +202,8 @@ class PortfolioLosses(NamedTuple):
         scores, slopes, is_cvar = scratch.scores[:size], scratch.slopes[:size], limit == self.risk.cvar_at
         threshold, steepness, depth = scratch.corner[0], 1 / scratch.corner[1], -1 / self.risk.tail
         for i in range(size):
-            slopes[i] = (
-                depth * clip((-scores[i] - threshold) * steepness, 0.0, 1.0) if is_cvar else 2 * scores[i]
-            )
+            beyond = clip((-scores[i] - threshold) * steepness, 0.0, 1.0)
+            slopes[i] = depth * beyond if is_cvar else 2 * scores[i]
         mean_slope = total(slopes) / size
         for a, leg in enumerate(working):
             if leg < legs:

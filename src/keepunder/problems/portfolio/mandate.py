@@ -14,6 +14,7 @@ from keepunder.jit import clip, compiled, fill, total
 from keepunder.problems.portfolio import Portfolio
 from keepunder.solver.region import Region
 
+UNUSED, THRESHOLD = -2, -1
 LEFT_AT_WORST = 0.1  # of the wealth, after a round in which every position makes the stated worst move
 
 
@@ -32,7 +33,8 @@ class Mandate(NamedTuple):
         for leg in range(len(self.factors)):
             self.factors[leg] = scales[leg] if leg < self.assets else -scales[leg - self.assets]
             upper[leg] = self.max_weight if self.factors[leg] else 0.0
-        upper[-2] = 2 * self.leverage if self.has_cash else max(self.leverage - total(upper[:-2]), 0.0)
+        unplaceable = max(self.leverage - total(upper[:UNUSED]), 0.0)
+        upper[UNUSED] = 2 * self.leverage if self.has_cash else unplaceable
 
     def to_legs(self, weights: Floats, y: Floats) -> None:
         for leg in range(len(self.factors)):
@@ -44,16 +46,16 @@ class Mandate(NamedTuple):
 
     def repair(self, y: Floats) -> None:
         """Bring the legs into the region, changing little."""
-        upper, legs = self.region.upper, y[:-2]
+        upper, legs = self.region.upper, y[:UNUSED]
         for leg in range(len(legs)):
             legs[leg] = min(legs[leg], upper[leg])
         unused = self.leverage - total(legs)
-        y[-2] = clip(unused, 0.0, upper[-2]) if unused > 1e-12 else 0.0
+        y[UNUSED] = clip(unused, 0.0, upper[UNUSED]) if unused > 1e-12 else 0.0
         if unused < -1e-14:
             for leg in range(len(legs)):
                 legs[leg] *= self.leverage / (self.leverage - unused)
-        elif unused - y[-2] > 1e-12:  # no cash is allowed, so the rest goes where there is room
-            filled = (unused - y[-2]) / (total(upper[:-2]) - total(legs))
+        elif unused - y[UNUSED] > 1e-12:  # no cash is allowed, so the rest goes where there is room
+            filled = (unused - y[UNUSED]) / (total(upper[:UNUSED]) - total(legs))
             for leg in range(len(legs)):
                 legs[leg] += filled * (upper[leg] - legs[leg])
 
@@ -61,7 +63,7 @@ class Mandate(NamedTuple):
         tradable = 0
         for asset in range(self.assets):
             tradable += self.factors[asset] != 0
-        fill(y[:-2], 0.0)
+        fill(y[:UNUSED], 0.0)
         fill(y[: self.assets], invested / max(tradable, 1))
         self.repair(y)
 
@@ -78,7 +80,7 @@ def new_mandate(problem: Portfolio, assets: int, thresholds: tuple[float, float]
     legs, (lowest, highest) = assets * (1 + problem.short), thresholds
     lower, upper, kinks, fees, centre, firmness = (np.zeros(legs + 2) for _ in range(6))
     fees[:legs], firmness[:legs] = problem.fee * problem.heeds_fees, 1.0
-    lower[-1], upper[-1], centre[-1] = lowest, highest, (lowest + highest) / 2
-    firmness[-1] = (highest - lowest) ** -2 if highest > lowest else 0.0
+    lower[THRESHOLD], upper[THRESHOLD], centre[THRESHOLD] = lowest, highest, (lowest + highest) / 2
+    firmness[THRESHOLD] = (highest - lowest) ** -2 if highest > lowest else 0.0
     region = Region(lower, upper, legs + 1, kinks, fees, centre, firmness)
     return Mandate(region, np.zeros(legs), assets, leverage, max_weight, problem.cash)

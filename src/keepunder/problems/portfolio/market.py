@@ -59,9 +59,8 @@ class Market(NamedTuple):
             usually += slow[asset] / (self.counts[1] * assets)
         for asset in range(assets):
             usual = (slow[asset] + 5 * usually) / (self.counts[1] + 5)
-            variance = OWN * quick[asset] / self.counts[0] + usual * (
-                COMMON * lately / usually + 1 - OWN - COMMON
-            )
+            weather = COMMON * lately / usually + 1 - OWN - COMMON
+            variance = OWN * quick[asset] / self.counts[0] + usual * weather
             scales[asset] = (np.sqrt(variance) if usually > 0 else FIRST_VOLATILITY) if self.scaled else 1.0
 
 

@@ -21,6 +21,8 @@ TRENDS = (0.0, 0.5, 0.8, 0.95, 0.995)  # an asset's own returns, averaged with t
 PREMIUM = 0.03  # the mean return expected before any evidence: a Sharpe ratio of about 0.5 on daily data
 DOUBT = 5_000.0  # as many imagined observations say that a signal is worthless
 LINK_DOUBT = 1_000.0  # and as many rounds, that one asset does not lead another
+ECHO_DOUBT = 100.0  # or follow itself
+SAMPLE_DOUBT = 30.0  # and as many rows in each sample, that its mean is just the premium
 FADE = 0.9998  # of what was learnt, in each round
 SLACK = 8  # rounds beyond the stated delay for which signals are kept to be learnt from
 
@@ -72,7 +74,7 @@ class Links(NamedTuple):
 
     def predict(self, last: Floats, from_own: Floats, from_all: Floats) -> None:
         for asset in range(len(last)):
-            from_own[asset] = last[asset] * self.products[asset] / (self.squares[asset] + 100)
+            from_own[asset] = last[asset] * self.products[asset] / (self.squares[asset] + ECHO_DOUBT)
             from_all[asset] = dot(self.slopes[asset], last)
 
 
@@ -116,14 +118,13 @@ class Outlook(NamedTuple):
         for i in range(len(TRENDS)):
             copy(self.trends[i], signals[i])
         self.links.predict(self.trends[0], signals[len(TRENDS)], signals[len(TRENDS) + 1])
-        done, premium = 0, self.premium()
-        for expert, start in enumerate(samples.starts):
-            rows = samples.rows[t - samples.first, start:][: samples.sizes[t - samples.first, expert]]
-            done = done if expert and start == samples.starts[expert - 1] else 0
-            add_rows(samples.table, rows, done, self.sums)
-            done = len(rows)
+        premium = self.premium()
+        for expert in range(len(samples.starts)):
+            rows, shared = samples.of(t, expert)
+            add_rows(samples.table, rows, shared, self.sums)
+            means = signals[len(TRENDS) + 2 + expert]
             for asset, summed in enumerate(self.sums[0]):
-                signals[len(TRENDS) + 2 + expert, asset] = (summed - done * premium) / (done + 30)
+                means[asset] = (summed - len(rows) * premium) / (len(rows) + SAMPLE_DOUBT)
 
     def predict(self, signals: Floats, expected: Floats) -> None:
         fill(expected, 0.0)

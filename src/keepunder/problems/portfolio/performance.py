@@ -53,10 +53,8 @@ def paths(problem: Portfolio, record: Record) -> dict[str, Path]:
         "buy and hold": stakes / stakes.sum(axis=1, keepdims=True),
     }
     # For each round and asset, the round after the last in which it traded.
-    now, paused = (
-        np.arange(record.rounds)[:, None],
-        np.isnan(returns) & (record.history.seen_at[every, None] != NEVER),
-    )
+    now = np.arange(record.rounds)[:, None]
+    paused = np.isnan(returns) & (record.history.seen_at[every, None] != NEVER)
     began = np.maximum.accumulate(np.where(np.roll(paused, 1, axis=0), 0, now))
     began = np.where(began > 0, began, now)[rounds]
     return {

@@ -11,12 +11,14 @@ from keepunder.engine.parts import TOO_EARLY, Quote
 from keepunder.engine.samples import Samples
 from keepunder.jit import compiled, copy, fill
 from keepunder.problems.portfolio import Portfolio
-from keepunder.problems.portfolio.experts import THRESHOLD, TURNOVER, Experts, consult, new_experts
+from keepunder.problems.portfolio.experts import TURNOVER, Experts, consult, new_experts
 from keepunder.problems.portfolio.losses import FLOOR, hinge
+from keepunder.problems.portfolio.mandate import THRESHOLD
 
 EQUAL_WEIGHTS, HOLDING_STILL, CASH = range(3)  # the plain experts, after those with samples
 CVAR_IN_DEVIATIONS = 2.4  # for returns with moderately heavy tails
 IMAGINED_ROWS = 10.0
+MARKET_FADE = 0.98  # in each round, of the market's volatility as the equal-weights expert remembers it
 PRESUMED_MOVE = 5.0  # with no stated worst case: every position goes wrong by this many volatilities
 RISK_AGAINST_GROWTH = 20.0  # a period's risk is about this many times its growth, which starts the prices
 
@@ -48,9 +50,8 @@ class PortfolioRules(NamedTuple):
         status = consult(experts, now, history, samples, quote, proposals, multipliers)
         for expert in range(len(proposals)):
             if expert >= len(samples.starts):
-                self.advise_plainly(
-                    now, history, expert - len(samples.starts), experts.last[expert], proposals[expert]
-                )
+                kind = expert - len(samples.starts)
+                self.advise_plainly(now, history, kind, experts.last[expert], proposals[expert])
             copy(proposals[expert], experts.last[expert])
         return status
 
@@ -69,17 +70,17 @@ class PortfolioRules(NamedTuple):
     def advise_plainly(self, now: Round, history: History, kind: int, last: Floats, proposal: Floats) -> None:
         book, mandate, held, y = self.experts.book, self.experts.mandate, self.experts.held, self.experts.y
         book.holdings(now.previous if kind == HOLDING_STILL else last, now, history, held)
-        fill(y[:-1], 0.0)
+        fill(y[:THRESHOLD], 0.0)
         if kind == EQUAL_WEIGHTS:
             volatility = np.sqrt(self.market_moves[0] / self.market_moves[1])
-            mandate.equal_weights(
-                y, self.plain_volatility / volatility if volatility > self.plain_volatility else 1.0
-            )
+            invested = self.plain_volatility / volatility if volatility > self.plain_volatility else 1.0
+            mandate.equal_weights(y, invested)
         elif kind == HOLDING_STILL:
             mandate.to_legs(held, y)
             mandate.repair(y)
         mandate.to_weights(y, proposal)
-        proposal[TURNOVER], proposal[THRESHOLD] = book.turnover(proposal, held), mandate.region.centre[-1]
+        proposal[TURNOVER] = book.turnover(proposal, held)
+        proposal[THRESHOLD] = mandate.region.centre[THRESHOLD]
 
     def finish(self, now: Round, decision: Floats) -> None:
         pass
@@ -99,8 +100,8 @@ class PortfolioRules(NamedTuple):
         for value in history.outcomes[now.t]:
             if not np.isnan(value):
                 total, squares, count = total + value, squares + value * value, count + 1
-        self.market_moves[0] = 0.98 * self.market_moves[0] + (total / count) ** 2
-        self.market_moves[1] = 0.98 * self.market_moves[1] + 1
+        self.market_moves[0] = MARKET_FADE * self.market_moves[0] + (total / count) ** 2
+        self.market_moves[1] = MARKET_FADE * self.market_moves[1] + 1
         spans[0] = np.sqrt(squares / count)
         if risk.cvar_at >= 0:
             spans[1 + risk.cvar_at] = RISK_AGAINST_GROWTH * spans[0]
@@ -151,10 +152,9 @@ class PortfolioRules(NamedTuple):
 
 
 def portfolio_rules(problem: Portfolio, assets: int, sampled: int) -> PortfolioRules:
-    free_exit = min((problem.cvar or np.inf) * problem.tail, (problem.volatility or np.inf) / 2) / (
-        1 + problem.rate
-    )
-    plain_volatility = min((problem.cvar or np.inf) / CVAR_IN_DEVIATIONS, problem.volatility or np.inf)
+    cvar, volatility = problem.cvar or np.inf, problem.volatility or np.inf
+    free_exit = min(cvar * problem.tail, volatility / 2) / (1 + problem.rate)
+    plain_volatility = min(cvar / CVAR_IN_DEVIATIONS, volatility)
     return PortfolioRules(
         new_experts(problem, assets, sampled),
         problem.worst_case or np.nan,

@@ -34,14 +34,11 @@ class MarketScout:
         if len(market.table) < stop:
             points, table = grown(market.points, stop, axis=1), grown(market.table, stop)
             market = self._market = market._replace(points=points, table=table)
-        context, weights = (
-            np.empty((stop - start, self.context_width)),
-            np.ones((stop - start, len(market.points))),
-        )
+        context = np.empty((stop - start, self.context_width))
+        weights = np.ones((stop - start, len(market.points)))
         observe(market, history, start, context)
-        samples = self._matcher.match(
-            View(start, stop, market.points, weights, market.table, context), history
-        )
+        view = View(start, stop, market.points, weights, market.table, context)
+        samples = self._matcher.match(view, history)
         if self._outlook:
             foresee(self._outlook, history, samples)
         return self._ahead.answer(history, samples) if self._ahead else samples
@@ -49,7 +46,7 @@ class MarketScout:
 
 def _default_matcher(problem: Portfolio, assets: int) -> Matcher:
     recent = Recent([250, 1_000])
-    if assets > MANY_ASSETS and not problem.windows:
+    if assets > MANY_ASSETS and not (problem.windows or problem.memory):
         return recent
     memory = problem.memory or MEMORY
     return Panel([Neighbours(problem.windows or 4, SHARES, CAPS, memory=memory, lead=problem.lead), recent])
