@@ -109,9 +109,11 @@ class Agent:
         seen_at = stream.engine.history.seen_at
         while seen_at.item(self._oldest_open) != NEVER:
             self._oldest_open += 1
-        stream.observe(
-            self._oldest_open if round is None else round, outcome, {} if past is None else dict(past)
-        )
+        t, outer_calls = self._oldest_open if round is None else round, last_calls.set(self._calls)
+        try:
+            stream.observe(t, outcome, {} if past is None else dict(past))
+        finally:
+            last_calls.reset(outer_calls)
         self.problem, self._stream = problem, stream
 
     def replay(self, data: Any, *, accept_revisions: bool = False) -> Run:

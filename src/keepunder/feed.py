@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Collection, Mapping, Sequence
+from itertools import repeat
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -131,7 +132,8 @@ class Feed:
         return np.column_stack([self.problem.read_target(table, name) for name in self.layout.targets])
 
     def values(self, table: Table, targets: Floats, known: Floats) -> Floats:
-        return self._values(targets, self._columns(table, self.layout.past), known, table.where)
+        values = self._values(targets, self._columns(table, self.layout.past), known, table.where)
+        return np.require(values, float, ["C_CONTIGUOUS", "WRITEABLE"])
 
     def values_of_one(self, outcome: Any, past: Mapping[str, Any], known: Floats, where: Where) -> Floats:
         names = self.layout.targets
@@ -153,8 +155,7 @@ class Feed:
             raise DataError(
                 f"{where(0)}: expected a value for each of {', '.join(names)}, but got {len(outcome)}"
             )
-        read = self.problem.read_outcome
-        targets = np.array([[_number(value, name, read) for value, name in zip(outcome, names, strict=True)]])
+        targets = np.array([[*map(_number, outcome, names, repeat(self.problem.read_outcome))]], float)
         return self._values(targets, [self._cells(past, self.layout.past, "past")], known, where)
 
     def _values(self, targets: Floats, past: ArrayLike, known: Floats, where: Where) -> Floats:
@@ -193,10 +194,11 @@ class Feed:
             raise DataError(
                 f"{name!r} is not one of this agent's {role} columns: {', '.join(names) or 'it has none'}"
             )
-        codes, get = self.codes, given.get
-        return [
-            _code(get(name), codes[name]) if name in codes else _number(get(name), name) for name in names
-        ]
+        cells = []
+        for name in names:
+            value = given.get(name)
+            cells.append(_code(value, self.codes[name]) if name in self.codes else _number(value, name))
+        return cells
 
 
 def _number(value: Any, name: str, read: Any = float) -> float:

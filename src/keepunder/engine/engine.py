@@ -4,8 +4,6 @@ import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
-import numpy as np
-
 from keepunder.arrays import Floats, Ints
 from keepunder.engine.history import History, deliver, with_room
 from keepunder.engine.journal import doubled, journal_with_room
@@ -46,7 +44,7 @@ class Engine:
 
     def deliver(self, first: int, values: Floats) -> None:
         """Write down what the rounds from `first` on revealed. No round sees it before its time."""
-        deliver(self.history, first, np.array(values, float, order="C"), self.rounds)
+        deliver(self.history, first, values, self.rounds)
 
     def step(self) -> None:
         """Decide one round, whose predecessors may stay open for any time."""

@@ -34,7 +34,10 @@ class Scout(Protocol):
         """A name for each sample."""
 
     def survey(self, history: History, start: int, stop: int) -> Samples:
-        """Find the next block's samples. They must stay valid while later blocks are surveyed."""
+        """Find the next block's samples. They must stay valid while later blocks are surveyed.
+
+        The block may end before `stop`, as long as it has a round.
+        """
 
 
 class Rules(Protocol):

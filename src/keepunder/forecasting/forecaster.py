@@ -38,10 +38,11 @@ class Forecaster:
             encoder, end = self.features.encoder, self.features.stretch(history, first, stop)
             if self.features.encoder is not encoder:
                 self._review(history, first)
+            own = outlooks[first - start : end - start]
             if self.values_at_birth >= FEWEST:
-                forecast_rounds(self.ensemble, history, first, outlooks[first - start : end - start])
+                forecast_rounds(self.ensemble, history, first, own)
             else:
-                outlooks[first - start : end - start] = np.nan
+                own[:] = np.nan
             first = end
         return outlooks
 

@@ -64,7 +64,7 @@ class Stock(Bounds):
         return self.cover
 
     def prepare(self, targets: Floats, known: Floats, layout: Layout, carry: Floats, where: Where) -> Floats:
-        if len(negative := (targets < 0).nonzero()[0]):
+        if len(negative := (targets < 0.0).nonzero()[0]):
             row = int(negative[0])
             raise DataError(
                 f"{where(row)}: the demand for {layout.targets[0]} is {targets[row, 0]:g}. "

@@ -11,7 +11,7 @@ from keepunder.jit import clip, compiled, kernel
 from keepunder.learning.features import Encoder, Features
 from keepunder.learning.perceptron import padded
 from keepunder.scoring.logistic import Logistic, new_logistic
-from keepunder.scoring.memory import WINDOW, Memory, empty_memory
+from keepunder.scoring.memory import WINDOW, Memory, empty_memory, with_slots
 from keepunder.scoring.network import Network, new_network
 from keepunder.scoring.odds import SURE, logit, probability
 from keepunder.scoring.signals import PER_INPUT, Signals, new_signals, prior_variances
@@ -27,6 +27,7 @@ WIDEST = 256  # signals for a logistic model, whose cost is their square; the in
 
 @compiled
 class Ensemble(NamedTuple):
+    encoder: Encoder
     signals: Signals
     memory: Memory
     sparse: Logistic  # for few signals that matter among many
@@ -36,44 +37,32 @@ class Ensemble(NamedTuple):
     trees: Trees
     stack: Logistic  # on the log-odds of the five
     heard: Ints  # one number: how many settled rounds have been taken in
-
-
-@compiled
-class Scores(NamedTuple):
-    """A row for each round of a block."""
-
-    first: int
-    features: Floats
-    context: Floats  # see `LOG_ODDS` and `USUAL`
-    relevance: Floats  # of each input, with a sum of about 1
+    features: Floats  # of the last round classified,
+    relevance: Floats  # and that of each input, with a sum of about 1
 
 
 @kernel
-def classify(
-    ensemble: Ensemble, encoder: Encoder, history: History, start: int, stop: int, scores: Scores
-) -> None:
-    """Score these rounds of the block, each after learning from the newest labels."""
-    memory = ensemble.memory
-    for t in range(start, stop):
-        while history.settled_at[ensemble.heard[0]] <= t:
-            row = history.settled[ensemble.heard[0]]
-            ensemble.heard[0] += 1
-            if history.has_outcome(row) and t - row <= WINDOW:
-                _learn(ensemble, row % WINDOW, history.outcomes[row, 0], t)
-        b, slot = t - scores.first, t % WINDOW
-        signals, said = memory.signals[slot], memory.log_odds[slot]
-        encoder.encode(history, t, scores.features[b])
-        ensemble.signals.write(encoder, history, t, scores.features[b], memory.base_rate(), signals)
-        memory.interest[slot] = 0.0
-        said[SPARSE] = ensemble.sparse.predict(signals)
-        said[STEADY] = ensemble.steady.predict(signals)
-        said[AGILE] = ensemble.agile.predict(signals)
-        said[NETWORK] = clip(ensemble.network.predict(memory, signals), -SURE, SURE)
-        said[TREES] = clip(ensemble.trees.predict(memory, slot), -SURE, SURE)
-        said[CONSTANT] = 1.0
-        said[STACK] = ensemble.stack.predict(said)
-        scores.context[b, LOG_ODDS], scores.context[b, USUAL] = said[STACK], logit(memory.base_rate())
-        ensemble.signals.relevance(ensemble.network.perceptron.reliance, scores.relevance[b])
+def classify(ensemble: Ensemble, history: History, t: int, context: Floats) -> None:
+    """Learn from the newest labels, and write the next round's context."""
+    while history.settled_at[ensemble.heard[0]] <= t:
+        row = history.settled[ensemble.heard[0]]
+        ensemble.heard[0] += 1
+        if history.has_outcome(row) and t - row <= WINDOW:
+            _learn(ensemble, row % WINDOW, history.outcomes[row, 0], t)
+    memory, slot = ensemble.memory, t % WINDOW
+    signals, said = memory.signals[slot], memory.log_odds[slot]
+    ensemble.encoder.encode(history, t, ensemble.features)
+    ensemble.signals.write(ensemble.encoder, history, t, ensemble.features, memory.base_rate(), signals)
+    memory.interest[slot] = 0.0
+    said[SPARSE] = ensemble.sparse.predict(signals)
+    said[STEADY] = ensemble.steady.predict(signals)
+    said[AGILE] = ensemble.agile.predict(signals)
+    said[NETWORK] = clip(ensemble.network.predict(memory, signals), -SURE, SURE)
+    said[TREES] = clip(ensemble.trees.predict(memory, slot), -SURE, SURE)
+    said[CONSTANT] = 1.0
+    said[STACK] = ensemble.stack.predict(said)
+    context[LOG_ODDS], context[USUAL] = said[STACK], logit(memory.base_rate())
+    ensemble.signals.relevance(ensemble.network.perceptron.reliance, ensemble.relevance)
 
 
 @kernel
@@ -100,8 +89,9 @@ def new_ensemble(layout: Layout, features: Features) -> Ensemble:
     width, linear = padded(len(prior)), prior[: max(plain, WIDEST)]
     trust, doubt = np.r_[np.full(CLASSIFIERS, 1 / CLASSIFIERS), 0], np.r_[np.full(CLASSIFIERS, 0.05), 0.3]
     return Ensemble(
+        encoder=features.encoder,
         signals=new_signals(layout, features),
-        memory=empty_memory(width, STACK + 1),
+        memory=with_slots(empty_memory(width, STACK + 1), features.next_review),
         sparse=new_logistic(linear),
         steady=new_logistic(linear, drift=1e-5),
         agile=new_logistic(prior[:plain], drift=3e-4),
@@ -109,4 +99,6 @@ def new_ensemble(layout: Layout, features: Features) -> Ensemble:
         trees=new_trees(len(prior)),
         stack=new_logistic(doubt, drift=1e-4, weights=trust),
         heard=ints(1),
+        features=np.zeros(features.width),
+        relevance=np.zeros(len(features.encoder.inputs)),
     )

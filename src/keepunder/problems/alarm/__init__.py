@@ -57,6 +57,8 @@ class Alarm(Problem):
         return read_labels(table, name, self.positive)
 
     def read_outcome(self, value: Any) -> float:
+        if self.positive is None and isinstance(value, (int, float)) and value in (0, 1):
+            return float(value)
         from keepunder.problems.alarm.labels import read_label
 
         return read_label(value, self.positive)

@@ -1,6 +1,5 @@
 """Labels as users write them, turned into 1 for an incident, 0 for a quiet round and NaN for neither."""
 
-import functools
 from typing import Any
 
 import numpy as np
@@ -18,12 +17,7 @@ ENOUGH = 100  # rows of mixed labels, after which a `positive` that never occurs
 
 
 def read_label(value: Any, positive: str | None) -> float:
-    return _meaning(word_of(value), positive)
-
-
-@functools.lru_cache
-def _meaning(written: str, positive: str | None) -> float:
-    word = _plain(written)
+    word = _plain(value)
     if positive is not None and word == _plain(positive):
         return 1.0
     if is_missing(word) and not (positive and word == "none"):  # beside "fault", "none" is a label
@@ -32,7 +26,7 @@ def _meaning(written: str, positive: str | None) -> float:
         return 0.0
     if word not in SPELLINGS:
         raise DataError(
-            f"{quoted(written)} is not a label. Write 0 and 1, true and false, or yes and no, "
+            f"{quoted(word_of(value))} is not a label. Write 0 and 1, true and false, or yes and no, "
             "or name the label of an incident with --positive."
         )
     return SPELLINGS[word]
@@ -54,8 +48,8 @@ def read_labels(table: Table, name: str, positive: str | None) -> Floats:
     return labels[codes]
 
 
-def _plain(text: str) -> str:
+def _plain(value: Any) -> str:
     """One spelling for "Yes" and "yes", and for "2", "2.0" and "2,00"."""
-    word = word_of(text).casefold()
+    word = word_of(value).casefold()
     whole, _, decimals = word.replace(",", ".").partition(".")
     return whole if whole.lstrip("-").isdigit() and not decimals.strip("0") else word

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from keepunder.arrays import Floats, Ints, Points, grown, ints
+from keepunder.arrays import Floats, Ints, Points, Rows, grown, ints
 from keepunder.engine.history import History
 from keepunder.engine.layout import Layout
 from keepunder.engine.parts import Scout
@@ -18,7 +18,7 @@ from keepunder.matchers.view import Matcher, View
 from keepunder.problems.alarm import BANDS, Alarm
 from keepunder.problems.alarm.moments import Moments, new_moments
 from keepunder.problems.alarm.saddle import band_of
-from keepunder.scoring.ensemble import LOG_ODDS
+from keepunder.scoring.ensemble import LOG_ODDS, Ensemble, classify
 from keepunder.scoring.odds import probability
 from keepunder.scoring.scorer import Scorer
 
@@ -37,12 +37,54 @@ def alarm_scout(problem: Alarm, layout: Layout) -> Scout:
 
 
 @compiled
-class Rounds(NamedTuple):
+class Search(NamedTuple):
+    analogues: Analogues
+    moments: Moments
     table: Floats  # for each round: the classifiers' chance of an incident,
     traits: Points  # and its inputs' levels, its log-odds and its number
     heard: Ints  # one number
     phase: int  # where the first season's sine and cosine lie among the features,
-    last_label: int  # and where this does
+    last_label: int  # and the last label
+
+    def note(self, t: int, log_odds: float, features: Floats, relevance: Floats) -> None:
+        traits, phase = self.traits[t], features[self.phase :]
+        copy(features[: len(relevance)], traits)
+        traits[-2], traits[-1], self.table[t, 0] = log_odds, t, probability(log_odds)
+        for expert in range(len(SIZES)):
+            copy(relevance, self.analogues.weights[expert])
+        self.moments.note(t, phase[0], phase[1], features[self.last_label] > 0)
+
+    def match(self, t: int, history: History, rows: Rows, starts: Ints, sizes: Ints) -> None:
+        while history.settled_at[self.heard[0]] <= t:
+            row = history.settled[self.heard[0]]
+            self.heard[0] += 1
+            if history.has_outcome(row):
+                self.analogues.admit(row, self.traits[row], self.table)
+        self.analogues.match(self.traits[t], rows, starts, sizes)
+        self.moments.match(t, history, rows[starts[-1] :], sizes[len(SIZES) :])
+
+    def with_room(self, rounds: int) -> "Search":
+        moments = self.moments._replace(earlier=grown(self.moments.earlier, rounds))
+        return self._replace(
+            moments=moments, table=grown(self.table, rounds), traits=grown(self.traits, rounds)
+        )
+
+
+def _new_search(parts: dict[str, slice], reach: int) -> Search:
+    traits = [*map(str, range(parts["levels"].stop)), "log-odds", "round"]
+    experts = [
+        Likeness({"log-odds": SCORE_RELEVANCE}, AGE, share, 0, size)
+        for share, size in zip(SHARES, SIZES, strict=True)
+    ]
+    return Search(
+        analogues=new_analogues(experts, traits, reach),
+        moments=new_moments(SIZES),
+        table=np.zeros((0, 1)),
+        traits=np.zeros((0, len(traits)), np.float32),
+        heard=ints(1),
+        phase=parts["calendar"].start,
+        last_label=parts["lags"].start,
+    )
 
 
 class NeighbourScout:
@@ -60,57 +102,30 @@ class NeighbourScout:
         self.experts = [
             f"{size} rounds {like}" for like in ("with like columns", "at like times") for size in SIZES
         ]
-        parts = self._scorer.features.parts
-        traits = [*map(str, range(parts["levels"].stop)), "log-odds", "round"]
-        experts = [
-            Likeness({"log-odds": SCORE_RELEVANCE}, AGE, share, 0, size)
-            for share, size in zip(SHARES, SIZES, strict=True)
-        ]
-        self._analogues, self._moments = new_analogues(experts, traits, reach), new_moments(SIZES)
-        blank = np.zeros((0, 1)), np.zeros((0, len(traits)), np.float32)
-        self._rounds = Rounds(*blank, ints(1), parts["calendar"].start, parts["lags"].start)
-        self._starts = np.array([0, SIZES[0], sum(SIZES), sum(SIZES)])
+        self._search = _new_search(self._scorer.features.parts, reach)
+        self._starts = np.array([0, SIZES[0], sum(SIZES), sum(SIZES)])  # the moments' samples are nested
+        self._slots = sum(SIZES) + SIZES[-1]
 
     def survey(self, history: History, start: int, stop: int) -> Samples:
-        if len(self._rounds.table) < stop:
-            table, traits = (grown(array, stop) for array in self._rounds[:2])
-            self._rounds = self._rounds._replace(table=table, traits=traits)
-            self._moments = self._moments._replace(earlier=grown(self._moments.earlier, len(table)))
-        scores = self._scorer.score(history, start, stop)
-        rows = np.empty((stop - start, sum(SIZES) + SIZES[-1]), np.int32)
-        sizes = np.empty((stop - start, len(self._starts)), np.int64)
-        samples = Samples(start, self._rounds.table, rows, self._starts, sizes, scores.context)
-        _survey(
-            scores.features, scores.relevance, self._rounds, self._analogues, self._moments, history, samples
+        rounds = self._scorer.stretch(history, start, stop) - start
+        if len(self._search.table) < stop:
+            self._search = self._search.with_room(stop)
+        rows, sizes = (
+            np.empty((rounds, self._slots), np.int32),
+            np.empty((rounds, len(self.experts)), np.int64),
         )
+        samples = Samples(start, self._search.table, rows, self._starts, sizes, np.empty((rounds, 2)))
+        _survey(self._scorer.ensemble, self._search, history, samples)
         return samples
 
 
 @kernel
-def _survey(
-    features: Floats,
-    relevance: Floats,
-    rounds: Rounds,
-    analogues: Analogues,
-    moments: Moments,
-    history: History,
-    samples: Samples,
-) -> None:
-    for b in range(len(features)):
-        t, own, rows, sizes = samples.first + b, features[b], samples.rows[b], samples.sizes[b]
-        while history.settled_at[rounds.heard[0]] <= t:
-            row = history.settled[rounds.heard[0]]
-            rounds.heard[0] += 1
-            if history.has_outcome(row):
-                analogues.admit(row, rounds.traits[row], rounds.table)
-        traits, log_odds = rounds.traits[t], samples.context[b, LOG_ODDS]
-        copy(own[: len(traits) - 2], traits)
-        traits[-2], traits[-1], rounds.table[t, 0] = log_odds, t, probability(log_odds)
-        for expert in range(len(SIZES)):
-            copy(relevance[b], analogues.weights[expert])
-        analogues.match(traits, rows, samples.starts, sizes)
-        moments.note(t, own[rounds.phase], own[rounds.phase + 1], own[rounds.last_label] > 0)
-        moments.match(t, history, rows[samples.starts[-1] :], sizes[len(SIZES) :])
+def _survey(ensemble: Ensemble, search: Search, history: History, samples: Samples) -> None:
+    for b in range(len(samples.sizes)):
+        t, context = samples.first + b, samples.context[b]
+        classify(ensemble, history, t, context)
+        search.note(t, context[LOG_ODDS], ensemble.features, ensemble.relevance)
+        search.match(t, history, samples.rows[b], samples.starts, samples.sizes[b])
 
 
 class LabelScout:
@@ -128,19 +143,21 @@ class LabelScout:
         self._table = np.zeros((0, 2 * BANDS if saddle else 1))
 
     def survey(self, history: History, start: int, stop: int) -> Samples:
-        context = self._scorer.score(history, start, stop).context
+        stop = self._scorer.stretch(history, start, stop)
+        context = np.empty((stop - start, self.context_width))
         self._table, self._bands = grown(self._table, stop), grown(self._bands, stop)
         self._points = grown(self._points, stop, axis=1)
         view = View(start, stop, self._points, np.ones((stop - start, 1)), self._table, context)
-        _observe(view, history, self._bands, self._heard)
+        _observe(self._scorer.ensemble, view, history, self._bands, self._heard)
         return self._matcher.match(view, history)
 
 
 @kernel
-def _observe(view: View, history: History, bands: Ints, heard: Ints) -> None:
+def _observe(ensemble: Ensemble, view: View, history: History, bands: Ints, heard: Ints) -> None:
     saddle = view.table.shape[1] > 1
     for t in range(view.start, view.stop):
         context = view.context[t - view.start]
+        classify(ensemble, history, t, context)
         view.points[0, t], bands[t] = seen(history, t, latest_row(history, t, t, 0), 0), band_of(context)
         if not saddle:
             view.table[t, 0] = probability(context[LOG_ODDS])
