@@ -67,12 +67,8 @@ class Stream:
         targets = self.feed.targets(table)
         if count := rows_with_outcomes(targets):
             self._check_prices_in_order(self.engine.rounds)
-            rows, first = table.take(slice(count)), self.engine.rounds
-            announcement = self.feed.announce(rows)
-            values = self.feed.values(rows, targets[:count], announcement.known)
-            self.engine.announce(*announcement)
-            self.engine.deliver(first, values)
-            self.advance(first + count, progress)
+            self._write_down(table.take(slice(count)), targets[:count])
+            self.advance(self.engine.rounds + count, progress)
         return table.take(slice(count, None))
 
     def look_ahead(self, unseen: Table) -> None:
@@ -122,6 +118,12 @@ class Stream:
             self.feed.problem.explain_failure(self.feed.layout)
             raise
         self.feed.problem.explain_failure(self.feed.layout)
+
+    def _write_down(self, rows: Table, targets: Floats) -> None:
+        announcement = self.feed.announce(rows)
+        values = self.feed.values(rows, targets, announcement.known)
+        self.engine.announce(*announcement)
+        self.engine.deliver(self.engine.rounds, values)
 
     def _check_prices_in_order(self, t: int) -> None:
         if self.engine.history.lead and t and self.engine.history.seen_at[t - 1] == NEVER:

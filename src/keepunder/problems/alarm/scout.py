@@ -19,6 +19,7 @@ from keepunder.problems.alarm import BANDS, Alarm
 from keepunder.problems.alarm.moments import Moments, new_moments
 from keepunder.problems.alarm.saddle import band_of
 from keepunder.scoring.ensemble import LOG_ODDS, Ensemble, classify
+from keepunder.scoring.memory import WINDOW
 from keepunder.scoring.odds import probability
 from keepunder.scoring.scorer import Scorer
 
@@ -40,14 +41,14 @@ def alarm_scout(problem: Alarm, layout: Layout) -> Scout:
 class Search(NamedTuple):
     analogues: Analogues
     moments: Moments
-    table: Floats  # for each round: the classifiers' chance of an incident,
-    traits: Points  # and its inputs' levels, its log-odds and its number
+    table: Floats  # for each round: the classifiers' chance of an incident
+    traits: Points  # a ring of the last rounds' input levels, log-odds and numbers
     heard: Ints  # one number
     phase: int  # where the first season's sine and cosine lie among the features,
     last_label: int  # and the last label
 
     def note(self, t: int, log_odds: float, features: Floats, relevance: Floats) -> None:
-        traits, phase = self.traits[t], features[self.phase :]
+        traits, phase = self.traits[t % WINDOW], features[self.phase :]
         copy(features[: len(relevance)], traits)
         traits[-2], traits[-1], self.table[t, 0] = log_odds, t, probability(log_odds)
         for expert in range(len(SIZES)):
@@ -58,16 +59,15 @@ class Search(NamedTuple):
         while history.settled_at[self.heard[0]] <= t:
             row = history.settled[self.heard[0]]
             self.heard[0] += 1
-            if history.has_outcome(row):
-                self.analogues.admit(row, self.traits[row], self.table)
-        self.analogues.match(self.traits[t], rows, starts, sizes)
+            if history.has_outcome(row) and t - row < WINDOW:
+                self.analogues.admit(row, self.traits[row % WINDOW], self.table)
+        self.analogues.match(self.traits[t % WINDOW], rows, starts, sizes)
         self.moments.match(t, history, rows[starts[-1] :], sizes[len(SIZES) :])
 
     def with_room(self, rounds: int) -> "Search":
         moments = self.moments._replace(earlier=grown(self.moments.earlier, rounds))
-        return self._replace(
-            moments=moments, table=grown(self.table, rounds), traits=grown(self.traits, rounds)
-        )
+        table, traits = grown(self.table, rounds), grown(self.traits, min(rounds, WINDOW))
+        return self._replace(moments=moments, table=table, traits=traits)
 
 
 def _new_search(parts: dict[str, slice], reach: int) -> Search:
