@@ -23,7 +23,8 @@ from keepunder.solver.region import Region, box
 
 MARGIN, CORNER = 0.5, 0.1
 START, WIDEST = 3.0, 100.0  # the bound of an expert without a sample, and the farthest of any
-LEEWAY = 0.15  # how far a bound may move inward before its tail must be listed again
+LEEWAY = 0.15  # how far a bound may move inward before its tail must be listed again,
+SLACK = 1.0  # and outward, as it does when a step has overshot
 PASSING, NEARING = range(2)  # the two ramps: from the bound on, and from the margin on
 VALUE, SLOPE, CURVATURE = range(3)
 
@@ -38,7 +39,7 @@ class Tails(NamedTuple):
 
     def beyond(self, i: int, side: float, floor: float, errors: Floats) -> int:
         """List at least the errors above the floor, and return the length of the list."""
-        if floor < self.floors[i]:
+        if not self.floors[i] <= floor < self.floors[i] + SLACK:
             heights, floor, count = self.heights[i], floor - LEEWAY, 0
             for j in range(len(errors)):
                 heights[np.uint64(count)] = height = side * errors[j]
