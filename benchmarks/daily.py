@@ -72,20 +72,31 @@ def sweep(_, scale):
 
 
 def live(_, scale):
-    outcomes = demand(int(10_000 * scale)).demand.astype(float).tolist()
+    data = demand(int(10_000 * scale)).astype({"demand": float})
+    clues = pd.DataFrame(np.random.default_rng(1).normal(size=(len(data), 3))).add_prefix("clue")
+    peaks = data.assign(demand=1.0 * (data.demand > 42))
+    for problem, rows in ((ku.Stock(stockouts=0.05), data), (ku.Interval(), data), (ku.Alarm(), peaks)):
+        steps(problem, rows[["demand"]], problem.job)
+        informed = problem.replace(target="demand", known=list(clues))
+        steps(informed, rows.join(clues), f"{problem.job} with times and 3 known columns")
+    steps(TRACKER, data[["demand"]], TRACKER.job)
 
-    def drive(agent, values):
-        for value in values:
-            agent.decide()
+
+def steps(problem, rows, name):
+    knowns = rows[list(problem.known)].to_dict("records") or [None] * len(rows)
+    rounds = list(zip(knowns, rows.get("time", [None] * len(rows)), rows.demand, strict=True))
+
+    def drive(agent, rounds):
+        for known, when, value in rounds:
+            agent.decide(known, when)
             agent.observe(value)
 
-    for problem in (ku.Stock(stockouts=0.05), TRACKER):
-        drive(ku.Agent(problem), outcomes[:500])
-        ku.replay(problem, {"demand": outcomes[:500]})
-        replayed = seconds(ku.replay, problem, {"demand": outcomes}, clock=time.process_time)
-        stepped = seconds(drive, ku.Agent(problem), outcomes, clock=time.process_time)
-        step = 1e6 * stepped / len(outcomes)
-        print(f"a live step of {problem.job}: {step:.0f} us of CPU, {stepped / replayed:.1f} replayed rounds")
+    drive(ku.Agent(problem), rounds[:500])
+    ku.replay(problem, rows[:500])
+    replayed = seconds(ku.replay, problem, rows, clock=time.process_time)
+    stepped = seconds(drive, ku.Agent(problem), rounds, clock=time.process_time)
+    step = 1e6 * stepped / len(rows)
+    print(f"a live step of {name}: {step:.0f} us of CPU, {stepped / replayed:.1f} replayed rounds")
 
 
 def interrupt(folder, _):
