@@ -12,7 +12,7 @@ ROWS = np.random.default_rng(0).uniform(0.1, 1, (20, 2))
 
 def check(loss, rows=ROWS, low=0.0, high=1.0, **options):
     given = np.full((len(rows), 1), 0.5)
-    check_convex(program_of("a", loss), ["a", "b"], [low] * 2, [high] * 2, given, rows, **options)
+    check_convex(program_of("a", loss, bounds=[(low, high)] * 2), given, rows, **options)
 
 
 @pytest.mark.parametrize(
@@ -99,7 +99,7 @@ def test_a_rows_verdict_is_the_same_in_any_batch():
 
 def check_python(value, gradient):
     program = compile_losses([Loss(value, gradient, ["x"], name="mine")], ["y"], [], ["x"])
-    check_convex(program, ["y"], [0], [1], np.empty((len(ROWS), 0)), ROWS[:, :1])
+    check_convex(program, np.empty((len(ROWS), 0)), ROWS[:, :1])
 
 
 def test_python_losses_are_checked_too():

@@ -12,6 +12,7 @@ from keepunder.matchers.correlation import Correlation
 from keepunder.matchers.histogram import Histogram
 from keepunder.matchers.kernel import Kernel
 from keepunder.matchers.neighbours import Neighbours
+from keepunder.matchers.panel import Panel
 from keepunder.matchers.recent import Recent
 from keepunder.matchers.selection import new_selection
 from keepunder.matchers.view import View
@@ -82,6 +83,18 @@ def test_a_pooled_sample_is_the_mean_of_its_rows():
             assert means.table[means.of(t, expert)[0][0]] == pytest.approx(
                 rows[plain.of(t, expert)[0]].mean()
             )
+
+
+def test_windows_and_the_latest_rounds_match_together_as_they_do_apart():
+    rows = np.random.default_rng(4).normal(size=(ROUNDS, 2))
+    together = Neighbours(2, [0.1, 0.5], [4, 9], memory=20, latest=[3, 40])
+    apart = Panel([Neighbours(2, [0.1, 0.5], [4, 9], memory=20), Recent([3, 40])])
+    assert together.experts == apart.experts
+    for (t, one), (_, other) in zip(
+        *(samples_of(each, rows, 7, 2) for each in (together, apart)), strict=True
+    ):
+        for expert in range(len(apart.experts)):
+            assert one.of(t, expert)[0].tolist() == other.of(t, expert)[0].tolist()
 
 
 def test_memory_bounds_how_far_back_a_match_may_lie():

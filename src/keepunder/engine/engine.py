@@ -73,8 +73,7 @@ class Engine:
         self._play(samples, progress)
 
     def _play(self, samples: Samples, progress: Progress | None = None) -> None:
-        rows = 1 if samples.pooled else samples.sizes.item(samples.sizes.argmax())
-        if rows > self._sample_room:
+        if (rows := samples.largest()) > self._sample_room:
             self._sample_room = 2 * rows
             self.players = [
                 player._replace(rules=player.rules.with_room(2 * rows)) for player in self.players

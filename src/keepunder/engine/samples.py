@@ -24,6 +24,10 @@ class Samples(NamedTuple):
     pooled: bool = False  # each sample is given as one row of the table: the mean of `sizes[b, e]` rounds
     answers: Floats = np.zeros((0, 0, 0))  # round x expert x variable, for those that the scout solved for
 
+    def largest(self) -> int:
+        """The most rows that any sample has."""
+        return 1 if self.pooled else self.sizes.item(self.sizes.argmax())
+
     def of(self, t: int, expert: int) -> tuple[Rows, int]:
         """The rows that an expert learns from in round `t`, and how many of them the expert before it had."""
         sizes, start = self.sizes[t - self.first], self.starts[expert]
@@ -36,16 +40,13 @@ def blank_samples(
     first: int, stop: int, table: Floats, lists: Ints, capacity: int, context: Floats
 ) -> Samples:
     """Room for a block in which expert `e` takes its sample from the head of list number `lists[e]`."""
-    rows = np.empty((stop - first, (int(lists[-1]) + 1) * capacity), np.int32)
-    return Samples(
-        first, table, rows, lists * capacity, np.zeros((stop - first, len(lists)), np.int64), context
-    )
+    rows = np.empty((stop - first, (lists.item(-1) + 1) * capacity), np.int32)
+    sizes = np.zeros((stop - first, len(lists)), np.int64)
+    return Samples(first, table, rows, lists * capacity, sizes, context)
 
 
 def joined(left: Samples, right: Samples) -> Samples:
     """The experts of both, over the left one's table and context."""
-    return left._replace(
-        rows=np.concatenate((left.rows, right.rows), axis=1),
-        starts=np.concatenate((left.starts, right.starts + left.rows.shape[1])),
-        sizes=np.concatenate((left.sizes, right.sizes), axis=1),
-    )
+    rows, sizes = np.concatenate((left.rows, right.rows), 1), np.concatenate((left.sizes, right.sizes), 1)
+    starts = np.concatenate((left.starts, right.starts + left.rows.shape[1]))
+    return Samples(left.first, left.table, rows, starts, sizes, left.context)

@@ -7,7 +7,7 @@ such as x * y**2 on data where x is never negative.
 
 import math
 from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,7 +16,7 @@ from keepunder.errors import DataError, SettingError
 from keepunder.formulas.kernels import Kernels
 from keepunder.formulas.program import Program, as_rows
 from keepunder.formulas.syntax import quoted
-from keepunder.jit import clip, compiled, kernel
+from keepunder.jit import clip, compiled, kernel, total
 
 THOROUGH = 8192  # chords in all, when the caller sets no number for each row
 THOROUGH_IN_PYTHON = 256
@@ -90,57 +90,61 @@ class _Chord(NamedTuple):
 
 
 def check_convex(
-    program: Program,
-    names: Sequence[str],
-    lows: Floats | Sequence[float],
-    highs: Floats | Sequence[float],
-    given_rows: Floats,
-    outcome_rows: Floats,
-    chords: int | None = None,
-    first_row: int = 0,
+    program: Program, given_rows: Floats, outcome_rows: Floats, chords: int | None = None, first_row: int = 0
 ) -> None:
-    """Refuse a loss that, on any of these rows, is not convex or not a finite number inside the box.
+    """Refuse a loss that, on any row with all its outcomes, is not convex or not finite inside the box.
 
-    `names`, `lows` and `highs` describe the decision's variables, and messages count rows from `first_row`.
-    Each row is tried on `chords` chords that are seeded by its own numbers, so its verdict is the same in
-    any batch. By default the rows share a thorough number between them, and the first few also
-    test the gradient of each `Loss` against its value.
+    Messages count rows from `first_row`. Each row is tried on `chords` chords that are seeded by its own
+    numbers, so its verdict is the same in any batch. By default the rows share a thorough number between
+    them, and the first few also test the gradient of each `Loss` against its value.
     """
-    recipe = program.recipe
+    recipe, thorough = program.recipe, chords is None
     given, outcomes = as_rows(given_rows, recipe.given), as_rows(outcome_rows, recipe.outcomes)
     if len(given) != len(outcomes):
         raise DataError(f"There are {len(given)} rows of known columns, but {len(outcomes)} of outcomes.")
-    box = as_rows(np.array([lows, highs]), recipe.decision)
-    budget = THOROUGH_IN_PYTHON if program.calls_python else THOROUGH
-    each = max(LIGHT, budget // max(len(given), 1)) if chords is None else chords
+    if chords is None:
+        chords = max(LIGHT, (THOROUGH_IN_PYTHON if program.calls_python else THOROUGH) // max(len(given), 1))
 
     def refusal(loss: int, row: int, fault: str, evidence: str) -> SettingError:
         data = _listed(recipe.given + recipe.outcomes, [*given[row], *outcomes[row]], digits=10)
         place = f" in row {first_row + row} ({data})" if data else ""
         return SettingError(f"{quoted(str(recipe.losses[loss]))} {fault}{place}: {evidence}")
 
-    points, values = np.empty((3, box.shape[1])), np.empty((3, len(recipe.losses)))
-    scratch = points, values, np.empty(len(recipe.losses)), box[0], box[1], np.zeros(1, np.int64)
-    verdict, row, loss = _search(program.kernels, scratch, given, outcomes, each)
+    names = recipe.decision
+    points, values, state = (
+        np.empty((3, len(names))),
+        np.empty((4, len(recipe.losses))),
+        np.empty(1, np.int64),
+    )
+    verdict, row, loss = _search(program.kernels, program.box, given, outcomes, chords, points, values, state)
     program.raise_pending()
     if verdict == _UNDEFINED:
-        raise refusal(loss, row, "is not a finite number", _undefined(names, points, values[:, loss]))
+        raise refusal(loss, row, "is not a finite number", _undefined(names, points, values[:3, loss]))
     if verdict == _BULGES:
-        raise refusal(loss, row, "is not convex in the decision", _bulge(names, points, values[:, loss]))
+        raise refusal(loss, row, "is not convex in the decision", _bulge(names, points, values[:3, loss]))
 
-    if chords is None and program.calls_python:
-        for row in range(min(len(given), LIGHT)):
-            for loss, evidence in _wrong_slopes(program, names, box, given[row], outcomes[row], seed=row):
+    if thorough and program.calls_python:
+        for row in np.flatnonzero(~np.isnan(outcomes).any(axis=1))[:LIGHT].tolist():
+            for loss, evidence in _wrong_slopes(program, given[row], outcomes[row], seed=row):
                 raise refusal(loss, row, "has a gradient that does not fit its value", evidence)
 
 
 @kernel
 def _search(
-    kernels: Kernels, scratch: tuple[Any, ...], given: Floats, outcomes: Floats, chords: int
+    kernels: Kernels,
+    box: Floats,
+    given: Floats,
+    outcomes: Floats,
+    chords: int,
+    points: Floats,
+    values: Floats,
+    state: Ints,
 ) -> tuple[int, int, int]:
-    """The first verdict against a loss, with its row and the loss. The evidence is left in `scratch`."""
-    chord = _Chord(*scratch)  # Python passes a plain tuple much faster than a named one
+    """The first verdict against a loss, with its row and the loss. Its points and values are left behind."""
+    chord = _Chord(points, values[:3], values[3], box[0], box[1], state)
     for row in range(len(outcomes)):
+        if np.isnan(total(outcomes[row])):
+            continue
         chord.state[0] = 0
         chord.seed(given[row].view(np.int64))
         chord.seed(outcomes[row].view(np.int64))
@@ -155,10 +159,9 @@ def _search(
     return _FINE, 0, 0
 
 
-def _wrong_slopes(
-    program: Program, names: Sequence[str], box: Floats, given: Floats, outcome: Floats, seed: int
-) -> Iterator[tuple[int, str]]:
+def _wrong_slopes(program: Program, given: Floats, outcome: Floats, seed: int) -> Iterator[tuple[int, str]]:
     """A convex function's slope lies between those of the chords to either side, even at a kink."""
+    names, box = program.recipe.decision, program.box
     kernels, sides, losses = program.kernels, box[1] - box[0], len(program.recipe.losses)
     values, errors = np.empty((3, losses)), np.empty(losses)
     gradients, hessians = np.empty((losses, len(sides))), np.empty((losses, len(sides), len(sides)))

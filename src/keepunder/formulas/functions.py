@@ -75,7 +75,8 @@ class Callbacks:
             self._guarded(_ROW, formulas.rounding_address, self._rounding, results=-1),
             self._guarded(_MEANS, formulas.means_address, self._means, results=-3),
         )
-        self.kernels = Kernels(*(ctypes.cast(each, ctypes.c_void_p).value or 0 for each in self._callbacks))
+        at, rounding, means = (ctypes.cast(each, ctypes.c_void_p).value or 0 for each in self._callbacks)
+        self.kernels = Kernels(at, rounding, means, formulas.terms_address)
 
     def _guarded(self, prototype: Any, address: int, fill_in: Callable[..., None], results: int) -> Any:
         formulas = prototype(address)

@@ -21,6 +21,11 @@ class Kernels(NamedTuple):
     at_address: int
     rounding_address: int
     means_address: int
+    terms_address: int
+
+    def terms(self, outcome: Floats, terms: Floats) -> None:
+        """Write what `means` needs to know of one row of outcomes."""
+        call(self.terms_address, (outcome, 1, terms))
 
     def at(self, decision: Floats, given: Floats, outcome: Floats, values: Floats) -> None:
         """Write `values[loss]` for one row of raw outcomes, exactly as the losses were written."""

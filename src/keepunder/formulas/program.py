@@ -40,6 +40,7 @@ class Program:
     def __init__(self, recipe: Recipe) -> None:
         _check(recipe)
         self.recipe = recipe
+        self.box = np.array(recipe.bounds).T.copy()  # the variables' lowest values, and their highest
         formulas = tuple(loss if isinstance(loss, str) else "0" for loss in recipe.losses)
         self.calls_python = formulas != recipe.losses
         code = _compiled(recipe._replace(losses=formulas), may_pool=not self.calls_python)
@@ -47,7 +48,6 @@ class Program:
         self.width = code.width  # the number of terms
         self.kinked = code.kinked  # whether abs, min, max or a norm touches the decision
         self.kernels = code.kernels
-        self._terms_address = code.terms_address
         self._callbacks = None
         if self.calls_python:
             self._callbacks = Callbacks(
@@ -59,7 +59,7 @@ class Program:
         """What `kernels.means` needs to know of each row of outcomes: rows x width."""
         rows = as_rows(outcomes, self.recipe.outcomes)
         terms = np.empty((len(rows), self.width))
-        call(self._terms_address, (rows, len(rows), terms))
+        call(self.kernels.terms_address, (rows, len(rows), terms))
         return terms
 
     def raise_pending(self) -> None:
@@ -119,7 +119,6 @@ def _check(recipe: Recipe) -> None:
 
 class _Code(NamedTuple):
     kernels: Kernels
-    terms_address: int
     pools: bool
     width: int
     kinked: bool
@@ -138,8 +137,8 @@ def _compiled(recipe: Recipe, may_pool: bool) -> _Code:
     codegen.row_function(module, "rounding", [calculus.rounding(loss) for loss in exact])
     codegen.terms_function(module, "terms", len(recipe.outcomes), terms)
     addresses = linker.link(module)
-    kernels = Kernels(addresses["at"], addresses["rounding"], addresses["means"])
-    return _Code(kernels, addresses["terms"], pool is not None, len(terms), any(map(is_kink, walk(exact))))
+    kernels = Kernels(addresses["at"], addresses["rounding"], addresses["means"], addresses["terms"])
+    return _Code(kernels, pool is not None, len(terms), any(map(is_kink, walk(exact))))
 
 
 def _with_derivatives(losses: Sequence[Node], bounds: Bounds) -> dict[str, list[Node]]:

@@ -35,15 +35,15 @@ class Neighbours(WindowMatcher):
         memory: int | None = None,
         earliest: bool = False,
         lead: int = 0,
+        latest: Sequence[int] = (),
     ) -> None:
         self._cap = caps[-1] if caps else np.iinfo(np.int32).max
         names = [f"nearest {share:.0%}" for share in shares]
         if caps:
             names = [f"{name}, up to {cap}" for name, cap in zip(names, caps, strict=True)]
-        nearest = Nearest(
-            np.array(shares, float), np.array(caps or [self._cap] * len(shares), np.int64), lead
-        )
-        super().__init__(nearest, names, longest, memory, earliest)
+        caps = caps or [self._cap] * len(shares)
+        nearest = Nearest(np.array(shares, float), np.array(caps, np.int64), lead)
+        super().__init__(nearest, names, longest, memory, earliest, latest)
 
     def most(self, rounds: int) -> int:
         return min(rounds, self._cap)

@@ -16,24 +16,26 @@ WHOLE = int(np.iinfo(np.int32).max)
 class Recent:
     def __init__(self, counts: Sequence[int] = (WHOLE,)) -> None:
         self.experts = ["whole history" if count == WHOLE else f"latest {count}" for count in sorted(counts)]
-        self._counts = np.sort(np.array(counts, np.int64))
+        self.counts = np.sort(np.array(counts, np.int64))
+        self.most = max(counts, default=0)
         self._lists = ints(len(counts))
 
     def match(self, view: View, history: History) -> Samples:
-        capacity = min(view.stop, int(self._counts[-1]))
+        capacity = min(view.stop, self.most)
         samples = blank_samples(view.start, view.stop, view.table, self._lists, capacity, view.context)
-        _match(self._counts, history, samples)
+        list_latest(self.counts, history, samples)
         return samples
 
 
 @kernel
-def _match(counts: Ints, history: History, samples: Samples) -> None:
+def list_latest(counts: Ints, history: History, samples: Samples) -> None:
+    """Write the samples of the last experts, which share the last list."""
     for b in range(len(samples.rows)):
-        t, rows, size = samples.first + b, samples.rows[b], 0
+        t, rows, size = samples.first + b, samples.rows[b, samples.starts[-1] :][: counts[-1]], 0
         for row in range(t - 1, -1, -1):
             if size == len(rows):
                 break
             rows[size] = row
             size += history.scored_at[row] <= t
-        for expert, count in enumerate(counts):
+        for expert, count in enumerate(counts, len(samples.starts) - len(counts)):
             samples.sizes[b, expert] = min(size, count)

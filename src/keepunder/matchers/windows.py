@@ -10,6 +10,7 @@ from keepunder.engine.history import History
 from keepunder.engine.samples import Samples, blank_samples
 from keepunder.jit import kernel
 from keepunder.matchers.distances import Distances, distances_with_room, new_distances
+from keepunder.matchers.recent import Recent, list_latest
 from keepunder.matchers.selection import Selection, new_selection, selection_with_room
 from keepunder.matchers.view import View
 
@@ -22,20 +23,28 @@ class Criterion(Protocol):
 
 
 class WindowMatcher:
-    """For each window length from 1 up, a nested set of experts."""
+    """For each window length from 1 up, a nested set of experts; then any that take the latest rounds."""
 
     def __init__(
-        self, criterion: Criterion, names: Sequence[str], longest: int, memory: int | None, earliest: bool
+        self,
+        criterion: Criterion,
+        names: Sequence[str],
+        longest: int,
+        memory: int | None,
+        earliest: bool,
+        latest: Sequence[int] = (),
     ) -> None:
+        self._recent = Recent(latest)
         self.experts = [f"window {length}, {name}" for length in range(1, longest + 1) for name in names]
+        self.experts += self._recent.experts
         self._criterion = criterion
         self._earliest = earliest  # whether ties go to the earliest window or to the latest
-        self._lists = np.repeat(np.arange(longest), len(names))
+        self._lists = np.repeat(np.arange(longest + 1), [len(names)] * longest + [len(latest)])
         self._distances = new_distances(longest, memory)
         self._selection = new_selection()
 
     def most(self, rounds: int) -> int:
-        """The largest sample that there can be among that many rounds."""
+        """The largest sample of windows that there can be among that many rounds."""
         return rounds
 
     def match(self, view: View, history: History) -> Samples:
@@ -43,10 +52,11 @@ class WindowMatcher:
         if len(self._selection.order) < reach:
             self._distances = distances_with_room(self._distances, reach)
             self._selection = selection_with_room(self._selection, reach)
-        samples = blank_samples(
-            view.start, view.stop, view.table, self._lists, self.most(reach), view.context
+        capacity, latest = max(self.most(reach), min(view.stop, self._recent.most)), self._recent.counts
+        samples = blank_samples(view.start, view.stop, view.table, self._lists, capacity, view.context)
+        _match(
+            self._criterion, self._distances, self._selection, self._earliest, latest, view, history, samples
         )
-        _match(self._criterion, self._distances, self._selection, self._earliest, view, history, samples)
         return samples
 
 
@@ -56,11 +66,14 @@ def _match(
     distances: Distances,
     selection: Selection,
     earliest: bool,
+    latest: Ints,
     view: View,
     history: History,
     samples: Samples,
 ) -> None:
-    nested = len(samples.starts) // len(distances.passes)
+    if len(latest):
+        list_latest(latest, history, samples)
+    nested = (len(samples.starts) - len(latest)) // len(distances.passes)
     for t in range(view.start, view.stop):
         count = distances.begin(view, history, t)
         for length in range(1, len(distances.passes) + 1):

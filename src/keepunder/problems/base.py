@@ -29,7 +29,7 @@ Where = Callable[[int], str]  # names a row in a message
 LABELS = ("row", "time", "series")  # the decisions file's own columns
 
 
-def clear_of(reserved: Collection[str], wanted: Sequence[str]) -> list[str]:
+def clear_of(reserved: Collection[str], wanted: Collection[str]) -> list[str]:
     """Column names that are none of the reserved ones: an asset called "cash" becomes "cash_"."""
     taken, given = {*reserved, *wanted}, []
     for name in wanted:

@@ -125,13 +125,14 @@ class Formula(Problem):
         return formula_rules(self, self.statement.program(layout), len(scout.experts))
 
     def explain_failure(self, layout: Layout) -> None:
-        self.statement.program(layout).raise_pending()
+        if self.statement.calls_python:
+            self.statement.program(layout).raise_pending()
 
     def variables(self, layout: Layout) -> int:
         return len(self.decision) + 1
 
     def columns(self, layout: Layout, decisions: Floats) -> dict[str, Any]:
-        return dict(zip(clear_of(LABELS, list(self.decision)), decisions.T, strict=False))
+        return {name: decisions[:, i] for i, name in enumerate(clear_of(LABELS, self.decision))}
 
     def presenter(self, record: Record) -> Presenter:
         from keepunder.problems.formula.presenter import FormulaPresenter

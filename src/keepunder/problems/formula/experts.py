@@ -38,7 +38,7 @@ class Experts(NamedTuple):
 
 
 def new_experts(program: Program, bounds: Floats, start: Floats, count: int) -> Experts:
-    lower, upper = np.array(program.recipe.bounds).T.copy()
+    lower, upper = program.box
     losses, variables = 1 + len(bounds), len(start)
     return Experts(
         kernels=program.kernels,

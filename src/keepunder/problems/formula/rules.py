@@ -133,7 +133,7 @@ class FormulaRules(NamedTuple):
 
 
 def formula_rules(problem: Formula, program: Program, experts: int) -> FormulaRules:
-    lower, upper = np.array(program.recipe.bounds).T
+    lower, upper = program.box
     margin = np.minimum((upper - lower) / 2, 1.0)  # a roomy box says little, and its edge may be a pole
     start = (
         np.array(list(problem.safe.values()))

@@ -2,19 +2,21 @@
 
 import numpy as np
 
-from keepunder.arrays import grown
+from keepunder.arrays import Floats, Ints, grown, ints
 from keepunder.engine.history import History
 from keepunder.engine.layout import Layout
 from keepunder.engine.samples import Samples, joined
-from keepunder.formulas import Program
+from keepunder.formulas import Kernels, Program
+from keepunder.jit import kernel
 from keepunder.matchers.latest import Latest
 from keepunder.matchers.neighbours import Neighbours
-from keepunder.matchers.panel import Panel, asked_matcher
-from keepunder.matchers.recent import Recent
+from keepunder.matchers.panel import asked_matcher
 from keepunder.matchers.view import Matcher
 from keepunder.problems.base import Problem
 
 MEMORY = 4096
+SHARES, CAPS = (0.02, 0.08, 0.3), (32, 128, 512)
+LATEST = (32, 256, 1024)
 MOST_FORECAST = 8  # outcome columns: with more, no past round has forecasts that are all alike
 
 
@@ -22,30 +24,35 @@ class FormulaScout:
     context_width = 0
 
     def __init__(self, problem: Problem, layout: Layout, program: Program) -> None:
-        self._program = program
+        self._kernels = program.kernels
         self._latest = Latest(
             len(layout.known) + len(layout.forecasts) + len(layout.targets) + len(layout.past)
         )
-        neighbours = Neighbours(
-            problem.windows or 3, [0.02, 0.08, 0.3], [32, 128, 512], memory=problem.memory or MEMORY
-        )
+        memory = problem.memory or MEMORY
         asked = asked_matcher(problem, self._latest.coordinates, pooled=program.pools)
-        self._matcher = asked or Panel([neighbours, Recent([32, 256, 1024])])
+        self._matcher = asked or Neighbours(problem.windows or 3, SHARES, CAPS, memory=memory, latest=LATEST)
         has_clues = self._latest.coordinates > len(layout.targets) or layout.time or layout.seasons
         forecasts = not asked and has_clues and len(layout.targets) <= MOST_FORECAST
-        self._forecast = _forecast_matcher(layout, problem.memory or MEMORY) if forecasts else None
+        self._forecast = _forecast_matcher(layout, memory) if forecasts else None
         self.experts = [*self._matcher.experts, *(self._forecast.experts if self._forecast else ())]
         self._table = np.zeros((0, program.width))
-        self._heard = 0
+        self._heard = ints(1)
 
     def survey(self, history: History, start: int, stop: int) -> Samples:
         self._table = grown(self._table, stop)
-        heard = int(np.searchsorted(history.settled_at, stop))
-        rows, self._heard = history.settled[self._heard : heard], heard
-        self._table[rows] = self._program.terms(history.outcomes[rows])
+        _tabulate(self._kernels, history, self._heard, stop, self._table)
         view = self._latest.view(history, start, stop, self._table, np.empty((stop - start, 0)))
         samples = self._matcher.match(view, history)
         return joined(samples, self._forecast.match(view, history)) if self._forecast else samples
+
+
+@kernel
+def _tabulate(kernels: Kernels, history: History, heard: Ints, stop: int, table: Floats) -> None:
+    """Write the terms of each outcome that arrives before round `stop`."""
+    while history.settled_at[heard[0]] < stop:
+        row = history.settled[heard[0]]
+        heard[0] += 1
+        kernels.terms(history.outcomes[row], table[row])
 
 
 def _forecast_matcher(layout: Layout, memory: int) -> Matcher:

@@ -11,6 +11,7 @@ from keepunder.arrays import Floats
 from keepunder.engine.layout import Layout
 from keepunder.errors import DataError, SettingError
 from keepunder.formulas import Loss, Program, check_convex, compile_losses, names_in, parse_limit
+from keepunder.jit import fill, kernel, total
 from keepunder.limits import Limit
 from keepunder.problems.base import Where
 from keepunder.problems.formula import Formula
@@ -77,6 +78,7 @@ class Statement:
             for name in (names_in(loss) if isinstance(loss, str) else loss.columns)
         )
         self.columns = [name for name in dict.fromkeys(names) if name not in problem.decision]
+        self.calls_python = not all(isinstance(loss, str) for loss in self.losses)
         self._decision = problem.decision
         self._programs: dict[Layout, Program] = {}
 
@@ -107,18 +109,16 @@ class Statement:
 
     def checked_rows(self, targets: Floats, known: Floats, layout: Layout, carry: Floats) -> Floats:
         """Refuse a loss that is not convex on these rows. A row with any outcome missing is not scored."""
-        whole = np.asarray(~np.isnan(targets).any(axis=1))
         before = 0 if math.isnan(carry[0]) else int(carry[0])  # all that is carried is the count of rows
         carry[0] = before + len(targets)
-        lows, highs = zip(*self._decision.values(), strict=True)
-        all_whole = np.count_nonzero(whole) == len(whole)
-        ends = (
-            [0, len(whole)]
-            if all_whole
-            else np.diff(whole, prepend=False, append=False).nonzero()[0].tolist()
-        )
-        for start, stop in zip(ends[::2], ends[1::2], strict=True):
-            rows, chords = slice(start, stop), None if before + start < THOROUGH_ROWS else 2
-            program, names = self.program(layout), list(self._decision)
-            check_convex(program, names, lows, highs, known[rows], targets[rows], chords, before + start)
-        return targets if all_whole else np.where(whole[:, None], targets, np.nan)
+        check_convex(self.program(layout), known, targets, None if before < THOROUGH_ROWS else 2, before)
+        rows = targets.copy()
+        _blank_partial_rows(rows)
+        return rows
+
+
+@kernel
+def _blank_partial_rows(targets: Floats) -> None:
+    for row in range(len(targets)):
+        if np.isnan(total(targets[row])):
+            fill(targets[row], np.nan)

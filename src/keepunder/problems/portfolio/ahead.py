@@ -25,14 +25,14 @@ class Ahead:
 
     def answer(self, history: History, samples: Samples) -> Samples:
         """The same samples, with the first experts' answers. If any fails, all are left to the loop."""
-        lists = np.unique(samples.starts)
-        count = int(np.searchsorted(samples.starts, lists[int(SHARE * len(lists))]))
-        answers = np.empty((len(samples.sizes), count, self._experts.last.shape[1]))
-        if len(self._experts.last) != count:
-            self._experts = self._experts._replace(last=np.zeros(answers.shape[1:]))
-        if samples.sizes.max() > self._rows:
-            self._rows = 2 * int(samples.sizes.max())
+        if not len(self._experts.last):
+            lists = np.unique(samples.starts)
+            count = int(np.searchsorted(samples.starts, lists[int(SHARE * len(lists))]))
+            self._experts = self._experts._replace(last=np.zeros((count, self._experts.last.shape[1])))
+        if samples.largest() > self._rows:
+            self._rows = 2 * samples.largest()
             self._experts = self._experts.with_room(self._rows)
+        count, answers = len(self._experts.last), np.empty((len(samples.sizes), *self._experts.last.shape))
         quote = Quote(np.zeros(0), np.zeros(0), np.array([TYPICAL_MOVE]), 0.0)
         first = samples._replace(starts=samples.starts[:count])
         solved = _answer(self._experts, history, first, quote, answers, np.zeros((count, 0)))

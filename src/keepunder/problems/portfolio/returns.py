@@ -6,6 +6,7 @@ import numpy as np
 
 from keepunder.arrays import Floats
 from keepunder.errors import DataError
+from keepunder.jit import kernel
 from keepunder.tables import Table
 
 EVIDENCE = 20  # rows needed to tell the kinds apart
@@ -53,20 +54,31 @@ def as_returns(
     A first price has a return of zero, and one after a pause has the whole move since the last.
     """
     _check_kind(values, kind)
-    if (impossible := values <= (-1 if kind == "returns" else 0)).any():
-        row, column = np.argwhere(impossible)[0]
+    returns = np.array(values, order="C")
+    if (cell := _convert(returns, kind == "prices", kind == "returns", last)) >= 0:
+        row, column = divmod(cell, len(assets))
         rule = "above -100%" if kind == "returns" else "positive"
         raise DataError(
             f"{where(row)}: {assets[column]} is {values[row, column]:g}, but {kind} must be {rule}. "
             "Leave the cell empty if the asset did not trade."
         )
-    if kind != "prices":
-        return values - 1 if kind == "relatives" else values
-    prices = np.vstack((last, values))
-    quoted = np.where(np.isnan(prices), 0, np.arange(len(prices))[:, None])
-    latest = np.take_along_axis(prices, np.maximum.accumulate(quoted), axis=0)
-    last[:] = latest[-1]
-    return values / np.where(np.isnan(latest[:-1]), values, latest[:-1]) - 1
+    return returns
+
+
+@kernel
+def _convert(values: Floats, are_prices: bool, are_returns: bool, last: Floats) -> int:
+    """Convert in place. If a cell is impossible, change nothing and return its flat index, or else -1."""
+    for cell, value in enumerate(values.flat):
+        if value <= (-1 if are_returns else 0):
+            return cell
+    for row in range(len(values)):
+        for asset, value in enumerate(values[row]):
+            if are_prices and not np.isnan(value):
+                values[row, asset] = 0.0 if np.isnan(last[asset]) else value / last[asset] - 1
+                last[asset] = value
+            elif not are_returns:
+                values[row, asset] = value - 1
+    return -1
 
 
 def _check_kind(values: Floats, kind: str) -> None:

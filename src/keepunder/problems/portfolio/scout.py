@@ -6,7 +6,7 @@ from keepunder.arrays import grown
 from keepunder.engine.history import History
 from keepunder.engine.samples import Samples
 from keepunder.matchers.neighbours import Neighbours
-from keepunder.matchers.panel import Panel, asked_matcher
+from keepunder.matchers.panel import asked_matcher
 from keepunder.matchers.recent import Recent
 from keepunder.matchers.view import Matcher, View
 from keepunder.problems.portfolio import PRESETS, Portfolio
@@ -17,6 +17,7 @@ from keepunder.problems.portfolio.outlook import foresee, new_outlook
 MEMORY = 10_000  # rounds: forty years of days
 MANY_ASSETS = 100  # with more, no past window is much nearer than another
 SHARES, CAPS = (0.03, 0.1, 0.3), (300, 600, 1_200)
+LATEST = (250, 1_000)
 
 
 class MarketScout:
@@ -45,8 +46,7 @@ class MarketScout:
 
 
 def _default_matcher(problem: Portfolio, assets: int) -> Matcher:
-    recent = Recent([250, 1_000])
     if assets > MANY_ASSETS and not (problem.windows or problem.memory):
-        return recent
+        return Recent(LATEST)
     memory = problem.memory or MEMORY
-    return Panel([Neighbours(problem.windows or 4, SHARES, CAPS, memory=memory, lead=problem.lead), recent])
+    return Neighbours(problem.windows or 4, SHARES, CAPS, memory=memory, lead=problem.lead, latest=LATEST)
