@@ -1,5 +1,7 @@
 """Times as the history keeps them, in seconds on the user's own clock, and the time of the next round."""
 
+import contextlib
+import datetime
 from typing import Any
 
 import numpy as np
@@ -7,6 +9,7 @@ import pandas as pd
 
 from keepunder.arrays import Floats
 from keepunder.errors import DataError
+from keepunder.tables import as_table
 
 HOUR, DAY = 3_600, 86_400
 _WEEKDAYS = np.array(["Thursday", "Friday", "Saturday", "Sunday", "Monday", "Tuesday", "Wednesday"], object)
@@ -18,11 +21,19 @@ def seconds_of(times: Any) -> Floats:
 
 
 def seconds_at(when: Any) -> float:
+    """Text and numbers are read as a table's cell would be, so that none is guessed at."""
+    if not isinstance(when, pd.Timestamp):
+        when = pd.Timestamp(when if isinstance(when, datetime.date | np.datetime64) else _read_time(when))
+    return np.nan if when is pd.NaT else (when.tz_localize(None) if when.tzinfo else when).timestamp()
+
+
+def _read_time(written: Any) -> Any:
+    with contextlib.suppress(TypeError, ValueError):
+        return datetime.datetime.fromisoformat(written)
     try:
-        stamp = when if isinstance(when, pd.Timestamp) else pd.Timestamp(when)
-    except (TypeError, ValueError):
-        raise DataError(f"{when!r} is not a time") from None
-    return np.nan if stamp is pd.NaT else (stamp.tz_localize(None) if stamp.tzinfo else stamp).timestamp()
+        return as_table({"time": [written]}).times("time")[0]
+    except DataError:
+        raise DataError(f"{written!r} is not one clear time. Write it like 2024-01-31 14:30.") from None
 
 
 def times_of(seconds: Floats) -> Any:

@@ -1,6 +1,5 @@
 """Turns users' rows into the history's arrays, whether they come as a table or one at a time."""
 
-import math
 from collections.abc import Collection, Mapping, Sequence
 from itertools import repeat
 from typing import Any, NamedTuple
@@ -15,7 +14,7 @@ from keepunder.engine.layout import Layout
 from keepunder.errors import DataError, SettingError
 from keepunder.problems.base import Problem, Where
 from keepunder.tables import Table
-from keepunder.tables.sizes import MAX_GROUPS, check_inputs
+from keepunder.tables.sizes import LARGEST, MAX_GROUPS, check_inputs
 
 CALENDAR_GROUPS = ("hour", "weekday")
 _SCALARS = (float, int, str)
@@ -129,7 +128,8 @@ class Feed:
         return cells, self._groups(np.array([seconds]), [known.get(per)] if per else None, where).item()
 
     def targets(self, table: Table) -> Floats:
-        return np.column_stack([self.problem.read_target(table, name) for name in self.layout.targets])
+        read, names = self.problem.read_target, self.layout.targets
+        return np.column_stack([_moderate(read(table, name), name, table.where) for name in names])
 
     def values(self, table: Table, targets: Floats, known: Floats) -> Floats:
         values = self._values(targets, self._columns(table, self.layout.past), known, table.where)
@@ -149,7 +149,7 @@ class Feed:
             outcome = [outcome[name] if name in present else None for name in names]
         elif outcome is None:
             outcome = [None] * len(names)
-        elif not np.ndim(outcome):
+        elif not (isinstance(outcome, list) or np.ndim(outcome)):
             outcome = [outcome]
         if len(outcome) != len(names):
             raise DataError(
@@ -181,9 +181,10 @@ class Feed:
     def _columns(self, table: Table, names: Sequence[str]) -> Floats:
         cells = np.empty((len(table), len(names)))
         for i, name in enumerate(names):
-            cells[:, i] = (
-                _coded(table.texts(name), self.codes[name]) if name in self.codes else table.numbers(name)
-            )
+            if name in self.codes:
+                cells[:, i] = _coded(table.texts(name), self.codes[name])
+            else:
+                cells[:, i] = _moderate(table.numbers(name), name, table.where)
         return cells
 
     def _cells(
@@ -208,9 +209,19 @@ def _number(value: Any, name: str, read: Any = float) -> float:
         number = read(value)
     except (TypeError, ValueError) as error:
         raise DataError(f"{name} cannot be {value!r}: {error}") from None
-    if math.isinf(number):
-        raise DataError(f"{name} cannot be infinite")
+    if abs(number) > LARGEST:
+        raise DataError(_too_large(name, number))
     return number
+
+
+def _moderate(numbers: Floats, name: str, where: Where) -> Floats:
+    if (huge := np.abs(numbers) > LARGEST).any():
+        raise DataError(f"{where(int(huge.argmax()))}: {_too_large(name, numbers[huge][0])}")
+    return numbers
+
+
+def _too_large(name: str, number: float) -> str:
+    return f"{name} cannot be {number:g}: numbers must be finite, and within {LARGEST:g} of zero"
 
 
 def _code(label: Any, codes: dict[str, int]) -> float:

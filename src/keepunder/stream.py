@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from keepunder.arrays import Floats, Ints, ints
-from keepunder.clock import next_time
+from keepunder.clock import HOUR, next_time, show
 from keepunder.engine.engine import Engine, Progress
 from keepunder.engine.history import NEVER, empty_history
 from keepunder.engine.layout import Layout
@@ -87,7 +87,10 @@ class Stream:
         self.advance()
 
     def announce(self, known: Mapping[str, Any], seconds: float) -> None:
-        cells, group = self.feed.announce_one(known, seconds, lambda _: f"round {self.engine.rounds}")
+        t = self.engine.rounds
+        if t and seconds < (last := self.engine.history.times.item(t - 1)) - HOUR:  # as summer time ends
+            raise DataError(f"round {t}: {show(seconds)} is earlier than the round before, at {show(last)}")
+        cells, group = self.feed.announce_one(known, seconds, lambda _: f"round {t}")
         self.engine.announce_one(cells, seconds, group)
 
     def observe(self, t: int, outcome: Any, past: Mapping[str, Any]) -> None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import functools
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
@@ -29,7 +30,8 @@ Where = Callable[[int], str]  # names a row in a message
 LABELS = ("row", "time", "series")  # the decisions file's own columns
 
 
-def clear_of(reserved: Collection[str], wanted: Collection[str]) -> list[str]:
+@functools.lru_cache
+def clear_of(reserved: tuple[str, ...], wanted: tuple[str, ...]) -> tuple[str, ...]:
     """Column names that are none of the reserved ones: an asset called "cash" becomes "cash_"."""
     taken, given = {*reserved, *wanted}, []
     for name in wanted:
@@ -38,7 +40,7 @@ def clear_of(reserved: Collection[str], wanted: Collection[str]) -> list[str]:
                 name += "_"
             taken.add(name)
         given.append(name)
-    return given
+    return tuple(given)
 
 
 class Description(NamedTuple):

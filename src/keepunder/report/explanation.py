@@ -46,7 +46,7 @@ class Explanation:
             labels["time"] = times_of(record.history.times[rows])
         labels["weight"] = weights[rows]
         followed = self._presenter.followed(t, rows)
-        self._followed = dict(zip(clear_of(labels, list(followed)), followed.values(), strict=True))
+        self._followed = dict(zip(clear_of(tuple(labels), tuple(followed)), followed.values(), strict=True))
         self.moments = pd.DataFrame(labels | self._followed)
 
     def __repr__(self) -> str:

@@ -66,7 +66,7 @@ class Sweep:
     def decisions(self) -> pd.DataFrame:
         """Every variant's decisions, each line headed by its settings."""
         frames = [run.decisions for run in self.runs]
-        names = clear_of({name for frame in frames for name in frame}, list(self.settings[0]))
+        names = clear_of(tuple(name for frame in frames for name in frame), tuple(self.settings[0]))
         values = [[_cell(value) for value in settings.values()] for settings in self.settings]
         heads = pd.DataFrame(values, columns=names).loc[np.repeat(range(len(frames)), list(map(len, frames)))]
         return pd.concat([heads.reset_index(drop=True), pd.concat(frames, ignore_index=True)], axis=1)

@@ -9,6 +9,7 @@ MAX_FILE_BYTES = 4 * 2**30  # for a workbook, after unpacking
 MAX_INPUTS = 1_000  # known, past and forecast columns of one series
 MAX_ASSETS = 2_000  # or other targets that are decided together
 MAX_GROUPS = 1_000
+LARGEST = 1e150  # in size, of any number: its square must be a number too
 
 
 def check_shape(rows: int, columns: int, origin: str) -> None:

@@ -132,7 +132,7 @@ class Formula(Problem):
         return len(self.decision) + 1
 
     def columns(self, layout: Layout, decisions: Floats) -> dict[str, Any]:
-        return {name: decisions[:, i] for i, name in enumerate(clear_of(LABELS, self.decision))}
+        return {name: decisions[:, i] for i, name in enumerate(clear_of(LABELS, tuple(self.decision)))}
 
     def presenter(self, record: Record) -> Presenter:
         from keepunder.problems.formula.presenter import FormulaPresenter

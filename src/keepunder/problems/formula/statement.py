@@ -112,6 +112,8 @@ class Statement:
         before = 0 if math.isnan(carry[0]) else int(carry[0])  # all that is carried is the count of rows
         carry[0] = before + len(targets)
         check_convex(self.program(layout), known, targets, None if before < THOROUGH_ROWS else 2, before)
+        if targets.shape[1] == 1:
+            return targets
         rows = targets.copy()
         _blank_partial_rows(rows)
         return rows

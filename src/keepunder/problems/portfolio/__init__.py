@@ -170,10 +170,8 @@ class Portfolio(Problem):
     def columns(self, layout: Layout, decisions: Floats) -> dict[str, Any]:
         weights = decisions[:, : len(layout.targets)]
         cash = (1 - weights.sum(axis=1)).round(15) + 0.0
-        return {
-            **dict(zip(clear_of((*LABELS, "cash"), layout.targets), weights.T, strict=True)),
-            "cash": cash,
-        }
+        names = clear_of((*LABELS, "cash"), layout.targets)
+        return {name: weights[:, asset] for asset, name in enumerate(names)} | {"cash": cash}
 
     def beyond_worst_case(self, record: Record, worst: float) -> Flags:
         return abs(record.history.values[: record.rounds]) * (1 - 1e-12) > worst
