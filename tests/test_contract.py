@@ -63,3 +63,33 @@ def test_live_steps_equal_a_replay(problem):
         np.array(decisions, float)[problem.lead :], numbers(run).loc[: ROUNDS - 1].astype(float)
     )
     np.testing.assert_array_equal(agent.run().limits.realised, run.limits.realised)
+
+
+@pytest.mark.parametrize("when", [1706659200, 20240131, "2024-01-31", "31 Jan 2024", "31/01/2024"])
+def test_a_live_time_is_read_as_a_tables_cell_is(when):
+    agent = ku.Agent(FORMULA)
+    agent.decide({"promo": 0}, when)
+    assert agent.run().decisions.time[0] == pd.Timestamp("2024-01-31")
+
+
+def test_a_live_time_in_doubt_or_out_of_order_is_refused():
+    agent = ku.Agent(FORMULA)
+    agent.decide({"promo": 0}, "2024-10-27 02:45")
+    agent.decide({"promo": 0}, "2024-10-27 02:00")  # summer time ends
+    for when, cause in (
+        ("01/11/2024", "not one clear time"),
+        (7, "not one clear"),
+        ("2024-10-26", "earlier"),
+    ):
+        with pytest.raises(ku.DataError, match=cause):
+            agent.decide({"promo": 0}, when)
+    assert agent.rounds == 2
+
+
+def test_a_number_too_large_to_square_is_refused_live_and_in_a_table():
+    with pytest.raises(ku.DataError, match=r"row 2.* x cannot be 1e\+200"):
+        ku.replay(ku.Interval(target="x"), {"x": [1, 2, 1e200, 3]})
+    agent = ku.Agent(ku.Interval(target="x"))
+    agent.decide()
+    with pytest.raises(ku.DataError, match=r"x cannot be 1e\+200"):
+        agent.observe(1e200)

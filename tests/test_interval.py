@@ -106,6 +106,15 @@ def test_outliers_and_missing_outcomes_leave_no_mark():
     assert (decisions.upper - decisions.lower)[1500:].mean() < 1.1 * 3.29
 
 
+@pytest.mark.parametrize("glitches", [[-9999] * 2, [-9999] * 5, [1e9, -1e9, 1e9]])
+def test_a_run_of_glitches_is_soon_forgotten(glitches):
+    y = 10 + NOISE
+    y[1500 : 1500 + len(glitches)] = glitches
+    later = ku.replay(ku.Interval(target="y"), {"y": y}).decisions[1800:]
+    best = 2 * NormalDist().inv_cdf(0.95)
+    assert (later.upper - later.lower).median() == pytest.approx(best, rel=0.1)
+
+
 @pytest.mark.parametrize("coverage", [0.2, 0.996, 0.99999])
 def test_any_level_gives_finite_intervals(coverage):
     decisions = bounds(NOISE, coverage=coverage)[30:]

@@ -44,6 +44,7 @@ OUTLOOK_WIDTH = 2 + len(TRAITS)
 FAMILIES = 2
 JUMP_RUN, JUMP_SIZE = 5, 6.0  # so many errors in a row, each of so many usual errors, are a jump
 FENCE = 8.0  # spreads: a value this far from its forecast is believed only if the one before was as far out
+WIDENING = 2.0  # with each such value in a row, so that a short run of glitches is never believed in full
 
 
 @compiled
@@ -71,6 +72,7 @@ class Ensemble(NamedTuple):
     cursors: Ints  # the settled rounds heard, the rows absorbed, and the first round forecast
     run: Floats  # the blend's last few errors
     surprise: Floats  # one number: the last value's distance from its forecast
+    fence: Floats  # one number: how far from its forecast the latest value may be believed to lie
     vector: Floats  # scratch
     members: Floats
     earlier: Ints
@@ -97,6 +99,8 @@ def _learn(ensemble: Ensemble, round_: int, outcome: float) -> None:
     said, phases = ensemble.said[round_ % len(ensemble.said)], ensemble.phases[round_ % len(ensemble.said)]
     outcome = _believed(outcome, said)
     scale = said[SCALE] + 0.005  # else a spell of constant values would outweigh all others
+    # A wild error's lesson counts for ever less, or one such round would outweigh all that follow it.
+    scale *= max(abs(outcome - said[CENTRE]) / _plain_fence(said[USUAL]), 1.0) ** 2
     for family in ensemble.families:
         family.learn(round_, outcome, said[CENTRE], scale)
     ensemble.curves.ridge.learn(round_, outcome - said[MEAN], 1 / scale)
@@ -105,6 +109,11 @@ def _learn(ensemble: Ensemble, round_: int, outcome: float) -> None:
     ensemble.trust.learn(round_, outcome - said[JUMPED], scale**-2)
     ensemble.run[ensemble.trust.lessons[0] % len(ensemble.run)] = outcome - said[BLEND]
     ensemble.volatility.learn(round_, abs(outcome - said[CENTRE]), said[USUAL], said[SCALE], phases)
+
+
+@kernel
+def _plain_fence(usual: float) -> float:
+    return max(FENCE, 20 * usual)
 
 
 @kernel
@@ -157,18 +166,17 @@ def _blend(ensemble: Ensemble, history: History, now: int) -> None:
 @kernel
 def _refine(ensemble: Ensemble, now: int) -> None:
     """Correct the blend, size its error, and fence in the values that will be believed."""
-    said, vector, usual = (
-        ensemble.said[now % len(ensemble.said)],
-        ensemble.vector,
-        ensemble.volatility.usual(),
-    )
+    said, vector = ensemble.said[now % len(ensemble.said)], ensemble.vector
+    usual = ensemble.volatility.usual()
     shift, vector[LOG_SIZE] = ensemble.network.predict(now, vector)
     vector[SHIFT] = shift * usual
     vector[JUMP] = _jump(ensemble.run, usual)
     said[JUMPED] = said[BLEND] + vector[JUMP]
     said[CENTRE] = said[JUMPED] + ensemble.trust.predict(now, 0, vector)
     said[USUAL], said[SCALE] = usual, ensemble.volatility.predict(now, vector)
-    level, fence = ensemble.families[0].track.level(), max(FENCE, 20 * usual, 2 * ensemble.surprise[0])
+    level = ensemble.families[0].track.level()
+    widened = min(2 * ensemble.surprise[0], WIDENING * ensemble.fence[0])
+    fence = ensemble.fence[0] = max(_plain_fence(usual), widened)
     said[FLOOR], said[CEILING] = min(said[CENTRE], level) - fence, max(said[CENTRE], level) + fence
 
 
@@ -179,10 +187,19 @@ def _write_outlook(ensemble: Ensemble, now: int, span: int, outlook: Floats) -> 
     waves = lags - CALENDAR_WIDTH
     outlook[0] = (units.origin + units.unit * said[CENTRE]) * span
     outlook[1] = units.unit * said[SCALE] * span
-    outlook[2], outlook[3], outlook[4] = now, squeezed(said[CENTRE]), math.log(said[SCALE] / said[USUAL])
-    outlook[5], outlook[6] = vector[lags], vector[lags + 1]
-    outlook[7], outlook[8] = vector[LAST_ERROR], vector[MOVE]
-    outlook[9], outlook[10] = vector[waves], vector[waves + 1]
+    traits = (  # as in TRAITS
+        float(now),
+        squeezed(said[CENTRE]),
+        math.log(said[SCALE] / said[USUAL]),
+        vector[lags],
+        vector[lags + 1],
+        vector[LAST_ERROR],
+        vector[MOVE],
+        vector[waves],
+        vector[waves + 1],
+    )
+    for i, trait in enumerate(traits):
+        outlook[2 + i] = trait
 
 
 @kernel

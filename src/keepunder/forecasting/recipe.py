@@ -75,6 +75,7 @@ def new_ensemble(
         cursors=ints(3),
         run=np.zeros(JUMP_RUN),
         surprise=np.zeros(1),
+        fence=np.zeros(1),
         vector=vector,
         members=np.zeros(members),
         earlier=ints(SEASONS),

@@ -45,10 +45,8 @@ class Errors(NamedTuple):
         error, fade = outcome - self.forecasts[row, CENTRE], 1 - 0.25 / len(analogues.rounds)
         if not np.isnan(error):
             self.table[row, 0] = error / self.forecasts[row, SCALE]
-            self.largest[0], self.largest[1] = (
-                max(fade * self.largest[0], -error),
-                max(fade * self.largest[1], error),
-            )
+            self.largest[0] = max(fade * self.largest[0], -error)
+            self.largest[1] = max(fade * self.largest[1], error)
             analogues.admit(row, self.traits[row], self.table)
 
     def note(self, t: int, outlook: Floats, analogues: Analogues, context: Floats) -> None:
@@ -82,10 +80,8 @@ class ErrorScout:
             table, forecasts, traits = (grown(array, stop) for array in self._errors[:3])
             self._errors = self._errors._replace(table=table, forecasts=forecasts, traits=traits)
         outlooks = self._forecaster.forecast(history, start, stop)
-        rows, sizes = (
-            np.empty((stop - start, self._slots), np.int32),
-            np.empty((stop - start, len(EXPERTS)), np.int64),
-        )
+        rows = np.empty((stop - start, self._slots), np.int32)
+        sizes = np.empty((stop - start, len(EXPERTS)), np.int64)
         context = np.empty((stop - start, CONTEXT_WIDTH))
         samples = Samples(start, self._errors.table, rows, self._starts, sizes, context)
         _survey(outlooks, self._errors, self._analogues, history, samples)

@@ -16,6 +16,9 @@ PROFILE_MEMORY = 10  # cycles
 VALUE, ERROR, DEPARTURE = 0, 1, 2
 # `Track.describe` writes these runs of regressors.
 LADDER, DIFFERENCES, ERRORS, SEASONAL = 0, 5, 5 + STEPS, 7 + STEPS
+# And for each season these, of which the old ones are from a cycle ago.
+PROFILE, LEVEL, DRIFT, LAST_DEPARTURE, DEPARTURE_BEFORE = range(5)
+OLD_DEPARTURE, OLD_STEP, OLD_STEP_BEFORE, OLD_ERROR = range(5, 9)
 PER_SEASON = 9
 TRACK_WIDTH = SEASONAL + SEASONS * PER_SEASON
 
@@ -54,9 +57,8 @@ class Track(NamedTuple):
             self.visits[season, phase] += 1
             moved = departure / min(self.absorbed[0], max(self.periods[season], 16))
             self.levels[season] += moved
-            self.profiles[season, phase] += (departure - moved) / min(
-                self.visits[season, phase], PROFILE_MEMORY
-            )
+            memory = min(self.visits[season, phase], PROFILE_MEMORY)
+            self.profiles[season, phase] += (departure - moved) / memory
             self.drifts[season] += (departure - self.drifts[season]) / 4
 
     def describe(self, now: int, newest: int, span: int, phases: Ints, earlier: Ints, out: Floats) -> float:
@@ -79,15 +81,15 @@ class Track(NamedTuple):
                 continue
             part, row = out[SEASONAL + season * PER_SEASON :], earlier[season]
             for ahead in range(span):
-                part[0] += self.profiles[season, (phases[season] + ahead) % period] / span
-            part[1], part[2] = self.levels[season] - anchor, self.drifts[season]
-            part[3], part[4] = self.at(newest, column), self.at(newest - 1, column)
+                part[PROFILE] += self.profiles[season, (phases[season] + ahead) % period] / span
+            part[LEVEL], part[DRIFT] = self.levels[season] - anchor, self.drifts[season]
+            part[LAST_DEPARTURE] = self.at(newest, column)
+            part[DEPARTURE_BEFORE] = self.at(newest - 1, column)
             if row >= 0:
                 before = row - (now - newest)
-                part[5] = self.at(row, column)
-                part[6] = self.at(row, VALUE) - self.at(before, VALUE)
-                part[7] = self.at(before, VALUE) - self.at(before - 1, VALUE)
-                part[8] = self.at(row, ERROR)
+                part[OLD_DEPARTURE], part[OLD_ERROR] = self.at(row, column), self.at(row, ERROR)
+                part[OLD_STEP] = self.at(row, VALUE) - self.at(before, VALUE)
+                part[OLD_STEP_BEFORE] = self.at(before, VALUE) - self.at(before - 1, VALUE)
         return anchor
 
 
@@ -96,8 +98,8 @@ def regressors(periods: Ints, *, essential: bool) -> list[int]:
     seasons = [SEASONAL + PER_SEASON * season for season in range(SEASONS) if periods[season]]
     if not essential:
         return [*range(SEASONAL), *(start + i for start in seasons for i in range(PER_SEASON))]
-    # The last rungs and differences, and each season's profile, last departure and step a cycle ago.
-    return [*range(LADDER + 2, DIFFERENCES + 2), ERRORS, *(start + i for start in seasons for i in (0, 3, 6))]
+    seasonal = [start + i for start in seasons for i in (PROFILE, LAST_DEPARTURE, OLD_STEP)]
+    return [*range(LADDER + 2, DIFFERENCES + 2), ERRORS, *seasonal]  # from the last rungs to the first steps
 
 
 def new_track(periods: Ints, reach: int) -> Track:

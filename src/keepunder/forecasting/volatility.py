@@ -10,13 +10,7 @@ from keepunder.forecasting.ridge import Ridge
 from keepunder.jit import compiled
 from keepunder.learning.calendar import SEASONS
 
-MEMORIES = (
-    200.0,
-    2.0,
-    6.0,
-    20.0,
-    2000.0,
-)  # of the mean absolute errors: first the usual one, last the longest
+MEMORIES = (200.0, 2.0, 6.0, 20.0, 2000.0)  # of the mean absolute errors: first the usual, last the longest
 SEASONAL_MEMORY = 10  # cycles
 SMALLEST = 1e-6  # of the series' spread
 VOLATILITY_WIDTH = len(MEMORIES) - 1 + SEASONS
@@ -46,9 +40,8 @@ class Volatility(NamedTuple):
     def predict(self, now: int, vector: Floats) -> float:
         usual = self.usual()
         scale = usual * math.exp(max(self.regression.predict(now, 0, vector), -3.0))
-        return min(
-            scale, max(3 * usual, self.largest[0] / 3)
-        )  # clues that seldom meet can multiply to absurdity
+        most = max(3 * usual, self.largest[0] / 3)  # clues that seldom meet can multiply to absurdity
+        return min(scale, most)
 
     def learn(self, round_: int, error: float, usual: float, scale: float, phases: Ints) -> None:
         believable = max(10 * max(scale, usual, self.means[1]), self.largest[0])  # once is an outlier
