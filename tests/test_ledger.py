@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 
 from keepunder.engine.ledger import empty_ledger, ledger_with_room
+from keepunder.jit.linear import solve_in_place
 from keepunder.limits import Limit, Measure
-from keepunder.linear import solve_in_place
 from keepunder.mixers.hedge import hedge
 from keepunder.mixers.ml_poly import ml_poly
 

@@ -6,7 +6,7 @@ from daily import EXAMPLES, PROBLEMS, TRACKER, assert_same, data_for, noise
 
 import keepunder as ku
 from keepunder.cli import main
-from keepunder.stream import Stream
+from keepunder.running.stream import Stream
 
 SWEPT = {
     "portfolio": {"cvar": [0.01, 0.03], "fee": [0, 0.001]},

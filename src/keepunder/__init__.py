@@ -1,4 +1,14 @@
-"""Repeated decisions under limits: the best average result, while the limits hold on what really happened."""
+"""Repeated decisions under limits: the best average result, while the limits hold on what really happened.
+
+A round takes this way through the folders, and `engine/loop.py` plays it:
+
+    tables -> running -> engine.history -> forecasting | scoring -> matchers -> solver -> mixers -> methods
+                                                                                  ^                   | guard
+                                                              engine.prices <- engine.ledger <- decision
+
+`problems` holds the five jobs, each a set of parts for that loop. `results`, `report` and `state` read what
+it recorded, and `jit` compiles it.
+"""
 
 import importlib
 from typing import TYPE_CHECKING, Any
@@ -12,10 +22,10 @@ from keepunder.problems.portfolio import Portfolio
 from keepunder.problems.stock import Stock
 
 if TYPE_CHECKING:
-    from keepunder.agent import Agent, load
     from keepunder.formulas import Loss
     from keepunder.results.run import Run
     from keepunder.results.sweep import Sweep
+    from keepunder.running.agent import Agent, load
     from keepunder.running.replay import replay
     from keepunder.running.sweep import sweep
     from keepunder.tables import read_table
@@ -45,13 +55,13 @@ __all__ = [
 
 # These bring in Numba or pandas, which `keepunder --help` should not wait for.
 _LAZY = {
-    "Agent": "agent",
+    "Agent": "running.agent",
     "Loss": "formulas",
     "Run": "results.run",
     "read_table": "tables",
     "replay": "running.replay",
     "Sweep": "results.sweep",
-    "load": "agent",
+    "load": "running.agent",
     "sweep": "running.sweep",
 }
 

@@ -5,8 +5,8 @@ import sys
 from collections.abc import Iterator
 
 from keepunder.engine.engine import Progress
-from keepunder.feed import layouts
 from keepunder.problems.base import Problem
+from keepunder.running.roles import layouts
 from keepunder.tables import Table
 
 

@@ -1,1 +1,1 @@
-"""From a history to features, forecasts, and the past errors of similar rounds."""
+"""From a history to a forecast and the scale of its error, by regressions that learn online."""

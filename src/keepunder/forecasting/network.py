@@ -11,6 +11,7 @@ import numpy as np
 
 from keepunder.arrays import Floats, Ints, ints
 from keepunder.jit import clip, compiled
+from keepunder.jit.chance import GOLDEN
 from keepunder.learning.perceptron import UNITS, Perceptron, Singles, new_perceptron, padded
 
 MEMORY = 8192  # rounds
@@ -19,7 +20,6 @@ RATE = 0.015  # the first step size, which falls to a third
 DECAY = 20.0  # over the number of rounds in memory: the pull of all weights toward zero,
 GROUP_DECAY = 80.0  # and of each input's weights together, which silences useless inputs (a group lasso)
 AVERAGING = 300  # steps
-GOLDEN = (math.sqrt(5) - 1) / 2  # its multiples spread the draws evenly, with no generator to save
 
 
 @compiled

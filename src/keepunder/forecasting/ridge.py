@@ -14,7 +14,7 @@ import numpy as np
 
 from keepunder.arrays import Floats, Ints, ints
 from keepunder.jit import clip, compiled, copy, dot
-from keepunder.linear import add_outer, solve_in_place
+from keepunder.jit.linear import add_outer, solve_in_place
 
 HUBER = 1.5  # errors beyond this many mean errors count linearly
 CAUTION = 5.0  # an effect sheds its penalty once it is some three and a half standard errors from zero

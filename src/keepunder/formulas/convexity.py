@@ -17,6 +17,7 @@ from keepunder.formulas.kernels import Kernels
 from keepunder.formulas.program import Program, as_rows
 from keepunder.formulas.syntax import quoted
 from keepunder.jit import clip, compiled, kernel, total
+from keepunder.jit.chance import stirred
 
 THOROUGH = 8192  # chords in all, when the caller sets no number for each row
 THOROUGH_IN_PYTHON = 256
@@ -40,12 +41,9 @@ class _Chord(NamedTuple):
     state: Ints  # of the random numbers
 
     def stir(self, bits: int) -> int:
-        """One step of SplitMix64 (Steele, Lea and Flood, 2014), with more bits mixed into its state."""
+        """One step of SplitMix64, with more bits mixed into its state."""
         self.state[0] = (self.state[0] ^ bits) - 0x61C8864680B583EB
-        mixed = np.uint64(self.state[0])
-        mixed = (mixed ^ (mixed >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-        mixed = (mixed ^ (mixed >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-        return np.int64(mixed ^ (mixed >> np.uint64(31)))  # type: ignore[return-value]
+        return stirred(self.state[0])
 
     def seed(self, words: Ints) -> None:
         for word in words:

@@ -13,6 +13,7 @@ from keepunder.arrays import Floats, Ints, Rows, grown, ints
 from keepunder.engine.history import History
 from keepunder.engine.samples import Samples, blank_samples
 from keepunder.jit import add_scaled, compiled, fill, kernel
+from keepunder.jit.chance import stirred
 from keepunder.matchers.view import View
 
 NO_WINDOW = 0  # the key of a window that reaches back before the first point, and of a vacant slot
@@ -40,7 +41,7 @@ class Grid(NamedTuple):
 
     def key(self, view: View, t: int, expert: int) -> int:
         """A 64-bit hash of the expert and the cells of its window in round `t`."""
-        cells, key = 1 << self.resolutions[expert], _stir(expert + 1)
+        cells, key = 1 << self.resolutions[expert], stirred(expert + 1)
         if t + 1 < self.windows[expert]:
             return NO_WINDOW
         for i in range(len(self.lows)):
@@ -48,17 +49,8 @@ class Grid(NamedTuple):
                 if np.isnan(value):
                     return NO_WINDOW
                 place = (value - self.lows[i]) / self.widths[i] if self.widths[i] else 0.0
-                key = _stir(key + min(int(place * cells), cells - 1))
+                key = stirred(key + min(int(place * cells), cells - 1))
         return key
-
-
-@kernel
-def _stir(key: int) -> int:
-    """The finaliser of SplitMix64."""
-    bits = np.uint64(key)
-    bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-    bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return np.int64(bits ^ (bits >> np.uint64(31)))  # type: ignore[return-value]
 
 
 @compiled

@@ -1,21 +1,11 @@
-"""Several matchers as one, and the grids of experts that the literature uses."""
+"""Several matchers as one."""
 
 import functools
 from collections.abc import Sequence
 
-import numpy as np
-
 from keepunder.engine.history import History
 from keepunder.engine.samples import Samples, joined
-from keepunder.matchers.correlation import Correlation
-from keepunder.matchers.histogram import Histogram
-from keepunder.matchers.kernel import Kernel
-from keepunder.matchers.neighbours import Neighbours
-from keepunder.matchers.recent import WHOLE, Recent
 from keepunder.matchers.view import Matcher, View
-from keepunder.problems.base import Problem
-
-PRESETS = {"mha": "histogram", "bh": "histogram", "bk": "kernel", "bnn": "neighbours", "corn": "correlation"}
 
 
 class Panel:
@@ -25,22 +15,3 @@ class Panel:
 
     def match(self, view: View, history: History) -> Samples:
         return functools.reduce(joined, [matcher.match(view, history) for matcher in self._matchers])
-
-
-def asked_matcher(problem: Problem, coordinates: int, *, pooled: bool = False) -> Matcher | None:
-    """The matcher that the user named or the method implies, or None if the problem is free to choose."""
-    if own := problem.own_matcher():
-        return own
-    name = problem.matcher or PRESETS.get(problem.method)
-    windows, memory = problem.windows or 5, problem.memory
-    if name == "histogram":
-        return Histogram(coordinates, windows, problem.resolutions or 5, pooled=pooled, memory=memory)
-    if name == "correlation":
-        return Correlation(windows, [0.1], memory=memory)
-    count, whole = problem.resolutions or 10, Recent([memory or WHOLE])
-    if name == "kernel":
-        return Panel([whole, Kernel(windows, [1 / level for level in range(1, count + 1)], memory=memory)])
-    if name == "neighbours":
-        shares = (0.02 + 0.5 * np.arange(count) / max(count - 1, 1)).tolist()
-        return Panel([whole, Neighbours(windows, shares, memory=memory, earliest=True, lead=problem.lead)])
-    return None

@@ -11,6 +11,7 @@ import numpy as np
 
 from keepunder.arrays import Floats, Ints, Rows, grown
 from keepunder.jit import compiled, kernel
+from keepunder.jit.chance import GOLDEN
 
 POLL = 64
 BUCKETS = 1024
@@ -72,7 +73,7 @@ def _polled_reach(distances: Floats, wanted: int, poll: Floats) -> float:
     if len(distances) < 4 * POLL or needed >= POLL:
         return reach
     for i in range(POLL):
-        poll[i] = distances[int((i * 0.6180339887 % 1) * len(distances))]  # no season keeps step with this
+        poll[i] = distances[int((i * GOLDEN % 1) * len(distances))]  # no season keeps step with this
     for distance in poll:
         within = 0
         for i in range(POLL):

@@ -17,8 +17,8 @@ from keepunder.matchers.histogram import Histogram
 from keepunder.methods.auto import Auto
 from keepunder.methods.mha import Mha
 from keepunder.results.record import Record
+from keepunder.running.stream import Stream
 from keepunder.state.relearning import PLAYED, relearn
-from keepunder.stream import Stream
 
 SLACK = 0.7  # a log price that has fallen this share of the way to its floor hardly moves decisions
 

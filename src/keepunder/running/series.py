@@ -8,8 +8,8 @@ import pandas as pd
 from keepunder.arrays import Ints
 from keepunder.engine.layout import Layout
 from keepunder.errors import DataError
-from keepunder.feed import layouts
 from keepunder.problems.base import Problem
+from keepunder.running.roles import layouts
 from keepunder.tables import Table, as_table
 from keepunder.tables.dates import Times
 from keepunder.tables.shapes import Words

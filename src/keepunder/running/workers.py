@@ -14,8 +14,8 @@ from keepunder.options import whole
 from keepunder.problems.base import Problem
 from keepunder.results.record import Record
 from keepunder.running.series import Series
+from keepunder.running.stream import Stream
 from keepunder.state import new_rows, pack, unpack
-from keepunder.stream import Stream
 
 WARM_UP_ROWS = 200
 CONNECTION_SECONDS = 10

@@ -1,6 +1,5 @@
 """Each input's place among its own past values, which no skew, outlier or change of units can distort."""
 
-import math
 from typing import NamedTuple
 
 import numpy as np
@@ -8,11 +7,11 @@ import numpy as np
 from keepunder.arrays import Floats, Ints, Points, ints
 from keepunder.engine.history import History
 from keepunder.jit import compiled
+from keepunder.jit.chance import GOLDEN
 from keepunder.learning.features import REVIEW_WINDOW, Encoder
 from keepunder.scoring.odds import logit
 
 KEPT = 512  # past values of each input
-GOLDEN = (math.sqrt(5) - 1) / 2  # its multiples spread more evenly over [0, 1) than random draws do
 PROBIT = 1 / 1.8  # scales log-odds to about the normal quantile
 
 

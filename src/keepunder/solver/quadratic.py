@@ -6,7 +6,7 @@ import numpy as np
 
 from keepunder.arrays import Floats, Ints, ints
 from keepunder.jit import add_scaled, clip, compiled, copy
-from keepunder.linear import solve_in_place
+from keepunder.jit.linear import solve_in_place
 
 FEW = 8  # variables, up to which leaps save nothing
 LEAPS = 20

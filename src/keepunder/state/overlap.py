@@ -10,8 +10,8 @@ from keepunder.clock import seconds_of
 from keepunder.engine.history import NEVER
 from keepunder.engine.layout import Layout
 from keepunder.errors import StateError
+from keepunder.running.stream import Stream
 from keepunder.state.revisions import review
-from keepunder.stream import Stream
 from keepunder.tables import Table
 from keepunder.text import folded
 

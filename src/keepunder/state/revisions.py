@@ -6,8 +6,8 @@ import pandas as pd
 from keepunder.arrays import Flags, Floats, Ints
 from keepunder.clock import show
 from keepunder.errors import StateError
-from keepunder.feed import Feed
-from keepunder.stream import Revisions, Stream, rows_with_outcomes
+from keepunder.running.feed import Feed
+from keepunder.running.stream import Revisions, Stream, rows_with_outcomes
 from keepunder.tables import Table
 
 ROUNDING = 1e-9  # a spreadsheet keeps fewer digits than a float has

@@ -15,10 +15,10 @@ from numpy.typing import NDArray
 from keepunder.engine.history import NEVER
 from keepunder.engine.layout import Layout
 from keepunder.problems.base import Problem
+from keepunder.running.stream import Revisions, Stream
 from keepunder.state import learners
 from keepunder.state.file import reporting_damage
 from keepunder.state.relearning import PLAYED, relearn
-from keepunder.stream import Revisions, Stream
 
 _HISTORY = ("known", "values", "times", "groups", "seen_at", "outcomes", "scored_at", "settled", "settled_at")
 

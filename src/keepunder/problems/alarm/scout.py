@@ -13,7 +13,7 @@ from keepunder.engine.samples import Samples
 from keepunder.jit import compiled, copy, kernel
 from keepunder.learning.lags import latest_row, seen
 from keepunder.matchers.analogues import Analogues, Likeness, new_analogues
-from keepunder.matchers.panel import asked_matcher
+from keepunder.matchers.presets import asked_matcher
 from keepunder.matchers.view import Matcher, View
 from keepunder.problems.alarm import BANDS, Alarm
 from keepunder.problems.alarm.moments import Moments, new_moments

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from keepunder.problems.bounds.terms import Terms
     from keepunder.results.record import Record
 
-MEMORY = 2048  # outcomes
+MEMORY = 2048  # past errors that the experts choose from
 
 
 def limit_on_misses(name: str, rate: float, mirror: float | None = None) -> Limit:
@@ -43,11 +43,11 @@ class Bounds(Problem):
                 raise SettingError(f"for {self.job}, {flag_of(name)} applies only to --method mha")
 
     def scout(self, layout: Layout) -> Scout:
-        from keepunder.forecasting.scout import ErrorScout, PatternScout
+        from keepunder.problems.bounds.scout import ErrorScout, PatternScout
 
         if self.method == "auto":
             return ErrorScout(layout, self.memory or MEMORY)
-        from keepunder.matchers.panel import asked_matcher
+        from keepunder.matchers.presets import asked_matcher
 
         matcher = asked_matcher(self.replace(memory=self.memory or MEMORY), coordinates=1)
         assert matcher is not None
@@ -73,17 +73,15 @@ class Bounds(Problem):
         return (self.terms().sides * gaps).clip(min=0).sum(axis=1)
 
     def beyond_worst_case(self, record: Record, worst: float) -> Flags:
-        from keepunder.forecasting.scout import CENTRE
+        from keepunder.problems.bounds.scout import CENTRE
 
-        values, centres = (
-            record.history.values[: record.rounds, :1],
-            record.journal.context[: record.rounds, [CENTRE]],
-        )
+        values = record.history.values[: record.rounds, :1]
+        centres = record.journal.context[: record.rounds, [CENTRE]]
         return (values if self.terms().is_order else abs(values - centres)) > worst
 
     def price_unit(self, record: Record, limit: int) -> Floats:
         """A miss is priced by its shortfall, or with `mha` against a loss in scales of the error."""
-        from keepunder.forecasting.scout import SCALE
+        from keepunder.problems.bounds.scout import SCALE
 
         sizes = (
             record.journal.context[record.scored, SCALE] if self.method == "mha" else self.shortfalls(record)

@@ -8,8 +8,8 @@ import pandas as pd
 
 from keepunder.arrays import Floats, Ints
 from keepunder.clock import DAY
-from keepunder.forecasting.scout import CENTRE, SCALE
 from keepunder.problems.bounds import Bounds
+from keepunder.problems.bounds.scout import CENTRE, SCALE
 from keepunder.problems.bounds.terms import Terms
 from keepunder.report.blocks import BLUE, INK, RED, TRACE_POINTS, Block, Cell, Section, Trace, spell
 from keepunder.report.presenter import Gain, Presenter

@@ -11,8 +11,8 @@ from keepunder.arrays import Floats, Rows
 from keepunder.engine.journal import Round
 from keepunder.engine.parts import ADVISED, Quote
 from keepunder.engine.samples import Samples
-from keepunder.forecasting.scout import CENTRE, REACH_ABOVE, SCALE
 from keepunder.jit import compiled, kernel, total
+from keepunder.problems.bounds.scout import CENTRE, REACH_ABOVE, SCALE
 from keepunder.problems.bounds.terms import Terms
 
 FIRST_SURCHARGE = 0.1  # the price on misses starts at this share of the objective's cost of a shortfall

@@ -9,8 +9,8 @@ from keepunder.engine.history import History
 from keepunder.engine.journal import Round
 from keepunder.engine.parts import TOO_EARLY, Quote
 from keepunder.engine.samples import Samples
-from keepunder.forecasting.scout import CENTRE, SCALE
 from keepunder.jit import compiled
+from keepunder.problems.bounds.scout import CENTRE, SCALE
 from keepunder.problems.bounds.terms import Terms
 
 PRESUMED_SHORTFALL = (

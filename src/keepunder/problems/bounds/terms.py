@@ -6,8 +6,8 @@ import numpy as np
 
 from keepunder.arrays import Flags, Floats
 from keepunder.engine.journal import Round
-from keepunder.forecasting.scout import CENTRE, NON_NEGATIVE, REACH_ABOVE, REACH_BELOW, SCALE, WHOLE
 from keepunder.jit import compiled, kernel
+from keepunder.problems.bounds.scout import CENTRE, NON_NEGATIVE, REACH_ABOVE, REACH_BELOW, SCALE, WHOLE
 
 LEAST_REACH = 5.0  # scales: the safe bound lies at least this far out, however calm the past was
 

@@ -10,7 +10,7 @@ from keepunder.formulas import Kernels, Program
 from keepunder.jit import kernel
 from keepunder.matchers.latest import Latest
 from keepunder.matchers.neighbours import Neighbours
-from keepunder.matchers.panel import asked_matcher
+from keepunder.matchers.presets import asked_matcher
 from keepunder.matchers.view import Matcher
 from keepunder.problems.base import Problem
 

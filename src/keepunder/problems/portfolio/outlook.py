@@ -14,7 +14,7 @@ from keepunder.arrays import Floats, Ints, ints
 from keepunder.engine.history import History
 from keepunder.engine.samples import Samples
 from keepunder.jit import add_scaled, compiled, copy, dot, fill, kernel, total
-from keepunder.linear import solve_in_place
+from keepunder.jit.linear import solve_in_place
 from keepunder.problems.portfolio.sums import add_rows
 
 TRENDS = (0.0, 0.5, 0.8, 0.95, 0.995)  # an asset's own returns, averaged with these rates of fading

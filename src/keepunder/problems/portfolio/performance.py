@@ -1,17 +1,22 @@
-"""A portfolio's result beside the plain alternatives, and how much of it would survive real trading."""
+"""A portfolio's result beside the plain alternatives, and how much of it would survive real trading.
+
+The rivals never pass through the loop, so all are followed here alike, over whole arrays. `book.py` does the
+same sums a round at a time, and a test holds the two equal.
+"""
 
 from typing import NamedTuple
 
 import numpy as np
 
 from keepunder.arrays import Floats
+from keepunder.clock import DAY
 from keepunder.engine.history import NEVER
 from keepunder.problems.base import Description
 from keepunder.problems.portfolio import Portfolio
 from keepunder.results.record import Record
 
 TRADING_DAYS = 252
-SECONDS_A_YEAR = 365.25 * 86_400
+SECONDS_A_YEAR = 365.25 * DAY
 
 
 class Path(NamedTuple):

@@ -6,7 +6,7 @@ from keepunder.arrays import grown
 from keepunder.engine.history import History
 from keepunder.engine.samples import Samples
 from keepunder.matchers.neighbours import Neighbours
-from keepunder.matchers.panel import asked_matcher
+from keepunder.matchers.presets import asked_matcher
 from keepunder.matchers.recent import Recent
 from keepunder.matchers.view import Matcher, View
 from keepunder.problems.portfolio import PRESETS, Portfolio

@@ -12,11 +12,11 @@ from keepunder.engine.engine import Engine, Progress
 from keepunder.engine.history import NEVER, empty_history
 from keepunder.engine.layout import Layout
 from keepunder.errors import DataError, SolverError
-from keepunder.feed import Feed
 from keepunder.methods.players import new_player
 from keepunder.problems.base import Problem
 from keepunder.results.record import Record
 from keepunder.results.standings import record_of
+from keepunder.running.feed import Feed
 from keepunder.tables import Table
 
 _WHOLE = (int, np.integer)

@@ -9,11 +9,12 @@ from typing import Any
 from keepunder.clock import seconds_at
 from keepunder.engine.history import NEVER
 from keepunder.errors import DataError, SettingError, StateError
-from keepunder.feed import live_layout
 from keepunder.jit.dispatch import Calls, last_calls
 from keepunder.problems.base import Problem
 from keepunder.results.run import Run
+from keepunder.running.roles import live_layout
 from keepunder.running.series import find_series, key_of
+from keepunder.running.stream import Stream
 from keepunder.state import (
     Entry,
     State,
@@ -27,7 +28,6 @@ from keepunder.state import (
     unpack,
     write_state,
 )
-from keepunder.stream import Stream
 from keepunder.tables import as_table, check_output
 
 

@@ -1,6 +1,6 @@
 """Turns users' rows into the history's arrays, whether they come as a table or one at a time."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from itertools import repeat
 from typing import Any, NamedTuple
 
@@ -13,8 +13,9 @@ from keepunder.clock import calendar_groups, seconds_of
 from keepunder.engine.layout import Layout
 from keepunder.errors import DataError, SettingError
 from keepunder.problems.base import Problem, Where
+from keepunder.running.roles import group_column
 from keepunder.tables import Table
-from keepunder.tables.sizes import LARGEST, MAX_GROUPS, check_inputs
+from keepunder.tables.sizes import LARGEST, MAX_GROUPS
 
 CALENDAR_GROUPS = ("hour", "weekday")
 _SCALARS = (float, int, str)
@@ -28,62 +29,6 @@ class Announcement(NamedTuple):
     known: Floats
     times: Floats
     groups: Ints
-
-
-def layouts(problem: Problem, table: Table) -> list[Layout]:
-    """Give the table's columns their roles: one layout for each series. A column named nowhere is ignored."""
-    time, per = table.time_column(problem.time), _group_column(problem, table.names)
-    structure = [name for name in (time, problem.by and table.find(problem.by)) if name]
-    named_known = _named(table, (*problem.known, *problem.forecast))
-    named = [*named_known, *_named(table, problem.past), *_named(table, [per] if per else [])]
-    targets = problem.find_targets(table, named_known, [*structure, *named])
-    if leaked := set(targets) & {*named_known, *structure, per and table.find(per)}:
-        raise SettingError(f"{min(leaked)!r} is a target, so it cannot be known before the decision")
-    taken = [*structure, *targets]
-    # A column that fits both a past pattern and another is past: the mistake to avoid is to see it early.
-    past = [
-        name for name in table.select(problem.past, exclude=[*taken, *named_known]) if name not in targets
-    ]
-    forecasts = table.select(problem.forecast, exclude=[*taken, *past, *_named(table, problem.known)])
-    known = table.select(problem.known, exclude=[*taken, *past, *forecasts])
-    if both := set(past) & {*known, *forecasts, per and table.find(per)}:
-        raise SettingError(f"{min(both)!r} is named as past, but is also needed before the outcome")
-    known = [name for name in known if name not in (*forecasts, time)]
-    categories = tuple(name for name in (*known, *past) if not table.is_numeric(name))
-    check_inputs(len(known) + len(forecasts) + len(past), 1 if problem.separate_targets else len(targets))
-    series = [[target] for target in targets] if problem.separate_targets else [targets]
-    return [
-        Layout(
-            tuple(own), tuple(past), tuple(known), tuple(forecasts), categories, time, tuple(problem.season)
-        )
-        for own in series
-    ]
-
-
-def live_layout(problem: Problem, known: Mapping[str, Any], timed: bool) -> Layout:
-    """The layout of an agent that starts from nothing: its known columns are those of its first decision."""
-    per = _group_column(problem, known)
-    names = tuple(problem.known) or tuple(name for name in known if name not in (*problem.forecast, per))
-    targets = tuple(problem.find_targets(None, names, ()))
-    if problem.by or any("*" in name for name in (*targets, *names, *problem.past, *problem.forecast)):
-        raise SettingError("an agent needs a table to find series or patterns in: start it with replay()")
-    if problem.separate_targets and len(targets) > 1:
-        raise SettingError("an agent decides about one series: make one for each target")
-    categories = tuple(name for name in names if isinstance(known.get(name), str))
-    time = (problem.time or "time") if timed else None
-    return Layout(
-        targets, tuple(problem.past), names, tuple(problem.forecast), categories, time, tuple(problem.season)
-    )
-
-
-def _named(table: Table, patterns: Sequence[str]) -> list[str]:
-    return [table.find(name) for name in patterns if "*" not in name]
-
-
-def _group_column(problem: Problem, columns: Collection[str]) -> str | None:
-    is_calendar = problem.per and problem.per.lower() in CALENDAR_GROUPS
-    is_column = problem.per and problem.per.lower() in (name.lower() for name in columns)
-    return None if is_calendar and not is_column else problem.per
 
 
 class Feed:
@@ -109,10 +54,10 @@ class Feed:
                 codes.popitem()
 
     def needs_known(self, table: Table) -> bool:
-        return bool(self._known or _group_column(self.problem, table.names))
+        return bool(self._known or group_column(self.problem, table.names))
 
     def announce(self, table: Table) -> Announcement:
-        time, per = self.time, _group_column(self.problem, table.names)
+        time, per = self.time, group_column(self.problem, table.names)
         times = seconds_of(table.times(time)) if time else np.full(len(table), np.nan)
         known = self._checked(self._columns(table, self._known), table.where)
         if not self.problem.per:
@@ -121,7 +66,7 @@ class Feed:
 
     def announce_one(self, known: Mapping[str, Any], seconds: float, where: Where) -> tuple[Floats, int]:
         """The round's known cells, as a block of one row, and its group."""
-        per = self.problem.per and _group_column(self.problem, known)
+        per = self.problem.per and group_column(self.problem, known)
         cells = self._checked(np.array([self._cells(known, self._known, "known", per)], float), where)
         if not self.problem.per:
             return cells, 0

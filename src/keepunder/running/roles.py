@@ -1,0 +1,70 @@
+"""Gives each of the user's columns its role: target, known, past, forecast, time or group."""
+
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any
+
+from keepunder.engine.layout import Layout
+from keepunder.errors import SettingError
+from keepunder.problems.base import Problem
+from keepunder.tables import Table
+from keepunder.tables.sizes import check_inputs
+from keepunder.text import folded
+
+CALENDAR_GROUPS = ("hour", "weekday")
+
+
+def layouts(problem: Problem, table: Table) -> list[Layout]:
+    """Give the table's columns their roles: one layout for each series. A column named nowhere is ignored."""
+    time, per = table.time_column(problem.time), group_column(problem, table.names)
+    structure = [name for name in (time, problem.by and table.find(problem.by)) if name]
+    named_known = _named(table, (*problem.known, *problem.forecast))
+    named = [*named_known, *_named(table, problem.past), *_named(table, [per] if per else [])]
+    targets = problem.find_targets(table, named_known, [*structure, *named])
+    if leaked := set(targets) & {*named_known, *structure, per and table.find(per)}:
+        raise SettingError(f"{min(leaked)!r} is a target, so it cannot be known before the decision")
+    taken = [*structure, *targets]
+    # A column that fits both a past pattern and another is past: the mistake to avoid is to see it early.
+    past = [
+        name for name in table.select(problem.past, exclude=[*taken, *named_known]) if name not in targets
+    ]
+    forecasts = table.select(problem.forecast, exclude=[*taken, *past, *_named(table, problem.known)])
+    known = table.select(problem.known, exclude=[*taken, *past, *forecasts])
+    if both := set(past) & {*known, *forecasts, per and table.find(per)}:
+        raise SettingError(f"{min(both)!r} is named as past, but is also needed before the outcome")
+    known = [name for name in known if name not in (*forecasts, time)]
+    categories = tuple(name for name in (*known, *past) if not table.is_numeric(name))
+    check_inputs(len(known) + len(forecasts) + len(past), 1 if problem.separate_targets else len(targets))
+    series = [[target] for target in targets] if problem.separate_targets else [targets]
+    return [
+        Layout(
+            tuple(own), tuple(past), tuple(known), tuple(forecasts), categories, time, tuple(problem.season)
+        )
+        for own in series
+    ]
+
+
+def live_layout(problem: Problem, known: Mapping[str, Any], timed: bool) -> Layout:
+    """The layout of an agent that starts from nothing: its known columns are those of its first decision."""
+    per = group_column(problem, known)
+    names = tuple(problem.known) or tuple(name for name in known if name not in (*problem.forecast, per))
+    targets = tuple(problem.find_targets(None, names, ()))
+    if problem.by or any("*" in name for name in (*targets, *names, *problem.past, *problem.forecast)):
+        raise SettingError("an agent needs a table to find series or patterns in: start it with replay()")
+    if problem.separate_targets and len(targets) > 1:
+        raise SettingError("an agent decides about one series: make one for each target")
+    categories = tuple(name for name in names if isinstance(known.get(name), str))
+    time = (problem.time or "time") if timed else None
+    return Layout(
+        targets, tuple(problem.past), names, tuple(problem.forecast), categories, time, tuple(problem.season)
+    )
+
+
+def _named(table: Table, patterns: Sequence[str]) -> list[str]:
+    return [table.find(name) for name in patterns if "*" not in name]
+
+
+def group_column(problem: Problem, columns: Collection[str]) -> str | None:
+    """The column that `--per` names, or None if there are no groups or they come from the clock."""
+    is_calendar = problem.per and problem.per.lower() in CALENDAR_GROUPS
+    is_column = problem.per and folded(problem.per) in map(folded, columns)
+    return None if is_calendar and not is_column else problem.per
