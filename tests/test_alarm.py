@@ -10,10 +10,10 @@ import pytest
 
 import keepunder as ku
 from keepunder.engine.history import deliver, empty_history, with_room
+from keepunder.learning.scoring.memory import WINDOW
 from keepunder.problems.alarm import BANDS
 from keepunder.problems.alarm.moments import new_moments
 from keepunder.problems.alarm.saddle import band_of
-from keepunder.scoring.memory import WINDOW
 
 PROBLEM = ku.Alarm(target="incident", known="a,b", false_alarms="5%")
 

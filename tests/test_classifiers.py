@@ -5,11 +5,11 @@ import numpy as np
 import pytest
 
 from keepunder.jit import kernel
-from keepunder.scoring import network, trees
-from keepunder.scoring.logistic import new_logistic
-from keepunder.scoring.memory import WINDOW, empty_memory, with_slots
-from keepunder.scoring.odds import log_loss, logit, probability
-from keepunder.scoring.ranks import KEPT, PROBIT, new_ranks
+from keepunder.learning.scoring import network, trees
+from keepunder.learning.scoring.logistic import new_logistic
+from keepunder.learning.scoring.memory import WINDOW, empty_memory, with_slots
+from keepunder.learning.scoring.odds import log_loss, logit, probability
+from keepunder.learning.scoring.ranks import KEPT, PROBIT, new_ranks
 
 
 @kernel

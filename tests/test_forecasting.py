@@ -6,14 +6,14 @@ import pytest
 
 from keepunder.engine.history import deliver, empty_history, with_room
 from keepunder.engine.layout import Layout
-from keepunder.forecasting import network
-from keepunder.forecasting.autoregression import Warp
-from keepunder.forecasting.forecaster import Forecaster
-from keepunder.forecasting.relevance import relevant
-from keepunder.forecasting.ridge import CAUTION, new_ridge
 from keepunder.learning.calendar import blank_calendar, learn_calendar, weekday
 from keepunder.learning.columns import centre_and_spread
 from keepunder.learning.features import Features, describe_rounds
+from keepunder.learning.forecasting import network
+from keepunder.learning.forecasting.autoregression import Warp
+from keepunder.learning.forecasting.forecaster import Forecaster
+from keepunder.learning.forecasting.relevance import relevant
+from keepunder.learning.forecasting.ridge import CAUTION, new_ridge
 from keepunder.learning.seasons import find_periods
 from keepunder.matchers.analogues import WHOLE_WINDOW, Likeness, new_analogues
 

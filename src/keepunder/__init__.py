@@ -2,12 +2,12 @@
 
 A round takes this way through the folders, and `engine/loop.py` plays it:
 
-    tables -> running -> engine.history -> forecasting | scoring -> matchers -> solver -> mixers -> methods
-                                                                                  ^                   | guard
-                                                              engine.prices <- engine.ledger <- decision
+    tables -> running -> engine.history -> learning -> matchers -> solver -> mixers -> engine.guard
+                                                                     ^                      | decision
+                                                               engine.prices <------ engine.ledger
 
-`problems` holds the five jobs, each a set of parts for that loop. `results`, `report` and `state` read what
-it recorded, and `jit` compiles it.
+`problems` holds the five jobs, and `methods` the ways to keep limits: each is a set of parts for that loop.
+`results`, `report` and `state` read what it recorded, and `jit` compiles it.
 """
 
 import importlib

@@ -1,1 +1,1 @@
-"""What the models that learn from the past have in common: a round's features, and a neural network."""
+"""Models that learn from the past: forecasters, classifiers, and the features and network that they share."""

@@ -10,7 +10,7 @@ from keepunder.arrays import grown
 from keepunder.engine.history import History
 from keepunder.engine.layout import Layout
 from keepunder.engine.samples import Samples
-from keepunder.forecasting.forecaster import Forecaster
+from keepunder.learning.forecasting.forecaster import Forecaster
 from keepunder.matchers.neighbours import Neighbours
 from keepunder.matchers.view import View
 

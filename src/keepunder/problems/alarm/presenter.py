@@ -4,10 +4,10 @@ import numpy as np
 import pandas as pd
 
 from keepunder.arrays import Floats, Ints
+from keepunder.learning.scoring.ensemble import LOG_ODDS
 from keepunder.problems.alarm import ALARM, SCORE
 from keepunder.report.blocks import AMBER, GREEN, GREY, INK, RED, Cell, Section, Trace
 from keepunder.report.presenter import Gain, Presenter
-from keepunder.scoring.ensemble import LOG_ODDS
 
 
 class AlarmPresenter(Presenter):

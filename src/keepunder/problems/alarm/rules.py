@@ -16,9 +16,9 @@ from keepunder.engine.journal import Round
 from keepunder.engine.parts import ADVISED, Quote
 from keepunder.engine.samples import Samples
 from keepunder.jit import compiled, copy, kernel
+from keepunder.learning.scoring.ensemble import LOG_ODDS, USUAL
+from keepunder.learning.scoring.odds import log_loss, probability
 from keepunder.problems.alarm import ALARM, SCORE
-from keepunder.scoring.ensemble import LOG_ODDS, USUAL
-from keepunder.scoring.odds import log_loss, probability
 
 TRUST = 3.0  # the curvature that a sample needs before it makes half of the correction that it suggests
 THRIFT = 3.0  # false alarms in hand, before one is risked on a round that looks no worse than usual

@@ -15,9 +15,9 @@ from keepunder.engine.parts import ADVISED, UNSOLVED, Quote
 from keepunder.engine.samples import Samples
 from keepunder.jit import add_scaled, clip, compiled, copy, dot, fill, kernel, total
 from keepunder.jit.chance import GOLDEN
+from keepunder.learning.scoring.ensemble import LOG_ODDS, USUAL
 from keepunder.problems.alarm import ALARM, BANDS, SCORE
 from keepunder.problems.alarm.rules import outcome_of
-from keepunder.scoring.ensemble import LOG_ODDS, USUAL
 from keepunder.solver.continuation import minimise
 from keepunder.solver.lagrangian import TOLERANCE, Lagrangian
 from keepunder.solver.newton import Workspace, new_workspace

@@ -12,16 +12,16 @@ from keepunder.engine.parts import Scout
 from keepunder.engine.samples import Samples
 from keepunder.jit import compiled, copy, kernel
 from keepunder.learning.lags import latest_row, seen
+from keepunder.learning.scoring.ensemble import LOG_ODDS, Ensemble, classify
+from keepunder.learning.scoring.memory import WINDOW
+from keepunder.learning.scoring.odds import probability
+from keepunder.learning.scoring.scorer import Scorer
 from keepunder.matchers.analogues import Analogues, Likeness, new_analogues
 from keepunder.matchers.presets import asked_matcher
 from keepunder.matchers.view import Matcher, View
 from keepunder.problems.alarm import BANDS, Alarm
 from keepunder.problems.alarm.moments import Moments, new_moments
 from keepunder.problems.alarm.saddle import band_of
-from keepunder.scoring.ensemble import LOG_ODDS, Ensemble, classify
-from keepunder.scoring.memory import WINDOW
-from keepunder.scoring.odds import probability
-from keepunder.scoring.scorer import Scorer
 
 REACH = 1024  # labelled rounds among which neighbours are sought
 SHARES, SIZES = (0.05, 0.2), (20, 80)

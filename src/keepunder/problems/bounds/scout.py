@@ -9,9 +9,9 @@ from keepunder.arrays import Floats, Ints, Points, grown, ints
 from keepunder.engine.history import History
 from keepunder.engine.layout import Layout
 from keepunder.engine.samples import Samples
-from keepunder.forecasting.ensemble import TRAITS
-from keepunder.forecasting.forecaster import Forecaster
 from keepunder.jit import compiled, copy, kernel
+from keepunder.learning.forecasting.ensemble import TRAITS
+from keepunder.learning.forecasting.forecaster import Forecaster
 from keepunder.matchers.analogues import WHOLE_WINDOW, Analogues, Likeness, new_analogues
 from keepunder.matchers.view import Matcher, View
 

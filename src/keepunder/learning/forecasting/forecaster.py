@@ -5,11 +5,11 @@ import numpy as np
 from keepunder.arrays import Floats, ints
 from keepunder.engine.history import History
 from keepunder.engine.layout import Layout
-from keepunder.forecasting.ensemble import ABSORBED, FIRST, HEARD, OUTLOOK_WIDTH, forecast_rounds
-from keepunder.forecasting.recipe import new_ensemble
-from keepunder.forecasting.relevance import relevant
 from keepunder.learning.columns import standardised
 from keepunder.learning.features import REVIEW_WINDOW, Encoder, Features, describe_rounds, first_change
+from keepunder.learning.forecasting.ensemble import ABSORBED, FIRST, HEARD, OUTLOOK_WIDTH, forecast_rounds
+from keepunder.learning.forecasting.recipe import new_ensemble
+from keepunder.learning.forecasting.relevance import relevant
 
 MOST_INPUTS = 24  # features from the user's columns that the learners take
 SELECTION_WINDOW = 2048

@@ -11,8 +11,12 @@ import numpy as np
 
 from keepunder.arrays import Floats, Ints
 from keepunder.engine.history import History
-from keepunder.forecasting.autoregression import MEMBERS, Autoregression
-from keepunder.forecasting.clues import (
+from keepunder.jit import clip, compiled, kernel
+from keepunder.learning.calendar import CALENDAR_WIDTH, SEASONS
+from keepunder.learning.columns import squeezed
+from keepunder.learning.features import LAGS, Encoder
+from keepunder.learning.forecasting.autoregression import MEMBERS, Autoregression
+from keepunder.learning.forecasting.clues import (
     FEATURES,
     JUMP,
     LAST_ERROR,
@@ -24,14 +28,10 @@ from keepunder.forecasting.clues import (
     VOLATILITIES,
     write_clues,
 )
-from keepunder.forecasting.curves import Curves
-from keepunder.forecasting.network import Network
-from keepunder.forecasting.ridge import Ridge
-from keepunder.forecasting.volatility import Volatility
-from keepunder.jit import clip, compiled, kernel
-from keepunder.learning.calendar import CALENDAR_WIDTH, SEASONS
-from keepunder.learning.columns import squeezed
-from keepunder.learning.features import LAGS, Encoder
+from keepunder.learning.forecasting.curves import Curves
+from keepunder.learning.forecasting.network import Network
+from keepunder.learning.forecasting.ridge import Ridge
+from keepunder.learning.forecasting.volatility import Volatility
 from keepunder.learning.lags import latest_row, seasonal_row, seen
 
 MEAN, BLEND, JUMPED, CENTRE, USUAL, SCALE, FLOOR, CEILING = range(8)  # the columns of `Ensemble.said`

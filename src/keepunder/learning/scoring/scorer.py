@@ -3,8 +3,8 @@
 from keepunder.engine.history import History
 from keepunder.engine.layout import Layout
 from keepunder.learning.features import Features
-from keepunder.scoring.ensemble import new_ensemble
-from keepunder.scoring.memory import with_slots
+from keepunder.learning.scoring.ensemble import new_ensemble
+from keepunder.learning.scoring.memory import with_slots
 
 
 class Scorer:

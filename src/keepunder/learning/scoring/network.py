@@ -8,8 +8,8 @@ import numpy as np
 from keepunder.arrays import Floats, Ints, ints
 from keepunder.jit import compiled, kernel
 from keepunder.learning.perceptron import UNITS, Perceptron, Singles, new_perceptron, product
-from keepunder.scoring.memory import Memory
-from keepunder.scoring.odds import logit, probability
+from keepunder.learning.scoring.memory import Memory
+from keepunder.learning.scoring.odds import logit, probability
 
 BATCH = 24
 RATE = 0.07  # the usual length of a step

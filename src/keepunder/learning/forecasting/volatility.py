@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from keepunder.arrays import Floats, Ints, ints
-from keepunder.forecasting.ridge import Ridge
 from keepunder.jit import compiled
 from keepunder.learning.calendar import SEASONS
+from keepunder.learning.forecasting.ridge import Ridge
 
 MEMORIES = (200.0, 2.0, 6.0, 20.0, 2000.0)  # of the mean absolute errors: first the usual, last the longest
 SEASONAL_MEMORY = 10  # cycles

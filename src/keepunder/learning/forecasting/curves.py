@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from keepunder.arrays import Floats, Ints
-from keepunder.forecasting.ridge import Ridge, new_ridge
 from keepunder.jit import clip, compiled, fill
+from keepunder.learning.forecasting.ridge import Ridge, new_ridge
 
 KNOTS, REACH = 13, 3.0  # evenly spread within this many standard deviations; the lines are level beyond
 

@@ -9,7 +9,7 @@ from keepunder.engine.history import History
 from keepunder.jit import compiled
 from keepunder.jit.chance import GOLDEN
 from keepunder.learning.features import REVIEW_WINDOW, Encoder
-from keepunder.scoring.odds import logit
+from keepunder.learning.scoring.odds import logit
 
 KEPT = 512  # past values of each input
 PROBIT = 1 / 1.8  # scales log-odds to about the normal quantile

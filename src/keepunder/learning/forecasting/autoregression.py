@@ -8,10 +8,10 @@ import math
 from typing import NamedTuple
 
 from keepunder.arrays import Floats, Ints
-from keepunder.forecasting.ridge import Ridge
-from keepunder.forecasting.track import Track
 from keepunder.jit import compiled
 from keepunder.learning.calendar import SEASONS
+from keepunder.learning.forecasting.ridge import Ridge
+from keepunder.learning.forecasting.track import Track
 
 MEMBERS = 2 + SEASONS  # the forecasts that one family gives
 

@@ -10,12 +10,12 @@ from keepunder.engine.layout import Layout
 from keepunder.jit import clip, compiled, kernel
 from keepunder.learning.features import Encoder, Features
 from keepunder.learning.perceptron import padded
-from keepunder.scoring.logistic import Logistic, new_logistic
-from keepunder.scoring.memory import WINDOW, Memory, empty_memory, with_slots
-from keepunder.scoring.network import Network, new_network
-from keepunder.scoring.odds import SURE, logit, probability
-from keepunder.scoring.signals import PER_INPUT, Signals, new_signals, prior_variances
-from keepunder.scoring.trees import Trees, new_trees
+from keepunder.learning.scoring.logistic import Logistic, new_logistic
+from keepunder.learning.scoring.memory import WINDOW, Memory, empty_memory, with_slots
+from keepunder.learning.scoring.network import Network, new_network
+from keepunder.learning.scoring.odds import SURE, logit, probability
+from keepunder.learning.scoring.signals import PER_INPUT, Signals, new_signals, prior_variances
+from keepunder.learning.scoring.trees import Trees, new_trees
 
 LOG_ODDS, USUAL = range(2)  # a round's context: its own log-odds, and those of the base rate
 CLASSIFIERS = 5

@@ -10,8 +10,8 @@ from keepunder.engine.history import History
 from keepunder.engine.layout import Layout
 from keepunder.jit import clip, compiled, kernel, total
 from keepunder.learning.features import Encoder, Features
-from keepunder.scoring.odds import logit
-from keepunder.scoring.ranks import Ranks, new_ranks
+from keepunder.learning.scoring.odds import logit
+from keepunder.learning.scoring.ranks import Ranks, new_ranks
 
 LABEL_RATES = (0.2, 0.04, 0.005)  # running means of the labels, over about 5, 25 and 200 rounds
 LEVEL_RATE = 0.04

@@ -6,16 +6,16 @@ from typing import NamedTuple
 import numpy as np
 
 from keepunder.arrays import ints
-from keepunder.forecasting import clues, track
-from keepunder.forecasting.autoregression import MEMBERS, Autoregression, Warp
-from keepunder.forecasting.clues import FEATURES, ONE
-from keepunder.forecasting.curves import new_curves
-from keepunder.forecasting.ensemble import CEILING, FAMILIES, JUMP_RUN, Ensemble, Units
-from keepunder.forecasting.network import new_network
-from keepunder.forecasting.ridge import Ridge, new_ridge
-from keepunder.forecasting.volatility import new_volatility
 from keepunder.learning.calendar import DATES, DAY, SEASONS, WEEKDAYS, Calendar, places_in_use
 from keepunder.learning.features import Features
+from keepunder.learning.forecasting import clues, track
+from keepunder.learning.forecasting.autoregression import MEMBERS, Autoregression, Warp
+from keepunder.learning.forecasting.clues import FEATURES, ONE
+from keepunder.learning.forecasting.curves import new_curves
+from keepunder.learning.forecasting.ensemble import CEILING, FAMILIES, JUMP_RUN, Ensemble, Units
+from keepunder.learning.forecasting.network import new_network
+from keepunder.learning.forecasting.ridge import Ridge, new_ridge
+from keepunder.learning.forecasting.volatility import new_volatility
 
 LATENESS = 256  # an outcome that comes this much later than it is due teaches the forecaster nothing
 MOST_SLOTS = 336  # a longer season's phases share regressions

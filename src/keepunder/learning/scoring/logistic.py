@@ -7,7 +7,7 @@ import numpy as np
 
 from keepunder.arrays import Floats, Ints, Points, ints
 from keepunder.jit import add_scaled, clip, compiled, copy, fill, kernel
-from keepunder.scoring.odds import SURE, probability
+from keepunder.learning.scoring.odds import SURE, probability
 
 DOUBT = 0.2  # how many weights' worth of evidence the first guess at a prior variance counts for
 SMALL = 0.1  # the share of its first prior variance that a useless weight is drawn toward

@@ -7,8 +7,8 @@ from numpy.typing import NDArray
 
 from keepunder.arrays import Floats, Ints, Points, ints
 from keepunder.jit import compiled, fill, kernel
-from keepunder.scoring.memory import Memory
-from keepunder.scoring.odds import logit, probability
+from keepunder.learning.scoring.memory import Memory
+from keepunder.learning.scoring.odds import logit, probability
 
 Bytes: TypeAlias = NDArray[np.uint8]
 

@@ -7,11 +7,11 @@ the features. Clues are in units of the usual error, so that they mean the same 
 import math
 
 from keepunder.arrays import Floats, Ints
-from keepunder.forecasting.track import ERROR, TRACK_WIDTH, VALUE, Track
-from keepunder.forecasting.volatility import VOLATILITY_WIDTH
 from keepunder.jit import kernel
 from keepunder.learning.calendar import SEASONS
 from keepunder.learning.columns import squeezed
+from keepunder.learning.forecasting.track import ERROR, TRACK_WIDTH, VALUE, Track
+from keepunder.learning.forecasting.volatility import VOLATILITY_WIDTH
 
 # A constant, the network's two outputs, a jump in the level, the blend, and the first clue to the size.
 ONE, SHIFT, LOG_SIZE, JUMP, LEVEL, SIZES = range(TRACK_WIDTH, TRACK_WIDTH + 6)

@@ -1,1 +1,0 @@
-"""From a history to a forecast and the scale of its error, by regressions that learn online."""

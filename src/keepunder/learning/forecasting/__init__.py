@@ -1,0 +1,1 @@
+"""From a history to forecasts, and the scale of their errors."""
