@@ -1,14 +1,13 @@
 """Alarms on simulated streams, beside LightGBM with an adaptive conformal threshold, on one core.
 
-python benchmarks/alarms.py              misses and speed
-python benchmarks/alarms.py --scaling    a million rows, and live steps
+python benchmarks/alarms.py [--rounds N] [--seed N]
 """
 
 from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
-from timing import peak_megabytes, stream_options, timed
+from timing import stream_options, timed
 
 import keepunder as ku
 
@@ -95,25 +94,7 @@ def compare(rounds: int, rng: np.random.Generator) -> None:
             print(f"| {name} | {method} | {missed:.1%} | {false:.2%} | {speed} |", flush=True)
 
 
-def live(data: pd.DataFrame) -> None:
-    agent = ku.Agent(ku.Alarm(target="incident"))
-    for known, label in zip(data.filter(like="x").to_dict("records"), data.incident, strict=True):
-        agent.decide(known)
-        agent.observe(label)
-
-
-def scaling(rng: np.random.Generator) -> None:
-    data = smooth(1_000_000, rng)
-    for rounds in (100_000, 1_000_000):
-        print(f"{rounds:,} rows: {rounds / timed(by_keepunder, data[:rounds])[1]:,.0f} a second")
-    print(f"peak memory, data included: {peak_megabytes():,.0f} MB")
-    print(f"live steps: {5000 / timed(live, data[:5000])[1]:,.0f} a second")
-
-
 if __name__ == "__main__":
-    options, generator = stream_options(__doc__)
+    rounds, generator = stream_options(__doc__)
     by_keepunder(smooth(500, generator))  # compile, or load what was compiled
-    if options.scaling:
-        scaling(generator)
-    else:
-        compare(options.rounds, generator)
+    compare(rounds, generator)

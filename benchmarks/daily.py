@@ -1,6 +1,6 @@
-"""What daily use costs: a day added to a long state, many series, a sweep, a live step and Ctrl-C.
+"""What daily use costs: a day added to a long state, many series, a sweep and Ctrl-C.
 
-python benchmarks/daily.py [day] [series] [sweep] [live] [interrupt] [--scale 0.1]
+python benchmarks/daily.py [day] [series] [sweep] [interrupt] [--scale 0.1]
 """
 
 import argparse
@@ -19,7 +19,6 @@ from timing import seconds
 import keepunder as ku
 
 STOCK = ["--target", "demand*", "--stockouts", "5%"]
-TRACKER = ku.Formula(decision={"y": (0, 99)}, minimize="(y - demand)**2", subject_to=["y <= 25"])
 
 
 def demand(rows, series=1):
@@ -71,34 +70,6 @@ def sweep(_, scale):
     print(f"8 limits on {len(data):,} rounds: {eight:.2f} s of CPU, {eight / single:.1f} single runs")
 
 
-def live(_, scale):
-    data = demand(int(10_000 * scale)).astype({"demand": float})
-    clues = pd.DataFrame(np.random.default_rng(1).normal(size=(len(data), 3))).add_prefix("clue")
-    peaks = data.assign(demand=1.0 * (data.demand > 42))
-    for problem, rows in ((ku.Stock(stockouts=0.05), data), (ku.Interval(), data), (ku.Alarm(), peaks)):
-        steps(problem, rows[["demand"]], problem.job)
-        informed = problem.replace(target="demand", known=list(clues))
-        steps(informed, rows.join(clues), f"{problem.job} with times and 3 known columns")
-    steps(TRACKER, data[["demand"]], TRACKER.job)
-
-
-def steps(problem, rows, name):
-    knowns = rows[list(problem.known)].to_dict("records") or [None] * len(rows)
-    rounds = list(zip(knowns, rows.get("time", [None] * len(rows)), rows.demand, strict=True))
-
-    def drive(agent, rounds):
-        for known, when, value in rounds:
-            agent.decide(known, when)
-            agent.observe(value)
-
-    drive(ku.Agent(problem), rounds[:500])
-    ku.replay(problem, rows[:500])
-    replayed = seconds(ku.replay, problem, rows, clock=time.process_time)
-    stepped = seconds(drive, ku.Agent(problem), rounds, clock=time.process_time)
-    step = 1e6 * stepped / len(rows)
-    print(f"a live step of {name}: {step:.0f} us of CPU, {stepped / replayed:.1f} replayed rounds")
-
-
 def interrupt(folder, _):
     demand(200_000, 4).to_csv(folder / "long.csv", index=False)
     for jobs in (1, 2):
@@ -109,7 +80,7 @@ def interrupt(folder, _):
 
 
 if __name__ == "__main__":
-    benchmarks = {each.__name__: each for each in (day, series, sweep, live, interrupt)}
+    benchmarks = {each.__name__: each for each in (day, series, sweep, interrupt)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", default=benchmarks)
     parser.add_argument("--scale", type=float, default=1.0, help="of the data, for a quick look")

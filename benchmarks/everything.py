@@ -12,9 +12,9 @@ if __name__ == "__main__":
         ["portfolios.py", *sys.argv[1:]],
         ["limits.py"],
         ["streams.py"],
-        ["streams.py", "--scaling"],
         ["alarms.py"],
-        ["alarms.py", "--scaling"],
+        ["matrix.py"],
+        ["scaling.py"],
         ["daily.py"],
         ["startup.py", "--cold"],
     ):

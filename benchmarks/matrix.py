@@ -30,7 +30,7 @@ def market(rows, assets, rng):
     common = rng.normal(0, 0.005, (rows, 3)) @ rng.normal([[1.5], [0], [0]], 0.5, (3, assets))
     own = rng.standard_t(5, (rows, assets)) * rng.uniform(0.005, 0.02, assets)
     prices = pd.DataFrame(100 * np.exp((3e-4 + spells[:, None] * (common + own) / 1.3).cumsum(axis=0)))
-    return prices.add_prefix("s").assign(time=pd.bdate_range("1980", periods=rows))
+    return prices.add_prefix("s").assign(time=np.busday_offset("1980-01-01", np.arange(rows)))
 
 
 def hours(rows, columns, rng):
@@ -86,6 +86,20 @@ def cases():
         yield f"solve, {name}", tracker(1, *formulas), needs, 20_000, 1
         yield f"solve, {name}, ten limits", tracker(10, *formulas), needs, 2_000, 10
         yield f"solve, {name}, mha", tracker(1, *formulas, method="mha"), needs, 2_000, 1
+
+
+def typical(measure, *arguments):
+    """The median of up to five runs, begun within five seconds."""
+    began, results = time.perf_counter(), []
+    while len(results) < 5 and time.perf_counter() < began + 5:
+        results.append(measure(*arguments))
+    return np.median(results, axis=0)
+
+
+def replay_seconds(problem, data):
+    """By the wall clock, and of CPU."""
+    began = time.process_time()
+    return seconds(ku.replay, problem, data), time.process_time() - began
 
 
 def live_seconds(problem, data):
@@ -144,16 +158,13 @@ def main(words, seed, quick):
         if make in (hours, incidents) and columns:
             problem = problem.replace(known="x*")
         ku.replay(problem, data[:100])  # compile, or load what was compiled
-        began = time.process_time()
-        wall = seconds(ku.replay, problem, data)
-        cpu = time.process_time() - began
+        wall, cpu = typical(replay_seconds, problem, data)
         cells = [name, f"{wall:.2f} s", f"{1e6 * cpu / rows:,.0f} µs", "", ""]
         if not quick:
             if rows <= MOST_LIVE:
-                live_seconds(problem, data[:30])
-                cells[-2] = f"{live_seconds(problem, data) / cpu:.1f} rounds"
-            command_seconds(problem, data[:100])
-            cells[-1] = f"{command_seconds(problem, data):.1f} s"
+                step = typical(live_seconds, problem, data)
+                cells[-2] = f"{1e6 * step / rows:,.0f} µs, {step / cpu:.1f}x"
+            cells[-1] = f"{typical(command_seconds, problem, data):.1f} s"
         print("|", " | ".join(cells), "|", flush=True)
 
 

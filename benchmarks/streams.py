@@ -1,7 +1,6 @@
 """Intervals and stock beside LightGBM with residual neighbours and ACI, and MAPIE's ACI, on one core.
 
-python benchmarks/streams.py              losses and speed
-python benchmarks/streams.py --scaling    a million rows, a sweep, live steps and mha
+python benchmarks/streams.py [--rounds N] [--seed N]
 """
 
 import warnings
@@ -12,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from timing import peak_megabytes, stream_options, timed
+from timing import stream_options, timed
 
 import keepunder as ku
 
@@ -177,33 +176,9 @@ def compare(rounds: int, rng: np.random.Generator) -> None:
             )
 
 
-def live(data: pd.DataFrame) -> None:
-    agent = ku.Agent(ku.Interval())
-    for heat, y in zip(data.heat.tolist(), data.y.tolist(), strict=True):
-        agent.decide({"heat": heat})
-        agent.observe(y)
-
-
-def scaling(rng: np.random.Generator) -> None:
-    stream = load(1_000_000, rng)
-    problem, data = problem_of(stream), stream.data
-    for rounds in (100_000, 1_000_000):
-        print(f"{rounds:,} rows: {rounds / timed(ku.replay, problem, data[:rounds])[1]:,.0f} a second")
-    print(f"peak memory, data included: {peak_megabytes():,.0f} MB")
-    single = timed(ku.replay, problem, data[:20_000])[1]
-    swept = timed(ku.sweep, problem, data[:20_000], coverage=np.linspace(0.6, 0.95, 8).tolist())[1]
-    print(f"a sweep of 8 levels: {swept / single:.1f} times one run")
-    print(f"live steps: {10_000 / timed(live, data[:10_000])[1]:,.0f} a second")
-    ku.replay(problem, data[:100], method="mha")
-    print(f"mha: {5000 / timed(ku.replay, problem, data[:5000], method='mha')[1]:,.0f} rows a second")
-
-
 if __name__ == "__main__":
-    options, generator = stream_options(__doc__)
-    by_keepunder(load(500, generator))  # compile, or load what was compiled
-    if options.scaling:
-        scaling(generator)
-    else:
-        warnings.simplefilter("ignore")  # the peers' own
-        by_lightgbm(load(500, generator))
-        compare(options.rounds, generator)
+    warnings.simplefilter("ignore")  # the peers' own
+    rounds, generator = stream_options(__doc__)
+    for method in (by_keepunder, by_lightgbm):  # compile, or load what was compiled
+        method(load(500, generator))
+    compare(rounds, generator)

@@ -25,8 +25,7 @@ def peak_megabytes():
 
 def stream_options(about):
     parser = argparse.ArgumentParser(description=about, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("--scaling", action="store_true")
     parser.add_argument("--rounds", type=int, default=20_000)
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
-    return options, np.random.default_rng(options.seed)
+    return options.rounds, np.random.default_rng(options.seed)
