@@ -65,7 +65,9 @@ def test_live_steps_equal_a_replay(problem):
     np.testing.assert_array_equal(agent.run().limits.realised, run.limits.realised)
 
 
-@pytest.mark.parametrize("when", [1706659200, 20240131, "2024-01-31", "31 Jan 2024", "31/01/2024"])
+@pytest.mark.parametrize(
+    "when", [1706659200, "1706659200000", 20240131, "2024-01-31", "31 Jan 2024", "31/01/2024"]
+)
 def test_a_live_time_is_read_as_a_tables_cell_is(when):
     agent = ku.Agent(FORMULA)
     agent.decide({"promo": 0}, when)
@@ -93,3 +95,11 @@ def test_a_number_too_large_to_square_is_refused_live_and_in_a_table():
     agent.decide()
     with pytest.raises(ku.DataError, match=r"x cannot be 1e\+200"):
         agent.observe(1e200)
+
+
+def test_live_times_cannot_creep_backwards():
+    agent = ku.Agent(FORMULA)
+    for when in ("2024-01-31 12:00", "2024-01-31 11:00", None):
+        agent.decide({"promo": 0}, when)
+    with pytest.raises(ku.DataError, match="earlier than a round before it, at 2024-01-31 12:00"):
+        agent.decide({"promo": 0}, "2024-01-31 10:00")

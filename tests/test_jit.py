@@ -100,3 +100,18 @@ def test_a_change_to_a_users_other_file_is_seen(tmp_path):
         other = f"from keepunder.jit import kernel\n@kernel\ndef inner(x):\n    return x + {step}"
         (tmp_path / "other.py").write_text(other)
         assert int(subprocess.check_output([sys.executable, script])) == 1 + step
+
+
+def test_a_class_that_is_defined_again_runs_its_new_code():
+    def shifted(step):
+        @compiled
+        class Shift(NamedTuple):
+            scale: float
+
+            def at(self, point):
+                return step
+
+        return Shift(1.0)
+
+    fresh = kernel(evaluate)
+    assert [fresh(shifted(step), np.zeros(1)) for step in (1.0, 2.0)] == [1.0, 2.0]

@@ -57,6 +57,10 @@ FORMULAS = {
         "exp(x) * (a - log(b)) - sqrt(a + 1)",
         lambda a, b, x: np.exp(x) * (a - cp.log(b)) - cp.sqrt(a + 1),
     ),
+    "kink at a pole": (
+        "a*x - sqrt(min(b, max(x, 0)))",
+        lambda a, b, x: a * x - cp.sqrt(cp.minimum(b, np.maximum(x, 0))),
+    ),
     "own function": (
         ku.Loss(
             lambda y, x: np.abs(y[0] - x) + np.abs(y[0] + y[1] - 1),

@@ -147,3 +147,8 @@ def test_a_past_column_never_reaches_its_own_decision():
     assert (layout.forecasts, layout.past) == (("f_model",), ("f_actual",))
     with pytest.raises(ku.SettingError, match="f_actual"):
         ku.replay(ku.Stock(stockouts=0.1), data, target="demand", per="f_actual", past="f_actual")
+
+
+def test_mha_takes_a_tiny_first_demand():
+    demands = {"y": [0.333, 13.578, 30.358, 0.495, 0.003, 4.0, 9.0]}
+    assert ku.replay(ku.Stock(method="mha", fill_rate=0.98), demands).next_decision["order"] > 0

@@ -29,7 +29,8 @@ def seconds_at(when: Any) -> float:
 
 def _read_time(written: Any) -> Any:
     with contextlib.suppress(TypeError, ValueError):
-        return datetime.datetime.fromisoformat(written)
+        if not str(written).isdigit():
+            return datetime.datetime.fromisoformat(written)
     try:
         return as_table({"time": [written]}).times("time")[0]
     except DataError:

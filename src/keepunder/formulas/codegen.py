@@ -141,7 +141,8 @@ class _Body:
         """A weight of 0 removes its term even at a pole, as in x log(y), and 0 log(0) is 0."""
         product = self.builder.fmul(self.values[left], self.values[right])
         for weight, other in ((left, right), (right, left)):
-            if other in self.poles and weight.reads and (not weight.varies or other.op == "log"):
+            is_switch = not weight.varies or "blur" in weight.reads  # data, or the side of a kink
+            if other in self.poles and weight.reads and (is_switch or other.op == "log"):
                 absent = self.builder.fcmp_ordered("==", self.values[weight], _DOUBLE(0))
                 product = self.builder.select(absent, _DOUBLE(0), product)
         return product

@@ -69,7 +69,7 @@ def _modules_of(kinds: Iterable[Any]) -> Iterator[str]:
 
 
 def _with_imports(modules: set[str]) -> set[str]:
-    imported = {name for module in modules for name in _IMPORT.findall(_source(module))}
+    imported = {name for module in modules for name in _IMPORT.findall(_source(module))} & sys.modules.keys()
     reached = modules | {name for name in imported if name.startswith("keepunder") or name in watched}
     return modules if reached == modules else _with_imports(reached)
 

@@ -14,7 +14,7 @@ from numba.core import cgutils, types
 from numba.core.typing import templates
 from numba.extending import NativeValue, lower_getattr_generic, models, register_model, typeof_impl, unbox
 
-_compilers: dict[type, Callable[[Any], Any]] = {}
+_compilers: dict[Any, Callable[[Any], Any]] = {}
 
 
 class Struct(types.Type):
@@ -44,7 +44,10 @@ class _Method(types.BoundFunction):
 register_model(_Method)(lambda manager, kind: manager.lookup(kind.this))
 
 
-def register(cls: type, compile_method: Callable[[Any], Any]) -> None:
+def register(cls: Any, compile_method: Callable[[Any], Any]) -> None:
+    # Numba tells tuples apart by their names and fields alone, and would run a namesake's code.
+    while any((cls.__name__, cls._fields) == (other.__name__, other._fields) for other in _compilers):
+        cls.__name__ += "_"
     _compilers[cls] = compile_method
     typeof_impl.register(cls)(lambda value, c: Struct(cls, tuple(typeof_impl(field, c) for field in value)))
 

@@ -152,7 +152,7 @@ def _number(value: Any, name: str, read: Any = float) -> float:
         return np.nan
     try:
         number = read(value)
-    except (TypeError, ValueError) as error:
+    except (TypeError, ValueError, OverflowError) as error:
         raise DataError(f"{name} cannot be {value!r}: {error}") from None
     if abs(number) > LARGEST:
         raise DataError(_too_large(name, number))

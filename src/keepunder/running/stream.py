@@ -1,6 +1,7 @@
 """One series on its way through the engine. Replays, sweeps and live agents all drive one of these."""
 
 import copy
+import math
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple, Self
 
@@ -49,6 +50,7 @@ class Stream:
         )
         self.engine = Engine(history, scout, [new_player(each, layout, scout) for each in problems])
         self.revisions = Revisions(ints(0), np.zeros(0), np.zeros(0))
+        self._latest = 0, -math.inf  # a number of first rounds, and the latest of their times
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
         """The copy shares the problems, which own the code at the addresses that the rules hold."""
@@ -88,14 +90,16 @@ class Stream:
 
     def announce(self, known: Mapping[str, Any], seconds: float) -> None:
         t = self.engine.rounds
-        if t and seconds < (last := self.engine.history.times.item(t - 1)) - HOUR:  # as summer time ends
-            raise DataError(f"round {t}: {show(seconds)} is earlier than the round before, at {show(last)}")
+        if not math.isnan(seconds) and seconds < (last := self._latest_time()) - HOUR:  # as summer time ends
+            raise DataError(f"round {t}: {show(seconds)} is earlier than a round before it, at {show(last)}")
         cells, group = self.feed.announce_one(known, seconds, lambda _: f"round {t}")
         self.engine.announce_one(cells, seconds, group)
 
     def observe(self, t: int, outcome: Any, past: Mapping[str, Any]) -> None:
         history = self.engine.history
-        if not (isinstance(t, _WHOLE) and 0 <= t < self.engine.rounds and history.seen_at.item(t) == NEVER):
+        if not (
+            isinstance(t, _WHOLE) and 0 <= t < self.engine.rounds and history.seen_at.item(int(t)) == NEVER
+        ):
             raise DataError(f"round {t} is not open: it has been observed already, or not yet decided")
         self._check_prices_in_order(t)
         mark = self.feed.mark()
@@ -121,6 +125,11 @@ class Stream:
             self.feed.problem.explain_failure(self.feed.layout)
             raise
         self.feed.problem.explain_failure(self.feed.layout)
+
+    def _latest_time(self) -> float:
+        (counted, latest), rounds = self._latest, self.engine.rounds
+        self._latest = rounds, max([latest, *self.engine.history.times[counted:rounds].tolist()])
+        return self._latest[1]
 
     def _write_down(self, rows: Table, targets: Floats) -> None:
         announcement = self.feed.announce(rows)

@@ -173,7 +173,7 @@ class Saddles(NamedTuple):
 
     def gauge(self, now: Round, outcome: float, spans: Floats) -> None:
         """Near the best decision, a loss varies by about its own mean."""
-        level = _within_reach(now, outcome) / now.context[SCALE]
+        level = max(_within_reach(now, outcome) / now.context[SCALE], 1.0)  # a shortfall is about a scale
         spans[0] = self.terms.slack_cost * len(self.terms.sides)
         for limit, rate in enumerate(self.terms.rates):
             spans[1 + limit] = rate * (level if self.terms.by_amount[limit] else 1.0)
