@@ -103,3 +103,40 @@ def test_live_times_cannot_creep_backwards():
         agent.decide({"promo": 0}, when)
     with pytest.raises(ku.DataError, match="earlier than a round before it, at 2024-01-31 12:00"):
         agent.decide({"promo": 0}, "2024-01-31 10:00")
+
+
+@pytest.mark.parametrize("problem", [ku.Interval(), ku.Stock(fill_rate=0.95)], ids=["interval", "stock"])
+@pytest.mark.parametrize("tiny", [1e-155, 1e-200, 1e-320])
+def test_a_vanishingly_small_start_is_as_one_of_zeros(problem, tiny, tmp_path):
+    faint, zero = (
+        data(0)[["x"]].mul(np.where(np.arange(ROUNDS) < 150, size, 1), axis=0) for size in (tiny, 0)
+    )
+    ku.replay(problem, faint[:100], state=tmp_path / "state")
+    resumed = numbers(ku.replay(problem, faint, state=tmp_path / "state"))
+    assert resumed.notna().all(axis=None)
+    pd.testing.assert_frame_equal(resumed, numbers(ku.replay(problem, zero)).loc[100:])
+
+
+def test_live_cells_may_be_numbered_as_a_tables_columns_may():
+    prices, agent = pd.DataFrame(data(0)[["x", "z"]].to_numpy()), ku.Agent(ku.Portfolio(cvar=0.2))
+    agent.observe(prices.loc[0])
+    for row in range(1, ROUNDS):
+        agent.decide()
+        agent.observe(prices.loc[row])
+    assert agent.decide().items() <= ku.replay(agent.problem, prices).next_decision.items()
+    agent = ku.Agent(ku.Alarm())
+    agent.decide(prices.loc[0])
+    assert agent.run().records[0].layout.known == ("0", "1")
+
+
+def test_live_cells_of_the_wrong_shape_are_refused():
+    agent = ku.Agent(ku.Interval(past="z"))
+    agent.decide({"shop": "north"})
+    for call, cause in (
+        (lambda: agent.decide(pd.Timestamp("2024-01-31")), "known must map names to values"),
+        (lambda: agent.decide({"shop": ["north", "south"]}), "one word or number"),
+        (lambda: agent.observe(3, [1.0]), "past must map names to values"),
+    ):
+        with pytest.raises(ku.DataError, match=cause):
+            call()
+    assert agent.rounds == 1

@@ -65,6 +65,11 @@ def test_a_scale_free_mixer_finds_the_best_expert_in_any_units(make):
     np.testing.assert_allclose(weights_over_time(make(), 1e-9 * losses), weights, atol=1e-6)
 
 
+def test_ml_poly_finds_the_best_expert_though_the_squares_of_the_losses_vanish():
+    losses = np.random.default_rng(2).normal([0, 0, -0.3, 0, 0], 1, (3_000, 5))
+    assert weights_over_time(ml_poly(5), 1e-200 * losses)[-500:, 2].mean() > 0.9
+
+
 def test_cholesky_equals_numpy():
     rng = np.random.default_rng(3)
     for size in (1, 2, 9, 40):

@@ -8,6 +8,7 @@ from keepunder.arrays import Floats
 from keepunder.jit import compiled, dot
 
 ROUNDING = 1e-11  # differences below this share of the losses are noise, which a scale-free rule would follow
+TINY = 1e-300  # stands in for squares that are too small for a float
 
 
 @compiled
@@ -23,9 +24,9 @@ class MLPoly(NamedTuple):
     reach: float
 
     def weigh(self, weights: Floats) -> None:
-        mass = 0.0
+        mass, largest = 0.0, max(self.largest[0], TINY)
         for expert, regret in enumerate(self.regrets):
-            weights[expert] = regret / (self.squares[expert] + self.largest[0]) if regret > 0 else 0.0
+            weights[expert] = regret / (self.squares[expert] + largest) if regret > 0 else 0.0
             mass += weights[expert]
         for expert in range(len(weights)):
             weights[expert] = weights[expert] / mass if mass > 0 else 1 / len(weights)

@@ -70,7 +70,7 @@ class Stock(Bounds):
                 f"{where(row)}: the demand for {layout.targets[0]} is {targets[row, 0]:g}. "
                 "Demand cannot be negative: write 0 for a return, or leave the cell empty."
             )
-        return targets
+        return super().prepare(targets, known, layout, carry, where)
 
     def terms(self) -> Terms:
         """Under a stock-out limit, waste alone would be least by giving up on the busiest rounds."""

@@ -12,6 +12,7 @@ from keepunder.errors import DataError, SettingError, StateError
 from keepunder.jit.dispatch import Calls, last_calls
 from keepunder.problems.base import Problem
 from keepunder.results.run import Run
+from keepunder.running.feed import by_name
 from keepunder.running.roles import live_layout
 from keepunder.running.series import find_series, key_of
 from keepunder.running.stream import Stream
@@ -59,7 +60,7 @@ class Agent:
 
         `known` gives the round's known columns and forecasts by name, and `time` its date or time.
         """
-        known = {} if known is None else dict(known)
+        known = by_name(known, "known")
         stream = self._started() or _new_stream(self.problem, known, timed=time is not None)
         engine, feed = stream.engine, stream.feed
         t, mark, announced = engine.rounds, feed.mark(), False
@@ -111,7 +112,7 @@ class Agent:
             self._oldest_open += 1
         t, outer_calls = self._oldest_open if round is None else round, last_calls.set(self._calls)
         try:
-            stream.observe(t, outcome, {} if past is None else dict(past))
+            stream.observe(t, outcome, by_name(past, "past"))
         finally:
             last_calls.reset(outer_calls)
         self.problem, self._stream = problem, stream

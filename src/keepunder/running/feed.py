@@ -1,6 +1,6 @@
 """Turns users' rows into the history's arrays, whether they come as a table or one at a time."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from itertools import repeat
 from typing import Any, NamedTuple
 
@@ -85,6 +85,7 @@ class Feed:
         if isinstance(outcome, _SCALARS):
             outcome = [outcome]
         elif hasattr(outcome, "keys"):
+            outcome = by_name(outcome, "the outcome")
             present = [name for name in names if name in outcome]
             if len(present) < len(names) and not 0 < len(present) == len(outcome):
                 absent = next(name for name in names if name not in present)
@@ -147,6 +148,15 @@ class Feed:
         return cells
 
 
+def by_name(cells: Any, what: str) -> dict[str, Any]:
+    """A live round's cells. Their names are text, as a table's are."""
+    if cells is None:
+        return {}
+    if not hasattr(cells, "keys"):
+        raise DataError(f"{what} must map names to values, as in {{'price': 2.5}}, not {cells!r}")
+    return {str(name): value for name, value in dict(cells).items()}
+
+
 def _number(value: Any, name: str, read: Any = float) -> float:
     if value is None or value is pd.NA:
         return np.nan
@@ -171,6 +181,8 @@ def _too_large(name: str, number: float) -> str:
 
 def _code(label: Any, codes: dict[str, int]) -> float:
     """Labels are numbered as they first appear, so no code depends on the future."""
+    if not isinstance(label, Hashable):
+        raise DataError(f"a category or group is one word or number, not {label!r}")
     if isinstance(label, float) and label.is_integer():
         label = int(label)
     return (

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from keepunder.errors import SettingError
 from keepunder.limits import Limit
 from keepunder.options import flag_of
-from keepunder.problems.base import Problem
+from keepunder.problems.base import Problem, Where
 
 if TYPE_CHECKING:
     from keepunder.arrays import Flags, Floats
@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from keepunder.results.record import Record
 
 MEMORY = 2048  # past errors that the experts choose from
+LEAST = 1e-150  # a smaller outcome counts as zero: as a unit for those that follow, it would overflow
 
 
 def limit_on_misses(name: str, rate: float, mirror: float | None = None) -> Limit:
@@ -41,6 +42,9 @@ class Bounds(Problem):
         for name in ("matcher", "windows", "resolutions"):
             if getattr(self, name) and self.method != "mha":
                 raise SettingError(f"for {self.job}, {flag_of(name)} applies only to --method mha")
+
+    def prepare(self, targets: Floats, known: Floats, layout: Layout, carry: Floats, where: Where) -> Floats:
+        return targets * (abs(targets) >= LEAST)
 
     def scout(self, layout: Layout) -> Scout:
         from keepunder.problems.bounds.scout import ErrorScout, PatternScout
