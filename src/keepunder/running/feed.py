@@ -92,7 +92,7 @@ class Feed:
                 raise DataError(
                     f"{where(0)}: the outcome has no {absent!r}; its names must be among {', '.join(names)}"
                 )
-            outcome = [outcome[name] if name in present else None for name in names]
+            outcome = [outcome.get(name) for name in names]
         elif outcome is None:
             outcome = [None] * len(names)
         elif not (isinstance(outcome, list) or np.ndim(outcome)):
@@ -154,7 +154,7 @@ def by_name(cells: Any, what: str) -> dict[str, Any]:
         return {}
     if not hasattr(cells, "keys"):
         raise DataError(f"{what} must map names to values, as in {{'price': 2.5}}, not {cells!r}")
-    return {str(name): value for name, value in dict(cells).items()}
+    return {str(name): cells[name] for name in cells.keys()}  # noqa: SIM118 (a Series yields its values)
 
 
 def _number(value: Any, name: str, read: Any = float) -> float:
