@@ -43,8 +43,16 @@ def always_within(limit, labels, raised):
     return ((quiet * raised).cumsum() <= limit * quiet.cumsum() + 1e-9).all()
 
 
-def test_misses_are_close_to_the_least_possible():
-    """On average: one stream's gap varies by a point, and by half of that from one processor to another."""
+@pytest.mark.parametrize("limit", [0.05, 0.2])
+def test_misses_are_close_to_the_least_possible(limit):
+    data = stream(8000)
+    raised = alarms(data, false_alarms=limit)
+    assert always_within(limit, data.incident, raised)
+    assert miss_rate(data, raised) < least_miss_rate(data, limit) + 0.04
+
+
+def test_misses_are_close_to_the_least_possible_on_average():
+    """At 1%, one stream's gap varies by a point, and by half of that from one processor to another."""
     largest_gaps = {0.01: 0.04, 0.05: 0.025, 0.2: 0.012}
     gaps = {limit: [] for limit in largest_gaps}
     for data in (stream(8000, seed=seed) for seed in range(30)):
