@@ -14,6 +14,7 @@ import keepunder as ku
 from keepunder.cli import main
 from keepunder.report.blocks import Chart, Trace
 from keepunder.report.figures import figure_of
+from keepunder.report.jobs import presenter_of
 from keepunder.report.thinning import extremes, means
 
 HOSTILE = "<script>alert(1)</script>"
@@ -37,7 +38,7 @@ def hostile_run(job):
 
 
 def baselines(record):
-    table = record.problem.presenter(record).baselines()[0]
+    table = presenter_of(record).baselines()[0]
     return pd.DataFrame([[cell.value for cell in row] for row in table.rows], columns=table.heads).set_index(
         "Rule"
     )
@@ -141,7 +142,7 @@ def test_a_run_of_a_few_rows_has_a_page(job, rows):
 def test_a_rolling_baseline_uses_only_the_past():
     demand = data_for("stock", 400)["steak"].to_numpy(float)
     (record,) = ku.replay(ku.Stock(stockouts=0.1, delay=3), demand).records
-    rivals = record.problem.presenter(record).rivals()
+    rivals = presenter_of(record).rivals()
     orders = rivals["Quantile of the last 200 rounds"][:, 0]
     assert orders[300] == pytest.approx(np.quantile(demand[97:297], 0.9))
     shared = ~np.isnan(rivals["Last value, plus a margin"][:400, 0])

@@ -23,10 +23,10 @@ from keepunder.problems.stock import Stock
 
 if TYPE_CHECKING:
     from keepunder.formulas import Loss
-    from keepunder.results.run import Run
     from keepunder.results.sweep import Sweep
     from keepunder.running.agent import Agent, load
     from keepunder.running.replay import replay
+    from keepunder.running.run import Run
     from keepunder.running.sweep import sweep
     from keepunder.tables import read_table
 
@@ -57,7 +57,7 @@ __all__ = [
 _LAZY = {
     "Agent": "running.agent",
     "Loss": "formulas",
-    "Run": "results.run",
+    "Run": "running.run",
     "read_table": "tables",
     "replay": "running.replay",
     "Sweep": "results.sweep",

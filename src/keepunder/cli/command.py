@@ -13,10 +13,10 @@ from keepunder.errors import SettingError
 from keepunder.problems import JOBS
 from keepunder.problems.base import Problem
 from keepunder.problems.formula import Formula
-from keepunder.results.run import Run
 from keepunder.results.summary import Summary
 from keepunder.results.sweep import Sweep
 from keepunder.running.replay import replay
+from keepunder.running.run import Run
 from keepunder.running.sweep import sweep, swept_settings
 from keepunder.tables import check_output, read_table, write_table
 

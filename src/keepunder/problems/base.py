@@ -18,8 +18,7 @@ if TYPE_CHECKING:
     from keepunder.engine.layout import Layout
     from keepunder.engine.parts import Mixer, Rules, Scout
     from keepunder.matchers.view import Matcher
-    from keepunder.report.presenter import Presenter
-    from keepunder.results.record import Record
+    from keepunder.problems.record import Record
     from keepunder.tables import Table
 
 MATCHERS = ("histogram", "kernel", "neighbours", "correlation")
@@ -235,9 +234,3 @@ class Problem(ABC):
     def describe(self, record: Record) -> Description:
         mean = record.mean_loss
         return Description({self.objective: mean}, [f"Mean {self.objective}: {mean:.6g}"])
-
-    def presenter(self, record: Record) -> Presenter:
-        """What reports and explanations show of this job in particular."""
-        from keepunder.report.presenter import Presenter
-
-        return Presenter(record)

@@ -16,8 +16,7 @@ if TYPE_CHECKING:
     from keepunder.arrays import Floats
     from keepunder.engine.layout import Layout
     from keepunder.problems.bounds.terms import Terms
-    from keepunder.report.presenter import Presenter
-    from keepunder.results.record import Record
+    from keepunder.problems.record import Record
 
 SIDES = {"both": {"lower": -1.0, "upper": 1.0}, "upper": {"upper": 1.0}, "lower": {"lower": -1.0}}
 
@@ -82,8 +81,3 @@ class Interval(Bounds):
         return Description(
             {"winkler_score": loss, "width": width}, [f"Mean width {width:.5g}, Winkler score {loss:.5g}"]
         )
-
-    def presenter(self, record: Record) -> Presenter:
-        from keepunder.problems.bounds.presenter import IntervalPresenter
-
-        return IntervalPresenter(record)

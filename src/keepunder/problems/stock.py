@@ -18,8 +18,7 @@ if TYPE_CHECKING:
     from keepunder.engine.layout import Layout
     from keepunder.problems.base import Where
     from keepunder.problems.bounds.terms import Terms
-    from keepunder.report.presenter import Presenter
-    from keepunder.results.record import Record
+    from keepunder.problems.record import Record
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -105,8 +104,3 @@ class Stock(Bounds):
         }
         line = "Mean " + ", ".join(f"{name.replace('_', ' ')} {value:.5g}" for name, value in figures.items())
         return Description(figures | ({"pinball_loss": record.mean_loss} if self.stockouts else {}), [line])
-
-    def presenter(self, record: Record) -> Presenter:
-        from keepunder.problems.bounds.presenter import StockPresenter
-
-        return StockPresenter(record)

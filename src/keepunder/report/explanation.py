@@ -9,12 +9,13 @@ import pandas as pd
 from keepunder.clock import times_of
 from keepunder.errors import SettingError
 from keepunder.problems.base import clear_of
+from keepunder.problems.record import Record
 from keepunder.report.blocks import spell
+from keepunder.report.jobs import presenter_of
 from keepunder.report.limits import bound_of
 from keepunder.report.prices import Price
 from keepunder.report.reenactment import Reenactment, reenact
 from keepunder.report.when import read_when, round_at
-from keepunder.results.record import Record
 from keepunder.results.summary import MOST_SHOWN, Summary, for_json
 
 MOST_IN_JSON = 100  # moments
@@ -32,7 +33,7 @@ class Explanation:
 
     def __init__(self, record: Record, t: int) -> None:
         self.row = t
-        self._record, self._presenter = record, record.problem.presenter(record)
+        self._record, self._presenter = record, presenter_of(record)
         self._round = reenact(record, t)
         self.experts = dict(sorted(self._round.experts.items(), key=lambda each: -each[1]))
         self.decision = _parts(record, record.journal.decisions[t : t + 1])

@@ -6,6 +6,7 @@ import numpy as np
 
 from keepunder.arrays import Floats, Ints
 from keepunder.limits import Standing
+from keepunder.problems.record import Record
 from keepunder.report.blocks import (
     AMBER,
     PALETTE,
@@ -21,7 +22,6 @@ from keepunder.report.blocks import (
 )
 from keepunder.report.presenter import MOST_DRAWN, Presenter
 from keepunder.report.prices import Price
-from keepunder.results.record import Record
 
 MOST_LISTED = 60  # groups
 SETTLING = 30  # first rounds, whose wild figures may fall outside a chart

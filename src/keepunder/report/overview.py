@@ -4,13 +4,14 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+from keepunder.problems.record import Record
 from keepunder.report.blocks import Cell, Part, Report, Section, Table, table_of, verdict_cell
+from keepunder.report.jobs import presenter_of
 from keepunder.report.limits import bound_of
 from keepunder.report.page import fragment
 from keepunder.report.presenter import Presenter, realised_cells, worst_figures
 from keepunder.report.sections import lead_of, next_cells, period_of, sections_of, verdict_of
 from keepunder.report.settings import command_of
-from keepunder.results.record import Record
 
 MOST_PARTS = 20
 MOST_ROWS = 5_000
@@ -20,7 +21,7 @@ MOST_COLUMNS = 4  # of a decision, in a table of series
 
 def run_report(records: Sequence[Record], failures: Mapping[str, str]) -> Report:
     first, held = records[0], all(record.held for record in records)
-    presenters = [record.problem.presenter(record) for record in sorted(records, key=_strain, reverse=True)]
+    presenters = [presenter_of(record) for record in sorted(records, key=_strain, reverse=True)]
     if len(records) == 1:
         subject = ", ".join(filter(None, [first.name, period_of(first)]))
         lead, sections, parts = lead_of(presenters[0]), sections_of(presenters[0]), []
@@ -50,7 +51,7 @@ def run_fragment(records: Sequence[Record], failures: Mapping[str, str]) -> str:
     verdict = with_failures(verdict_of(records), failures)
     if len(records) > len(shown):
         verdict += f" Here are the {len(shown)} series closest to a limit, or over one."
-    return fragment(verdict, [_series_table([record.problem.presenter(record) for record in shown])])
+    return fragment(verdict, [_series_table([presenter_of(record) for record in shown])])
 
 
 def part_of(presenter: Presenter, number: int, title: str) -> Part:

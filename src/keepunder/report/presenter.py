@@ -11,8 +11,8 @@ from keepunder.arrays import Floats, Ints
 from keepunder.engine.audit import audit
 from keepunder.engine.ledger import final_figures
 from keepunder.engine.parts import Rules
+from keepunder.problems.record import ROUNDING, Record
 from keepunder.report.blocks import PALETTE, Block, Cell, Chart, Section, Trace, spell, table_of
-from keepunder.results.record import ROUNDING, Record
 
 MOST_DRAWN = len(PALETTE)
 
@@ -72,7 +72,7 @@ class Presenter:
         lines = []
         for name, decisions in {"keepunder": record.journal.decisions[: record.rounds], **rivals}.items():
             rival = self.had_it_decided(decisions, shared)
-            figures = record.problem.presenter(rival).figures()
+            figures = type(self)(rival).figures()
             lines.append({"Rule": Cell(name), **figures, **realised_cells(rival)})
         notes = [self.baseline_note]
         if record.problem.limits:

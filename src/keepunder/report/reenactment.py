@@ -16,7 +16,7 @@ from keepunder.engine.samples import Samples
 from keepunder.matchers.histogram import Histogram
 from keepunder.methods.auto import Auto
 from keepunder.methods.mha import Mha
-from keepunder.results.record import Record
+from keepunder.problems.record import Record
 from keepunder.running.stream import Stream
 from keepunder.state.relearning import PLAYED, relearn
 

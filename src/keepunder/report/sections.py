@@ -5,10 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from keepunder.limits import Standing
+from keepunder.problems.record import Record
 from keepunder.report.blocks import Block, Cell, Section, spell, table_of
 from keepunder.report.limits import bound_of, limit_section
 from keepunder.report.presenter import MOST_DRAWN, Presenter
-from keepunder.results.record import Record
 from keepunder.results.summary import NEEDS_A_ROW, NOTHING_SCORED, next_decision, ruin, verdict
 
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from keepunder.options import flag_of
 from keepunder.report.blocks import PALETTE, RED, Cell, Chart, Report, Section, Trace, table_of, verdict_cell
+from keepunder.report.jobs import presenter_of
 from keepunder.report.overview import (
     MOST_PARTS,
     anchor_of,
@@ -17,8 +18,8 @@ from keepunder.report.page import fragment
 from keepunder.report.presenter import realised_cells
 from keepunder.report.sections import period_of
 from keepunder.report.settings import command_of, is_rate, setting_text
-from keepunder.results.run import Run
 from keepunder.results.sweep import Sweep, verdict
+from keepunder.running.run import Run
 
 
 def sweep_report(sweep: Sweep) -> Report:
@@ -26,10 +27,10 @@ def sweep_report(sweep: Sweep) -> Report:
     several = any(len(run.records) > 1 for run in sweep.runs)
     results = [_results(run) for run in sweep.runs]
     parts = [
-        part_of(run.records[0].problem.presenter(run.records[0]), i, _label(run, swept))
+        part_of(presenter_of(run.records[0]), i, _label(run, swept))
         for i, run in enumerate([] if several else sweep.runs[:MOST_PARTS])
     ]
-    notes = first.problem.presenter(first).caveats()
+    notes = presenter_of(first).caveats()
     if several:
         notes.append("Each result is the mean over the series, and each limit's figure is the worst.")
     table = table_of(_lines(sweep, results, linked=len(parts)))
@@ -59,7 +60,7 @@ def _label(run: Run, names: list[str]) -> str:
 
 def _results(run: Run) -> dict[str, Cell]:
     """Each of the job's figures, as a mean over the series that have it."""
-    each = [record.problem.presenter(record).figures() for record in run.records if len(record.scored)]
+    each = [presenter_of(record).figures() for record in run.records if len(record.scored)]
     results = {}
     for name, cell in (each[0] if each else {}).items():
         values = [value for figures in each if not np.isnan(value := float(figures[name].value))]

@@ -10,7 +10,7 @@ import pandas as pd
 
 from keepunder.clock import seconds_at, show
 from keepunder.errors import SettingError
-from keepunder.results.record import Record
+from keepunder.problems.record import Record
 
 
 def read_when(when: Any) -> int | datetime.date | None:

@@ -13,7 +13,7 @@ from keepunder.engine.loop import Player
 from keepunder.limits import Standing
 from keepunder.methods.auto import Auto
 from keepunder.problems.base import Problem
-from keepunder.results.record import ROUNDING, Record
+from keepunder.problems.record import ROUNDING, Record
 from keepunder.running.feed import Feed
 
 STRAINED = 2.0  # a log price this far above its start shows that a limit is being fought for

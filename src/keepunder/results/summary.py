@@ -8,7 +8,7 @@ import numpy as np
 
 from keepunder.limits import Standing
 from keepunder.problems.base import Description
-from keepunder.results.record import Record
+from keepunder.problems.record import Record
 
 MOST_SHOWN = 10  # of series, broken limits or parts of a decision; the dictionary has them all
 NOTHING_SCORED = "Nothing has been scored yet."

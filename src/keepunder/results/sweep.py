@@ -11,8 +11,8 @@ import pandas as pd
 
 from keepunder.limits import Standing
 from keepunder.problems.base import clear_of
-from keepunder.results.run import Run
 from keepunder.results.summary import Summary, failure_lines, for_json, ruin
+from keepunder.running.run import Run
 
 if TYPE_CHECKING:
     from keepunder.report.page import Page

@@ -11,9 +11,9 @@ from keepunder.engine.history import NEVER
 from keepunder.errors import DataError, SettingError, StateError
 from keepunder.jit.dispatch import Calls, last_calls
 from keepunder.problems.base import Problem
-from keepunder.results.run import Run
 from keepunder.running.feed import by_name
 from keepunder.running.roles import live_layout
+from keepunder.running.run import Run
 from keepunder.running.series import find_series, key_of
 from keepunder.running.stream import Stream
 from keepunder.state import (

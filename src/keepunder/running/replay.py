@@ -8,7 +8,7 @@ from typing import Any
 from keepunder.engine.engine import Progress
 from keepunder.errors import KeepunderError, SettingError, StateError
 from keepunder.problems.base import Problem
-from keepunder.results.run import Run
+from keepunder.running.run import Run
 from keepunder.running.series import Series, find_series, target_of
 from keepunder.running.workers import Played, Task, play_all
 from keepunder.state import Entry, State, check_settings, locked, read_state, settings_of, write_state

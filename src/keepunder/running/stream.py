@@ -15,7 +15,7 @@ from keepunder.engine.layout import Layout
 from keepunder.errors import DataError, SolverError
 from keepunder.methods.players import new_player
 from keepunder.problems.base import Problem
-from keepunder.results.record import Record
+from keepunder.problems.record import Record
 from keepunder.results.standings import record_of
 from keepunder.running.feed import Feed
 from keepunder.tables import Table

@@ -12,7 +12,7 @@ from keepunder.engine.engine import Progress
 from keepunder.errors import DataError, KeepunderError, SettingError
 from keepunder.options import whole
 from keepunder.problems.base import Problem
-from keepunder.results.record import Record
+from keepunder.problems.record import Record
 from keepunder.running.series import Series
 from keepunder.running.stream import Stream
 from keepunder.state import new_rows, pack, unpack

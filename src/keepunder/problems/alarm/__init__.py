@@ -15,8 +15,7 @@ if TYPE_CHECKING:
     from keepunder.arrays import Floats
     from keepunder.engine.layout import Layout
     from keepunder.engine.parts import Rules, Scout
-    from keepunder.report.presenter import Presenter
-    from keepunder.results.record import Record
+    from keepunder.problems.record import Record
     from keepunder.tables import Table
 
 ALARM, SCORE = range(2)  # the first two places of a decision
@@ -87,8 +86,3 @@ class Alarm(Problem):
         from keepunder.problems.alarm.performance import describe
 
         return describe(record)
-
-    def presenter(self, record: Record) -> Presenter:
-        from keepunder.problems.alarm.presenter import AlarmPresenter
-
-        return AlarmPresenter(record)

@@ -2,7 +2,7 @@
 
 from keepunder.problems.alarm import ALARM
 from keepunder.problems.base import Description
-from keepunder.results.record import Record
+from keepunder.problems.record import Record
 
 
 def describe(record: Record) -> Description:

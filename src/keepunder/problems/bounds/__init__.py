@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from keepunder.engine.layout import Layout
     from keepunder.engine.parts import Rules, Scout
     from keepunder.problems.bounds.terms import Terms
-    from keepunder.results.record import Record
+    from keepunder.problems.record import Record
 
 MEMORY = 2048  # past errors that the experts choose from
 LEAST = 1e-150  # a smaller outcome counts as zero: as a unit for those that follow, it would overflow

@@ -21,8 +21,6 @@ if TYPE_CHECKING:
     from keepunder.engine.parts import Rules, Scout
     from keepunder.formulas import Loss
     from keepunder.problems.formula.statement import Statement
-    from keepunder.report.presenter import Presenter
-    from keepunder.results.record import Record
     from keepunder.tables import Table
 
 _FILE_KEYS = ("minimize", "subject_to", "decision", "safe")
@@ -133,8 +131,3 @@ class Formula(Problem):
 
     def columns(self, layout: Layout, decisions: Floats) -> dict[str, Any]:
         return {name: decisions[:, i] for i, name in enumerate(clear_of(LABELS, tuple(self.decision)))}
-
-    def presenter(self, record: Record) -> Presenter:
-        from keepunder.problems.formula.presenter import FormulaPresenter
-
-        return FormulaPresenter(record)

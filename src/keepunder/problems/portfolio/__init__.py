@@ -15,8 +15,7 @@ if TYPE_CHECKING:
     from keepunder.arrays import Flags, Floats
     from keepunder.engine.layout import Layout
     from keepunder.engine.parts import Mixer, Rules, Scout
-    from keepunder.report.presenter import Presenter
-    from keepunder.results.record import Record
+    from keepunder.problems.record import Record
     from keepunder.tables import Table
 
 PRESETS = ("bnn", "bk", "bh", "corn")
@@ -180,8 +179,3 @@ class Portfolio(Problem):
         from keepunder.problems.portfolio.performance import describe
 
         return describe(self, record)
-
-    def presenter(self, record: Record) -> Presenter:
-        from keepunder.problems.portfolio.presenter import PortfolioPresenter
-
-        return PortfolioPresenter(record)

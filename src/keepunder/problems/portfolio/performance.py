@@ -13,7 +13,7 @@ from keepunder.clock import DAY
 from keepunder.engine.history import NEVER
 from keepunder.problems.base import Description
 from keepunder.problems.portfolio import Portfolio
-from keepunder.results.record import Record
+from keepunder.problems.record import Record
 
 TRADING_DAYS = 252
 SECONDS_A_YEAR = 365.25 * DAY

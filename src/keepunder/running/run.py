@@ -13,7 +13,7 @@ import pandas as pd
 
 from keepunder.errors import SettingError
 from keepunder.limits import Standing
-from keepunder.results.record import Record
+from keepunder.problems.record import Record
 from keepunder.results.summary import Summary, next_decision, summarise
 from keepunder.text import listed
 

@@ -1,0 +1,23 @@
+"""What the report shows of each job in particular."""
+
+from keepunder.problems import Alarm, Formula, Interval, Portfolio, Stock
+from keepunder.problems.record import Record
+from keepunder.report.jobs.alarm import AlarmPresenter
+from keepunder.report.jobs.bounds import IntervalPresenter, StockPresenter
+from keepunder.report.jobs.formula import FormulaPresenter
+from keepunder.report.jobs.portfolio import PortfolioPresenter
+from keepunder.report.presenter import Presenter
+
+PRESENTERS: dict[type, type[Presenter]] = {
+    Alarm: AlarmPresenter,
+    Formula: FormulaPresenter,
+    Interval: IntervalPresenter,
+    Portfolio: PortfolioPresenter,
+    Stock: StockPresenter,
+}
+
+
+def presenter_of(record: Record) -> Presenter:
+    """The problem's own if it brings one, else that of the job that it is derived from, or the plain one."""
+    kinds = (PRESENTERS[kind] for kind in type(record.problem).__mro__ if kind in PRESENTERS)
+    return getattr(record.problem, "presenter", next(kinds, Presenter))(record)
