@@ -1,7 +1,11 @@
 """What the report shows of each job in particular."""
 
-from keepunder.problems import Alarm, Formula, Interval, Portfolio, Stock
+from keepunder.problems.alarm import Alarm
+from keepunder.problems.formula import Formula
+from keepunder.problems.interval import Interval
+from keepunder.problems.portfolio import Portfolio
 from keepunder.problems.record import Record
+from keepunder.problems.stock import Stock
 from keepunder.report.jobs.alarm import AlarmPresenter
 from keepunder.report.jobs.bounds import IntervalPresenter, StockPresenter
 from keepunder.report.jobs.formula import FormulaPresenter
