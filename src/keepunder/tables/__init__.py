@@ -2,7 +2,9 @@
 
     text or a workbook -> delimited | workbook -> header -> outline -> Table
     parquet, or data in memory -> frames -> Table
+    dates across the header -> across -> a long Table
     Table -> Column -> numerals | dates
+    a log of sales -> periods -> a Table with a row for each period
 
 A reader only finds the cells. What a column's cells mean is worked out when somebody asks for it.
 """

@@ -14,16 +14,19 @@ from keepunder.tables.shapes import shape_of
 _DATE_WORDS = {"date", "dates", "datetime", "datum", "fecha", "day", "ds", "dt", "yyyymmdd"}
 _TIME_WORDS = _DATE_WORDS | {"time", "timestamp", "ts", "zeit", "period", "week", "month", "yyyymm", "year"}
 _HOUR = np.timedelta64(1, "h")
+_FEW_EMPTY = 0.05  # so few are slips, which should be reported and not make another column the time
 
 
 def find_time_column(columns: Mapping[str, Column]) -> str | None:
-    """The first column of dates, preferring one whose header says so. Bare numbers need such a header."""
-    ranked = sorted(
-        columns, key=lambda name: (name.lower() not in _TIME_WORDS, not _words(name) & _TIME_WORDS)
-    )
-    for name in ranked:
-        if columns[name].looks_like_dates and not np.isnat(columns[name].readings(False)[0]).all():
-            return name
+    """The fullest column of dates, preferring one whose header says so. Bare numbers need such a header."""
+    ranked = sorted(columns, key=_rank_of_name)
+    dated = {
+        name: columns[name].empty.mean()
+        for name in ranked
+        if columns[name].looks_like_dates and not np.isnat(columns[name].readings(False)[0]).all()
+    }
+    if dated:
+        return min(dated, key=lambda name: (dated[name] > _FEW_EMPTY, _rank_of_name(name), dated[name]))
     return next((name for name in ranked if _counts_time(name, columns[name])), None)
 
 
@@ -44,7 +47,7 @@ def time_order(times: Times) -> Ints | slice:
         if not len(_steps_back(times[direction])):
             return direction
     order = np.argsort(times, kind="stable")
-    repeats = np.flatnonzero(np.diff(times[order]) == np.timedelta64(0))
+    repeats = np.flatnonzero(np.diff(times[order]) == np.timedelta64(0, "s"))
     if len(repeats):
         raise BadCell(
             order[repeats[0] + 1],
@@ -65,6 +68,10 @@ def _steps_back(times: Times) -> Ints:
     clocks_changed &= 2 * (before - after) >= _HOUR
     clocks_changed[1:] &= np.diff(after) > np.timedelta64(100, "D")
     return rows[~clocks_changed]
+
+
+def _rank_of_name(name: str) -> tuple[bool, bool]:
+    return name.lower() not in _TIME_WORDS, not _words(name) & _TIME_WORDS
 
 
 def _words(name: str) -> set[str]:

@@ -16,6 +16,7 @@ UNIT = "datetime64[us]"
 ORDERS = ("dmy", "mdy", "ymd")
 _SECOND = 1_000_000
 _DAY = 86_400 * _SECOND
+_A_DAY = np.timedelta64(1, "D")
 
 _MONTH_NAMES = (
     "january januar janvier enero",
@@ -137,7 +138,7 @@ def times_from_numbers(values: Floats, serials: bool) -> Times | None:
     year = typical / 10 ** (digits - 4)  # if the number starts with one
     if serials and 10_000 < typical < 80_000:
         seconds = np.round(np.minimum(values, 3e6) * 86_400).astype(np.int64)
-        times = np.datetime64("1899-12-30", "us") + seconds * _SECOND
+        times = np.datetime64("1899-12-30", "us") + seconds * np.timedelta64(1, "s")
     elif digits in (4, 6, 8, 10, 12, 14) and (1900 if digits > 8 else 1600) <= year < 2100:
         names = ("year", "month", "day", "hour", "minute", "second")[: digits // 2 - 1]
         fields = {name: whole // 100**place % 100 for place, name in enumerate(reversed(names))}
@@ -195,12 +196,12 @@ def _assemble(fields: dict[str, Ints]) -> Times:
     year, month, day = fields.get("year", 1970), fields.get("month", 1), fields.get("day", 1)
     hour, minute, second = (fields.get(name, 0) for name in ("hour", "minute", "second"))
     months = np.asarray(12 * (np.clip(year, 1, 9999) - 1970) + month - 1).astype("datetime64[M]")
-    days = months.astype("datetime64[D]") + (day - 1)
+    days = months.astype("datetime64[D]") + (day - 1) * _A_DAY
     valid = (year >= 1000) & (year <= 9999) & (month >= 1) & (month <= 12) & (day >= 1)
-    valid &= (day <= 28) | (days < months + 1)
+    valid &= (day <= 28) | (days < months + np.timedelta64(1, "M"))
     if "week" in fields:  # ISO week 1 holds the 4th of January, and day 0 was a Thursday
-        days = days + 3 - (days.astype(np.int64) + 6) % 7 + 7 * (fields["week"] - 1)
+        days = days + (3 - (days.astype(np.int64) + 6) % 7 + 7 * (fields["week"] - 1)) * _A_DAY
         valid &= (fields["week"] >= 1) & (fields["week"] <= 53)
     elapsed = ((hour * 60 + minute) * 60 + second) * _SECOND + fields.get("fraction", 0)
     valid &= (minute < 60) & (second < 60) & (elapsed <= _DAY)
-    return np.where(valid, days.astype(UNIT) + elapsed, np.datetime64("NaT", "us"))
+    return np.where(valid, days + elapsed * np.timedelta64(1, "us"), np.datetime64("NaT", "us"))

@@ -17,14 +17,14 @@ from keepunder.errors import DataError
 from keepunder.tables import numerals, outline, sizes
 from keepunder.tables.column import Column, Spelling
 from keepunder.tables.dialect import find_separator, first_rows, records, usual_decimal
-from keepunder.tables.header import check_header, find_header
+from keepunder.tables.header import read_header
 from keepunder.tables.shapes import shape_of
 from keepunder.tables.table import Table
 from keepunder.text import decoded
 
 _NO_MARK = "\x1e"  # a decimal mark that no text holds: numbers with points or commas then stay text
 _ALWAYS_EXACT = tuple(map(int, pd.__version__.split(".")[:2])) >= (3, 1)  # and it warns if asked to be
-_USUAL_MISSING = ["", "NA", "N/A", "#N/A", "null", "NULL", "-"]
+_USUAL_MISSING = ["", "NA", "N/A", "#N/A", "null", "NULL", "-", "."]
 
 
 def read_delimited(raw: bytes, origin: str, spelling: Spelling) -> Table:
@@ -33,14 +33,11 @@ def read_delimited(raw: bytes, origin: str, spelling: Spelling) -> Table:
     try:
         separator = find_separator(text, spelling)
         head, ends = first_rows(text, separator)
-        at = find_header(head)
-        if at is None:
-            raise DataError(f"There is nothing in {origin}: it is empty.")
-        header, sample = head[at], head[at + 1 :]
-        check_header(header, f"line {ends[at]} of {origin}")
-        spelling = replace(spelling, usual_decimal=usual_decimal(sample, separator))
-        body = _Body(text, separator, ends[at], origin)
-        cells = body.cells(header, sample, spelling.decimal or spelling.usual_decimal or _NO_MARK)
+        header = read_header(head, lambda at: f"line {ends[at]} of {origin}", origin)
+        sample = head[header.stop :]
+        spelling = replace(spelling, usual_decimal=usual_decimal(sample, separator), aligned=separator == "|")
+        body = _Body(text, separator, ends[header.stop - 1], origin)
+        cells = body.cells(header.names, sample, spelling.decimal or spelling.usual_decimal or _NO_MARK)
         lines = body.lines(len(cells[0]))
     except csv.Error as error:
         raise DataError(f"Cannot read {origin} as a table ({error}). Look for a quote left open.") from None
@@ -123,7 +120,10 @@ class _Body:
         first_row = self.separator.encode() * (width - 1) + b"\n"
         stream = io.BytesIO(first_row + memoryview(self.text)[self.start :])
         try:
-            with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
+            with (
+                warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning),
+                pd.option_context("future.infer_string", False),  # so that equal cells share one object
+            ):
                 return pd.read_csv(
                     stream,
                     sep=self.separator,

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from keepunder.errors import DataError
 from keepunder.tables import sizes
+from keepunder.tables.across import unpivoted
 from keepunder.tables.column import Column, Spelling, word_of
 from keepunder.tables.dates import UNIT
 from keepunder.tables.table import Table, distinct_names
@@ -27,7 +28,7 @@ def from_memory(data: Any, spelling: Spelling, origin: str = "") -> Table:
     sizes.check_shape(rows, len(named), origin or "The table")
     names = distinct_names([word_of(name) for name, _ in named])
     columns = {name: Column(cells, spelling) for name, (_, cells) in zip(names, named, strict=True)}
-    return Table(columns, np.arange(rows), "row", origin)
+    return unpivoted(Table(columns, np.arange(rows), "row", origin))
 
 
 def _columns(data: Any) -> Named:
@@ -55,7 +56,8 @@ def _index_columns(frame: pd.DataFrame) -> Named:
         index = frame.index.get_level_values(level)
         cells = _cells(index)
         is_time = Column(cells[:100], Spelling()).looks_like_dates
-        if is_time or (index.name is not None and frame.index.nlevels > 1):
+        names_series = frame.index.nlevels > 1 or isinstance(frame.columns, pd.DatetimeIndex | pd.PeriodIndex)
+        if is_time or (index.name is not None and names_series):
             name = "time" if index.name is None else index.name
             if name not in frame.columns:
                 named.append((name, cells))

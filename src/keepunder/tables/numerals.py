@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from keepunder.arrays import Flags, Floats
+from keepunder.arrays import Flags, Floats, Ints
 from keepunder.tables.shapes import Words, by_shape, characters, shape_of
 
-MISSING = frozenset({"", "na", "n/a", "#n/a", "<na>", "null", "none", "nan", "nat", "-", "--"})
+MISSING = frozenset({"", "na", "n/a", "#n/a", "<na>", "null", "none", "nan", "nat", "-", "--", "."})
 TRUTHS = {"true": 1.0, "false": 0.0}
 ANSWERS = {"yes": 1.0, "no": 0.0, "y": 1.0, "n": 0.0}
 
@@ -28,6 +28,9 @@ _DIGITS = {
     )
     for mark, other in (".,", ",.")
 }
+# A spreadsheet's accounting format shows zero as a dash, with the currency or with padding in its place.
+_CURRENCY_DASH = re.compile(rf"{_CURRENCY} *-|- *{_CURRENCY}")
+_WITH_UNIT = re.compile(r"(?P<number>.*9) ?(?P<unit>°?[^\W\d_][^\s\d]{0,11})")
 _LONGEST = 400  # characters; the largest float has 309 digits
 
 
@@ -61,6 +64,26 @@ def is_missing(word: str) -> bool:
     return shape_of(word).lower() in MISSING
 
 
+def is_currency_dash(shape: str) -> bool:
+    return bool(_CURRENCY_DASH.fullmatch(shape))
+
+
+def unit_of(shape: str) -> str:
+    """The "ms" of "22 ms", or else nothing."""
+    match = None if len(shape) > _LONGEST or numeral(shape) else _WITH_UNIT.fullmatch(shape)
+    return match["unit"] if match and numeral(match["number"]) else ""
+
+
+def column_unit(words: Words) -> str:
+    """The unit that all of a column's numbers have, zero aside. Among bare numbers, 12k or 12O is a slip."""
+    units = {
+        unit_of(shape)
+        for shape, rows in by_shape(words)
+        if unit_of(shape) or (numeral(shape) and (words[rows] != "0").any())
+    }
+    return units.pop() if len(units) == 1 else ""
+
+
 def decimal_marks(words: Iterable[str]) -> set[str]:
     """The decimal marks that these words prove: 1,5 and 0,125 prove the comma, and 1,125 proves nothing."""
     proved = set()
@@ -75,14 +98,14 @@ def decimal_marks(words: Iterable[str]) -> set[str]:
     return proved
 
 
-def column_mark(words: Words) -> str | None:
-    """The decimal mark that most of a column's cells prove, if any does."""
+def column_mark(words: Words, counts: Ints) -> str | None:
+    """The decimal mark that most of a column's cells prove, if any does. `counts` are each word's cells."""
     votes = {".": 0, ",": 0}
     for shape, rows in by_shape(words):
         if found := numeral(shape):
             # Of the words of one shape, the least is the likeliest to start with a zero.
             for mark in decimal_marks([words[rows].min() if len(found.marks) > 1 else shape]):
-                votes[mark] += len(rows)
+                votes[mark] += counts[rows].sum()
     return max(votes, key=votes.__getitem__) if any(votes.values()) else None
 
 
@@ -104,16 +127,21 @@ def read_numbers(words: Words, mark: str | None) -> tuple[Floats, Flags]:
     return values, unread
 
 
-def mostly_numbers(words: Words) -> bool:
+def mostly_numbers(words: Words, counts: Ints) -> bool:
     """Whether this is a column of numbers, perhaps with typing errors, rather than one of categories."""
-    numbers = answers = filled = 0
+    numbers = answers = filled = commonest_other = 0
     for shape, rows in by_shape(words):
         if shape.lower() not in MISSING:
-            filled += len(rows)
-            numbers += len(rows) * bool(numeral(shape) or shape.lower() in TRUTHS)
-            answers += len(rows) * (shape.lower() in ANSWERS)
-    # "N" and "NO" are also a direction and a country, so answers need more than a bare majority.
-    return 2 * numbers >= filled or numbers + answers >= 0.9 * filled
+            cells = int(counts[rows].sum())
+            filled += cells
+            numbers += cells * bool(numeral(shape) or shape.lower() in TRUTHS)
+            answers += cells * (shape.lower() in ANSWERS)
+            if not numeral(shape) and shape.lower() not in TRUTHS | ANSWERS:
+                commonest_other = max(commonest_other, cells)
+    # "N" and "NO" are also a direction and a country, so answers need more than a bare majority. A third
+    # answer that keeps coming, such as "Unknown", is no slip.
+    has_third_answer = commonest_other > max(2, 0.005 * filled)
+    return 2 * numbers >= filled or (numbers + answers >= 0.9 * filled and not has_third_answer)
 
 
 def _mark_in(shape: str, found: Numeral) -> str | None:

@@ -8,42 +8,53 @@ import numpy as np
 from keepunder.arrays import Flags, Ints
 from keepunder.errors import DataError
 from keepunder.tables import dates, numerals
+from keepunder.tables.across import unpivoted
 from keepunder.tables.column import TOTAL, Column, word_of
-from keepunder.tables.header import HEAD_ROWS, is_comment, is_label, is_value
+from keepunder.tables.header import HEAD_ROWS, Header, is_comment, is_date, is_label, is_value
 from keepunder.tables.shapes import shape_of
 from keepunder.tables.table import Table, distinct_names
-from keepunder.text import quoted
+from keepunder.text import counted, quoted
 
 NOTE_ROWS = 30  # the closing notes are among this many last rows
+_MOST_BREAKS = 200  # that are searched for a second table; a file with more is merely double-spaced
+_PROSE = re.compile(r":| .+ |^[-=*_`]{3}|^[*#]\W*\w\w+ ")
 _SUBHEADER = re.compile(r"\(\D*\)|\[\D*\]|[-=:]{3,}|date(time)?|units?", re.IGNORECASE)
 
 
-def trimmed(header: Sequence[str], columns: list[Column], places: Ints, unit: str, origin: str) -> Table:
+def trimmed(header: Header, columns: list[Column], places: Ints, unit: str, origin: str) -> Table:
     """The table under a header, less its empty rows and columns, its notes and a saved row index."""
-    page = _Page(header, columns, lambda row: f"{unit} {places[row]} of {origin}")
+    page = _Page(header.names, columns, lambda row: f"{unit} {places[row]} of {origin}")
     rows = page.data_rows()
     if not len(rows):
         raise DataError(f"There are no rows of data in {origin}.")
+    page.refuse_second_table(rows)
     page.refuse_totals(rows)
     if len(rows) < len(places):
         columns = [Column(column.cells[rows], column.spelling) for column in columns]
     named: dict[str, Column] = {}
     for at, name in enumerate(distinct_names(page.header)):
         filled = ~page.empty[at][rows]
-        if at >= len(header) and filled.any():
+        if at >= len(header.names) and filled.any():
             raise too_many_cells(page.where(rows[filled.argmax()]))
         is_unnamed = re.fullmatch(r"(Unnamed: \d+)?", page.header[at])
         if not (is_unnamed and (not filled.any() or (not named and _is_row_index(columns[at])))):
             named[name] = columns[at]
     if not named:
         raise DataError(f"There are no named columns in {origin}. Add a first row that names them.")
-    return Table(named, places[rows], unit, origin)
+    notes = [f"skipped {counted(header.titles, unit)} above the header"] if header.titles else []
+    notes += [f"skipped {what} ({_cited(places[at], unit)})" for what, at in page.skipped.items() if len(at)]
+    return unpivoted(Table(named, places[rows], unit, origin, notes))
+
+
+def _cited(places: Ints, unit: str) -> str:
+    return f"{unit} {places[0]}" + (f" and {len(places) - 1:,} more" if len(places) > 1 else "")
 
 
 def too_many_cells(place: str) -> DataError:
     return DataError(
         f"There are more cells in {place} than names in the header. "
-        "Put quotes around a value that holds the separator, or name the extra column."
+        "Put quotes around a value that holds the separator, or name the extra column. "
+        "If the file holds several tables, keep one."
     )
 
 
@@ -56,6 +67,8 @@ class _Page:
         self.where = where
         self.empty = [column.empty for column in columns]
         self.blank: Flags = np.logical_and.reduce(self.empty)
+        self.asides = self._asides()
+        self.skipped: dict[str, Ints] = {}  # the rows that hold something other than data, by kind
 
     def cells(self, row: int | np.integer) -> dict[int, str]:
         return {
@@ -65,14 +78,38 @@ class _Page:
         }
 
     def data_rows(self) -> Ints:
-        rows = np.flatnonzero(~self.blank & ~self._asides())
-        rows = rows[self._subheaders(rows) : self._notes_start(rows)]
+        rows = np.flatnonzero(~self.blank & ~self.asides)
+        start, stop = self._subheaders(rows), self._notes_start(rows)
+        self.skipped = {
+            "units or rules under the header": rows[:start],
+            "comments or repeated headers": np.flatnonzero(self.asides),
+            "closing notes": rows[max(start, stop) :],
+        }
+        rows = rows[start:stop]
+        if len(rows) > 2 and (live := [end for end in (0, -1) if self._is_live_quote(rows[end])]):
+            self.skipped["a live quote, with a time but no date"] = rows[live]
+            rows = np.delete(rows, live)
         if len(rows) and sum(map(bool, self.header)) == 1 and sum(not e[rows].all() for e in self.empty) == 1:
             # In a lone column an empty row is a missing value, unless the whole file is double-spaced.
             is_double_spaced = len(rows) > 2 and (np.diff(rows) == 2).all()
             if not is_double_spaced:
                 return np.union1d(rows, np.flatnonzero(self.blank[: rows[-1]]))
         return rows
+
+    def refuse_second_table(self, rows: Ints) -> None:
+        """A title or another header amid the data, after an empty row or before the header comes again."""
+        inner = rows[1:-1]
+        for row in inner[self.blank[inner - 1] | self.asides[inner + 1]][:_MOST_BREAKS]:
+            cells, below = self.cells(row), self.cells(row + 1)
+            labels = [word for at, word in cells.items() if is_label(word) and self._holds_values(at)]
+            if not labels or any(map(is_value, cells.values())):
+                continue
+            over_header = bool(below) and all(map(is_label, below.values()))
+            if len(labels) > 1 or over_header or _PROSE.search(labels[0]):
+                raise DataError(
+                    f"The file holds several tables: another begins in {self.where(row)}, with "
+                    f"{quoted(labels[0])}. Keep the one that you want, and delete the others."
+                )
 
     def refuse_totals(self, rows: Ints) -> None:
         for row in rows[:-4:-1].tolist() + rows[:1].tolist():
@@ -96,7 +133,7 @@ class _Page:
     def _adds_up(self, rows: Ints) -> bool:
         sums = []
         for at, word in self.cells(rows[-1]).items():
-            if dates.stamp(shape_of(word)):
+            if is_date(word):
                 return False
             if numerals.numeral(shape_of(word)):
                 values = self.columns[at].legible_numbers()[rows]
@@ -111,12 +148,20 @@ class _Page:
         asides = np.zeros(len(self.blank), bool)
         at = next((at for at, name in enumerate(self.header) if name), 0)
         if self.columns[at].is_text:
-            words = self.columns[at].words
-            for row in np.flatnonzero((words == self.header[at]) | (words.astype("U1") == "#")):
+            codes, _, words = self.columns[at].coded
+            for row in np.flatnonzero(((words == self.header[at]) | (words.astype("U1") == "#"))[codes]):
                 cells = self.cells(row)
                 is_header = cells == {at: name for at, name in enumerate(self.header) if name}
                 asides[row] = is_header or is_comment(list(cells.values()))
         return asides
+
+    def _is_live_quote(self, row: int) -> bool:
+        """An exchange's export may have today's unfinished row, with a time of day in place of its date."""
+        cells = self.cells(row)
+        clocks = (at for at, word in cells.items() if dates.clock(shape_of(word)))
+        return any(self.columns[at].looks_like_dates for at in clocks) and not any(
+            map(is_date, cells.values())
+        )
 
     def _subheaders(self, rows: Ints) -> int:
         """How many rows under the header give units, or rule it off, in place of values."""
@@ -143,7 +188,7 @@ class _Page:
             if not self._holds_values(at) and (has_values or not self._is_unique(at, word)):
                 break
             is_set_apart = self.blank[rows[position] - 1]
-            is_prose = bool(re.search(r":| .+ |^[-=*_`]{3}|^[*#]\W*\w\w+ ", word))
+            is_prose = bool(_PROSE.search(word))
             # Notes with a value in them are such as "Rows:, 120" and, after a gap, "Exported, 2024-01-31".
             is_detail = word.endswith(":") or (is_set_apart and not re.search(r"\d", word))
             if is_detail or (not has_values and (is_prose or is_set_apart)):

@@ -1,10 +1,14 @@
 """The two ways in: a file, or data in memory."""
 
+import bz2
+import gzip
 import io
+import lzma
 import os
 import sys
+import zipfile
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import IO, Any
 
 import pandas as pd
 
@@ -16,16 +20,20 @@ from keepunder.tables.delimited import read_delimited
 from keepunder.tables.frames import from_memory
 from keepunder.tables.table import Table
 from keepunder.tables.workbook import read_workbook
+from keepunder.text import listed
 
 NEEDS_PYARROW = "Parquet files need pyarrow. Install it with: pip install 'keepunder[parquet]'"
 _MARKS = {".": ".", "point": ".", "dot": ".", ",": ",", "comma": ","}
-_WORKBOOK_SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+_ZIP = b"PK\x03\x04"
+_WORKBOOK_SIGNATURES = (_ZIP, b"\xd0\xcf\x11\xe0")
+_WORKBOOK_PARTS = {"[Content_Types].xml", "mimetype"}  # of xlsx and ods, which are zip archives too
+_COMPRESSED: dict[bytes, Any] = {b"\x1f\x8b": gzip.open, b"BZh9": bz2.open, b"\xfd7zXZ": lzma.open}
 
 
 def read_table(
     source: str | Path, *, decimal: str | None = None, dates: str | None = None, sheet: str | None = None
 ) -> Table:
-    """Read CSV, TSV, xlsx or parquet, told apart by content. "-" is standard input.
+    """Read CSV, TSV, xlsx or parquet, perhaps compressed, told apart by content. "-" is standard input.
 
     `decimal` ("." or ","), `dates` ("dmy", "mdy" or "ymd") and `sheet` settle what a file leaves in doubt.
     """
@@ -35,7 +43,7 @@ def read_table(
         raise SettingError(f"--dates must be dmy, mdy or ymd, and not {dates!r}.")
     spelling = Spelling(decimal and _MARKS[decimal.lower()], dates and dates.lower())
     origin = "standard input" if source == "-" else Path(source).name or str(source)
-    raw = _content(source, origin)
+    raw = _unpacked(_content(source, origin), origin)
     if raw.startswith(_WORKBOOK_SIGNATURES):
         return read_workbook(raw, origin, spelling, sheet)
     if sheet is not None:
@@ -66,7 +74,31 @@ def _content(source: str | Path, origin: str) -> bytes:
         raise DataError(f"Cannot read {source}: {error.strerror or error}.") from None
 
 
-def _drained(stream: BinaryIO, origin: str) -> bytes:
+def _unpacked(raw: bytes, origin: str) -> bytes:
+    """What a compressed file holds, or the one file in a zip archive."""
+    try:
+        for signature, opener in _COMPRESSED.items():
+            if raw.startswith(signature):
+                return _drained(opener(io.BytesIO(raw)), f"{origin}, unpacked,")
+        if not raw.startswith(_ZIP):
+            return raw
+        archive = zipfile.ZipFile(io.BytesIO(raw))
+        if _WORKBOOK_PARTS & set(archive.namelist()):
+            return raw
+        # Folders end in a slash, and macOS adds hidden files of its own.
+        files = [name for name in archive.namelist() if name.rpartition("/")[2][:1] not in ("", ".")]
+        if len(files) != 1:
+            raise DataError(f"{origin} holds {len(files):,} files: {listed(files)}. Unpack it, and name one.")
+        return _drained(archive.open(files[0]), f"{origin}, unpacked,")
+    except (DataError, MemoryError):
+        raise
+    except Exception as error:  # each format has its own errors
+        raise DataError(
+            f"Cannot read {origin} as a workbook or an archive ({error}). Is it damaged or locked?"
+        ) from None
+
+
+def _drained(stream: IO[bytes], origin: str) -> bytes:
     """All of a pipe, whose size is not known beforehand."""
     content = io.BytesIO()
     while block := stream.read(2**20):

@@ -7,6 +7,7 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 
 from keepunder.arrays import Floats, Ints
@@ -21,11 +22,19 @@ from keepunder.text import folded, listed, quoted
 class Table:
     """A table from `read_table` or `as_table`. A column is interpreted only when it is asked for."""
 
-    def __init__(self, columns: dict[str, Column], places: Ints, unit: str = "row", origin: str = "") -> None:
+    def __init__(
+        self,
+        columns: dict[str, Column],
+        places: Ints,
+        unit: str = "row",
+        origin: str = "",
+        notes: Sequence[str] = (),
+    ) -> None:
         self._columns = columns
         self._places = places  # each row's number in its source
         self._unit = unit
         self._origin = origin
+        self.notes = tuple(notes)  # what the reader skipped or changed, each a clause
 
     def __len__(self) -> int:
         return len(self._places)
@@ -36,6 +45,14 @@ class Table:
     @property
     def names(self) -> list[str]:
         return list(self._columns)
+
+    @property
+    def origin(self) -> str:
+        """The file's name, or nothing for data in memory."""
+        return self._origin
+
+    def column(self, name: str) -> Column:
+        return self._columns[self.find(name)]
 
     def where(self, row: int) -> str:
         """A row's place in its source, for messages: "line 17 of sales.csv"."""
@@ -76,6 +93,15 @@ class Table:
             chosen += matches
         return list(dict.fromkeys(chosen))
 
+    def whole_names(self, parts: Sequence[str]) -> tuple[str, ...]:
+        """A comma list's parts, joined again wherever they spell a column's name that has commas."""
+        split = {tuple(map(_folded, name.split(","))): name for name in self._columns if "," in name}
+        for pieces, name in sorted(split.items(), key=lambda entry: -len(entry[0])):
+            for at in reversed(range(len(parts))):
+                if tuple(map(_folded, parts[at : at + len(pieces)])) == pieces:
+                    parts = (*parts[:at], name, *parts[at + len(pieces) :])
+        return tuple(parts)
+
     def is_numeric(self, name: str) -> bool:
         """Whether most cells are numbers. If the others are not just missing, `numbers` names the first."""
         return self._columns[self.find(name)].is_numeric
@@ -87,9 +113,16 @@ class Table:
 
     def texts(self, name: str) -> Words:
         """Stripped text, and None where a cell is empty."""
-        words = self._columns[self.find(name)].words.copy()
+        words = self.column(name).words
         words[words == ""] = None
         return words
+
+    def labels(self, name: str) -> tuple[Ints, Words]:
+        """A column that names series: each row's number, and the names in order of first appearance."""
+        with self._reading(name) as column:
+            if column.empty.any():
+                raise BadCell(column.empty.argmax(), "names no series. With --by, every row needs one.")
+            return column.codes(), pd.unique(column.coded.words)
 
     def time_column(self, name: str | None = None) -> str | None:
         """The named column, or else the one that holds dates, if any does."""
@@ -102,6 +135,10 @@ class Table:
         with self._reading(name) as column:
             return chronology.with_time_of_day(column.times(), self._columns)
 
+    def legible_times(self, name: str) -> Times:
+        """The same, with NaT for each cell that `times` would refuse."""
+        return chronology.with_time_of_day(self.column(name).readings(True)[0], self._columns)
+
     def in_time_order(self, time_name: str | None) -> "Table":
         """Oldest row first. Shuffled rows are sorted, unless repeated times leave their order in doubt."""
         if time_name is None:
@@ -112,20 +149,25 @@ class Table:
 
     def split(self, by: str) -> dict[str, "Table"]:
         """The series of a long table, in order of first appearance."""
-        with self._reading(by) as column:
-            if column.empty.any():
-                raise BadCell(column.empty.argmax(), "names no series. With --by, every row needs one.")
-            return {key: self.take(rows) for key, rows in groups(column.words)}
+        codes, names = self.labels(by)
+        return {key: self.take(rows) for key, rows in groups(names[codes])}
 
     def take(self, rows: ArrayLike | slice) -> "Table":
         """The rows that indices, a mask or a slice pick."""
         picked = rows if isinstance(rows, slice) else np.asarray(rows, None if np.size(rows) else np.int64)
         columns = {name: column.take(picked) for name, column in self._columns.items()}
-        return Table(columns, self._places[picked], self._unit, self._origin)
+        return Table(columns, self._places[picked], self._unit, self._origin, self.notes)
 
     def only(self, names: Iterable[str]) -> "Table":
         """The columns of those exact names."""
-        return Table({name: self._columns[name] for name in names}, self._places, self._unit, self._origin)
+        return self.with_columns({name: self._columns[name] for name in names})
+
+    def with_columns(self, columns: dict[str, Column], *notes: str) -> "Table":
+        """The same rows with these columns in place of its own, and with more notes."""
+        return Table(columns, self._places, self._unit, self._origin, (*self.notes, *notes))
+
+    def noting(self, *notes: str) -> "Table":
+        return self.with_columns(self._columns, *notes)
 
     @property
     def _title(self) -> str:
@@ -137,7 +179,7 @@ class Table:
         try:
             yield self._columns[name]
         except BadCell as bad:
-            word = self._columns[name].words[bad.row]
+            word = self._columns[name].word(bad.row)
             cell = quoted(word) if word else "an empty cell"
             raise DataError(f"In {self.where(bad.row)}, column {name!r}: {cell} {bad.complaint}") from None
 

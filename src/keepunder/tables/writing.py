@@ -146,7 +146,7 @@ def _write_workbook(frame: pd.DataFrame, file: BinaryIO) -> None:
             f"{len(frame):,} rows of {frame.shape[1]:,} columns do not fit on a sheet. Write CSV or parquet."
         )
     packed = io.BytesIO()  # so that a full disk is an OSError of ours, and not wrapped in one of XlsxWriter's
-    with xlsxwriter.Workbook(packed, {"constant_memory": True}) as book:
+    with xlsxwriter.Workbook(packed, {"constant_memory": True, "use_zip64": True}) as book:
         sheet = book.add_worksheet()
         sheet.freeze_panes(1, 0)
         day, moment = (book.add_format({"num_format": f"yyyy-mm-dd{clock}"}) for clock in ("", " hh:mm:ss"))

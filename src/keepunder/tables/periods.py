@@ -1,0 +1,160 @@
+"""From a log of sales to a row for each period: `--sum` and `--absent`."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from keepunder.arrays import Flags, Floats, Ints
+from keepunder.errors import DataError
+from keepunder.tables import cadence
+from keepunder.tables.cadence import DAY, HOUR, WEEK
+from keepunder.tables.column import Column, Spelling
+from keepunder.tables.logs import Log, Step
+from keepunder.tables.table import Table
+from keepunder.text import counted
+
+_STEPS = {"hour": Step(HOUR), "day": Step(DAY), "week": Step(WEEK), "month": Step(1, in_months=True)}
+_MONDAY = 4 * DAY  # 1970 began on a Thursday
+_TELLING = 7  # events that usually fall in a stretch of time: luck leaves it empty once in a thousand
+
+
+class Roles(NamedTuple):
+    """The columns that are in use. The others are dropped."""
+
+    time: str
+    keys: Sequence[str]
+    amounts: Sequence[str]  # add up, and are zero where nothing happened
+    known: Sequence[str] = ()  # are seen before the amounts, so an empty cell must not give a zero away
+    others: Sequence[str] = ()
+
+
+def summed(table: Table, roles: Roles, period: str, absent: str = "zero") -> Table:
+    """A row for each series and period, dated by its start. Other columns keep the period's first cell."""
+    log = _log_of(table, roles)
+    starts = _starts(log.seconds, period)
+    firsts = np.flatnonzero((np.diff(starts, prepend=np.nan) != 0) | np.roll(log.ends, 1))
+    amounts = {name: table.numbers(name)[log.rows] for name in roles.amounts}
+    cut = _cut_short(log.seconds[_has_outcome(amounts)], period)
+    made = {roles.time: cadence.times_of(starts[firsts])}
+    for name, values in amounts.items():
+        is_given = np.logical_or.reduceat(~np.isnan(values), firsts)
+        made[name] = np.where(is_given, np.add.reduceat(np.nan_to_num(values), firsts), np.nan)
+    note = f"added up {counted(len(table), 'row')} by {period}"
+    sums = _rebuilt(table, roles, log.rows[firsts], made).noting(note)
+    sums = _with_absent_rows(_log_of(sums, roles), roles, _STEPS[period], absent, skip_closed=False)
+    if not cut:
+        return sums
+    is_cut = np.isin(cadence.seconds_of(sums.times(roles.time)), cut)
+    made = {name: np.where(is_cut, np.nan, sums.numbers(name)) for name in roles.amounts}
+    which = " and ".join(map(cadence.show, cut))
+    return _rebuilt(sums, roles, slice(None), made).noting(f"left out the incomplete {period} of {which}")
+
+
+def filled(table: Table, roles: Roles, absent: str) -> Table:
+    """A row for each absent time, in which the amounts are "zero" or "unknown". Closed days get none."""
+    log = _log_of(table, roles)
+    if len(log.repeats) or log.step is None:
+        raise DataError(
+            f"--absent needs one row for each period, and the times in {roles.time!r} are "
+            f"{'repeated' if len(log.repeats) else 'irregular'}. "
+            "Add up the rows with --sum hour, day, week or month."
+        )
+    return _with_absent_rows(log, roles, log.step, absent, skip_closed=True)
+
+
+def _log_of(table: Table, roles: Roles) -> Log:
+    table.times(roles.time)  # which names any cell that is not one
+    return Log(table, roles.time, roles.keys)
+
+
+def _has_outcome(amounts: dict[str, Floats]) -> Flags:
+    return ~np.logical_and.reduce([np.isnan(values) for values in amounts.values()])
+
+
+def _with_absent_rows(log: Log, roles: Roles, step: Step, absent: str, skip_closed: bool) -> Table:
+    """They run from each series' first row to the table's last outcome, and never into the rounds to come."""
+    table = log.table
+    amounts = {name: table.numbers(name)[log.rows] for name in roles.amounts}
+    last = log.seconds[_has_outcome(amounts)].max(initial=-np.inf)
+    gaps = log.absences(step, log.count_absent(step, last if absent == "zero" else -np.inf))
+    is_closed = gaps.closed & skip_closed
+    wanted = ~is_closed & (gaps.seconds <= last + (0 if step.in_months else step.length / 2))
+    places = gaps.after[wanted] + 1
+    is_added = np.insert(np.zeros(len(log.rows), bool), places, True)
+    seconds = np.insert(log.seconds, places, gaps.seconds[wanted])
+    made = {
+        name: np.insert(each, places, 0.0 if absent == "zero" else np.nan) for name, each in amounts.items()
+    }
+    rows = np.insert(log.rows, places, log.rows[places - 1])
+    result = _rebuilt(table, roles, rows, made | {roles.time: cadence.times_of(seconds)})
+    columns = {name: result.column(name) for name in result.names}
+    for name in (*roles.known, *roles.others) if len(places) else ():
+        lenders = _lenders(log, name, places - 1, gaps.seconds[wanted]) if name in roles.known else None
+        if lenders is not None:
+            columns[name] = table.column(name).take(np.insert(log.rows, places, lenders))
+        elif name in roles.known and absent == "zero":
+            raise DataError(
+                f"{name!r} is known beforehand, but has no value for the times with no row, such as "
+                f"{cadence.show(seconds[is_added][0])}, and its absence would give their zero away. "
+                "Give those times rows of their own, or leave the column out."
+            )
+        else:
+            columns[name] = columns[name].emptied(is_added)
+    notes = [f"took {counted(len(places), 'absent row')} as {absent}"] if len(places) else []
+    notes += ["added no rows for the hours or days that never have one"] if is_closed.any() else []
+    return result.with_columns(columns, *notes)
+
+
+def _lenders(log: Log, name: str, before: Ints, seconds: Floats) -> Ints | None:
+    """The rows that have the absent rows' cells, if the column depends on the series or on the time alone."""
+    codes = log.table.column(name).codes()[log.rows]
+    if ((np.diff(codes) == 0) | log.ends[:-1]).all():
+        return log.rows[before]
+    moments, firsts, which = np.unique(log.seconds, return_index=True, return_inverse=True)
+    if (codes == codes[firsts][which]).all() and np.isin(seconds, moments).all():
+        return log.rows[firsts[np.searchsorted(moments, seconds)]]
+    return None
+
+
+def _rebuilt(table: Table, roles: Roles, rows: Ints | slice, made: dict[str, np.ndarray]) -> Table:
+    used = {roles.time, *roles.keys, *roles.amounts, *roles.known, *roles.others}
+    names = [name for name in table.names if name in used]
+    kept = table.only(name for name in names if name not in made).take(rows)
+    return kept.with_columns(
+        {name: Column(made[name], Spelling()) if name in made else kept.column(name) for name in names}
+    )
+
+
+def _starts(seconds: Floats, period: str) -> Floats:
+    if _STEPS[period].in_months:
+        return cadence.seconds_of(cadence.months_of(seconds).astype("datetime64[M]"))
+    return seconds - (seconds - _MONDAY) % _STEPS[period].length
+
+
+def _cut_short(seconds: Floats, period: str) -> list[float]:
+    """The starts of the first and last periods, if the log begins or ends partway through them.
+
+    A week or month is cut if it lacks a day of the week that usually has rows. An hour or a day is cut if
+    it lacks a stretch that usually has several.
+    """
+    starts = _starts(seconds, period)
+    count = len(pd.unique(starts))
+    if count < 2:
+        return []
+    first, last = seconds.min(), seconds.max()
+    if period in ("hour", "day"):
+        phases = seconds - starts
+        lacking = phases < first - starts.min(), phases > last - starts.max()
+        is_cut = [each.sum() >= _TELLING * (count - 1) for each in lacking]
+    else:
+        days = np.unique(seconds // DAY)
+        if len(days) < 2 * count:  # these are sums already, or too few to tell
+            return []
+        around = np.r_[days[0] - 31 : days[0]], np.r_[days[-1] + 1 : days[-1] + 32]
+        is_cut = [
+            ((_starts(each * DAY, period) == start) & np.isin(each % 7, days % 7)).any()
+            for each, start in zip(around, (starts.min(), starts.max()), strict=True)
+        ]
+    return [start for start, cut in zip((starts.min(), starts.max()), is_cut, strict=True) if cut]
