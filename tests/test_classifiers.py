@@ -5,11 +5,15 @@ import numpy as np
 import pytest
 
 from keepunder.jit import kernel
-from keepunder.learning.scoring import network, trees
+from keepunder.learning.scoring import network
+from keepunder.learning.scoring.bins import BINS, EMPTY, binned
+from keepunder.learning.scoring.forests import refitted, unfitted_forests
+from keepunder.learning.scoring.growth import Growth, new_grower
 from keepunder.learning.scoring.logistic import new_logistic
 from keepunder.learning.scoring.memory import WINDOW, empty_memory, with_slots
 from keepunder.learning.scoring.odds import log_loss, logit, probability
 from keepunder.learning.scoring.ranks import KEPT, PROBIT, new_ranks
+from keepunder.learning.scoring.trees import stumps
 
 
 @kernel
@@ -44,8 +48,9 @@ def covariance_of(model):
 
 def memory_of(signals, labels):
     """A memory with these rounds, which nobody had an opinion on."""
-    memory = with_slots(empty_memory(64, 1), len(labels))
+    memory = with_slots(empty_memory(64, 64, 1), len(labels))
     memory.signals[: len(labels), : signals.shape[1]] = signals
+    memory.cells[:] = memory.signals
     for slot, label in enumerate(labels):
         if not np.isnan(label):
             memory.label(slot, label, np.nanmean(labels))
@@ -123,7 +128,7 @@ def test_draws_favour_surprises_but_their_weights_undo_it():
 
 
 def test_a_memory_without_labels_gives_an_empty_draw_and_never_outgrows_its_window():
-    memory = with_slots(empty_memory(1, 1), 10 * WINDOW)
+    memory = with_slots(empty_memory(1, 1, 1), 10 * WINDOW)
     assert len(memory.labels) == WINDOW
     assert draw(memory, 10 * WINDOW, np.zeros(8, np.int64), np.zeros(8)) == 0
 
@@ -138,37 +143,83 @@ def test_the_networks_gradient_matches_finite_differences():
             weights[-1, : network.UNITS] @ np.maximum(weights[:-1] @ signals, 0) + weights[-1, network.UNITS]
         )
 
-    assert model.predict(empty_memory(64, 1), signals) == pytest.approx(output(weights), abs=1e-5)
+    assert model.predict(empty_memory(64, 64, 1), signals) == pytest.approx(output(weights), abs=1e-5)
     model.backward(signals, np.float32(1))
     slope = (output(weights + 1e-7 * direction) - output(weights - 1e-7 * direction)) / 2e-7
     assert (gradient * direction).sum() == pytest.approx(slope, rel=1e-4)
 
 
-def test_the_best_cut_is_the_best_of_all_tried_one_by_one():
-    sample, rng, size = trees.new_trees(1).sample, np.random.default_rng(0), 300
-    bins, leaves = rng.integers(trees.BINS, size=size), rng.integers(4, size=size)
-    slopes = np.c_[rng.normal(size=size) + (bins > 20) * (leaves - 1.5), rng.random(size)]
-    sample.bins[0, :size], sample.leaves[:size], sample.slopes[:size] = bins, leaves, slopes
+def table(rows, seed=0):
+    """A number with ties and empty cells, a category, and a number that is mostly 0."""
+    rng = np.random.default_rng(seed)
+    cells = np.c_[rng.normal(size=rows).round(2), rng.integers(70, size=rows), rng.lognormal(size=rows)]
+    cells[::9, 0], cells[::7, 1], cells[rng.random(rows) < 0.8, 2] = EMPTY, EMPTY, 0
+    return cells.astype(np.float32), np.array([False, True, False])
 
-    def gain(cut):
-        gradients, curvatures = (np.bincount(2 * leaves + (bins > cut), column) for column in slopes.T)
-        return (gradients**2 / (curvatures + trees.RIDGE)).sum()
 
-    best = max(range(trees.BINS), key=gain)
-    assert sample.best_cut(0, size, 4) == (pytest.approx(gain(best)), best)
+def test_bins_hold_equal_shares_and_a_common_value_wastes_none():
+    cells, is_category = table(5000)
+    bins = binned(cells, is_category)
+    for column in (0, 2):
+        expected = np.searchsorted(bins.edges[column, 1:], cells[:, column])
+        assert (bins.places[column] == expected).all()
+    assert np.bincount(bins.places[0])[1:].max() < 1.5 * len(cells) / BINS
+    assert len(set(bins.places[2])) == BINS - 1
+    codes = cells[:, 1]
+    assert (bins.places[1] == np.where((codes >= 0) & (codes < BINS - 1), codes + 1, 0)).all()
+
+
+@pytest.mark.parametrize("column", range(3))
+def test_the_best_split_is_the_best_of_all_tried_one_by_one(column):
+    cells, is_category = table(300)
+    grower, rng = new_grower(binned(cells, is_category), np.arange(3), 3, 0), np.random.default_rng(1)
+    grower.slopes[:] = np.c_[rng.normal(size=300), rng.random(300)]
+    places = grower.bins.places[column]
+
+    def score(first):
+        inside = places == first if is_category[column] else places >= first
+        gradients, curvatures = (np.bincount(inside, each, 2) for each in grower.slopes.T)
+        return (gradients**2 / (curvatures + 2.0)).sum()
+
+    found, first, _ = grower.best_range(column, grower.order, *grower.slopes.sum(axis=0), 2.0)
+    assert found == pytest.approx(max(map(score, range(1, BINS)))) == pytest.approx(score(first))
+
+
+def test_a_walk_ends_at_the_leaf_that_the_row_was_grown_into_and_finds_its_mean():
+    cells, is_category = table(400)
+    grower, tree = new_grower(binned(cells, is_category), np.arange(3), 31, 0), stumps(1, 31)
+    labels = np.random.default_rng(1).normal(size=400) + 3 * (cells[:, 1] == 5) + (cells[:, 0] == EMPTY)
+    grower.slopes[:] = np.c_[labels, np.ones(400)]
+    grower.grow(Growth(6, 9, 0.0, 1e-9, 1.0), 400, tree, 0)
+    values, leaves = np.array([(tree.walk(row), tree.reached[0]) for row in cells]).T
+    assert len(set(leaves)) > 8
+    assert values == pytest.approx(grower.fitted, abs=1e-5)
+    assert values == pytest.approx([labels[leaves == leaf].mean() for leaf in leaves], abs=1e-5)
 
 
 def test_the_network_and_the_trees_learn_what_no_line_separates():
     rng = np.random.default_rng(0)
     signals = np.c_[np.ones(4000), rng.normal(size=(4000, 5))]
     labels = 1.0 * (signals[:, 1] * signals[:, 2] > 0)
-    memory, net, forest = memory_of(signals, labels), network.new_network(64), trees.new_trees(6)
+    memory, net = memory_of(signals, labels), network.new_network(64)
+    memory.interest[3800:] = 0
     rehearse(net, memory, 3800, 1500)
-    rehearse(forest, memory, 3800, 40)
-    unseen = range(3800, 4000)
-    assert np.mean([(net.predict(memory, memory.signals[t]) > 0) == labels[t] for t in unseen]) > 0.9
-    assert np.mean([(forest.predict(memory, t) > 0) == labels[t] for t in unseen]) > 0.9
+    forests = refitted(unfitted_forests(), memory, np.zeros(64, bool), np.ones(64, bool))
+    for predict in (lambda row: net.predict(memory, row), forests.boosted_log_odds, forests.bagged_log_odds):
+        assert np.mean([(predict(memory.signals[t]) > 0) == labels[t] for t in range(3800, 4000)]) > 0.9
     assert net.perceptron.reliance[1:3].min() > 10 * net.perceptron.reliance[3:].max()
+
+
+def test_the_forest_knows_a_repeated_case_before_it_is_fitted_again():
+    signals, labels = logistic_data(2000, [-3.0, 1.0, 1.0])
+    memory = memory_of(signals, labels)
+    forests = refitted(unfitted_forests(), memory, np.zeros(64, bool), np.ones(64, bool))
+    case, other = memory.cells[signals[:, 1:].sum(axis=1).argsort()[[1500, 200]]]
+    before = [forests.bagged_log_odds(row) for row in (other, case)]
+    for _ in range(3):
+        forests.learn(1.0)
+    assert forests.bagged_log_odds(case) > before[1] + 1
+    assert forests.bagged_log_odds(other) == pytest.approx(before[0], abs=0.2)
 
 
 def test_ranks_are_normal_scores_among_the_values_so_far():

@@ -1,4 +1,4 @@
-"""Five classifiers with different strengths, and a sixth that learns how far to trust each."""
+"""Six classifiers with different strengths, and a seventh that learns how far to trust each."""
 
 from typing import NamedTuple
 
@@ -10,18 +10,18 @@ from keepunder.engine.layout import Layout
 from keepunder.jit import clip, compiled, kernel
 from keepunder.learning.features import Encoder, Features
 from keepunder.learning.perceptron import padded
+from keepunder.learning.scoring.cells import Cells, new_cells
+from keepunder.learning.scoring.forests import Forests, unfitted_forests
 from keepunder.learning.scoring.logistic import Logistic, new_logistic
 from keepunder.learning.scoring.memory import WINDOW, Memory, empty_memory, with_slots
 from keepunder.learning.scoring.network import Network, new_network
 from keepunder.learning.scoring.odds import SURE, logit, probability
 from keepunder.learning.scoring.signals import PER_INPUT, Signals, new_signals, prior_variances
-from keepunder.learning.scoring.trees import Trees, new_trees
 
 LOG_ODDS, USUAL = range(2)  # a round's context: its own log-odds, and those of the base rate
-CLASSIFIERS = 5
-SPARSE, STEADY, AGILE, NETWORK, TREES, CONSTANT, STACK = range(7)  # places in `Memory.log_odds`
+CLASSIFIERS = 6
+SPARSE, STEADY, AGILE, NETWORK, BOOSTED, BAGGED, CONSTANT, STACK = range(8)  # places in `Memory.log_odds`
 NETWORK_PACE = 4  # labels from one of its steps to the next
-TREES_PACE = 192
 WIDEST = 256  # signals for a logistic model, whose cost is their square; the inputs' levels are never cut
 
 
@@ -29,14 +29,16 @@ WIDEST = 256  # signals for a logistic model, whose cost is their square; the in
 class Ensemble(NamedTuple):
     encoder: Encoder
     signals: Signals
+    cells: Cells
     memory: Memory
     sparse: Logistic  # for few signals that matter among many
     steady: Logistic  # for effects that drift slowly,
     agile: Logistic  # and quickly
     network: Network
-    trees: Trees
-    stack: Logistic  # on the log-odds of the five
+    forests: Forests
+    stack: Logistic  # on the log-odds of the six
     heard: Ints  # one number: how many settled rounds have been taken in
+    walked: Ints  # the slot whose leaves the forests have last reached, and their number of fits then
     features: Floats  # of the last round classified,
     relevance: Floats  # and that of each input, with a sum of about 1
 
@@ -44,31 +46,52 @@ class Ensemble(NamedTuple):
 @kernel
 def classify(ensemble: Ensemble, history: History, t: int, context: Floats) -> None:
     """Learn from the newest labels, and write the next round's context."""
+    memory, slot = ensemble.memory, t % WINDOW
     while history.settled_at[ensemble.heard[0]] <= t:
         row = history.settled[ensemble.heard[0]]
         ensemble.heard[0] += 1
-        if history.has_outcome(row) and t - row <= WINDOW:
+        if t - row <= WINDOW and history.has_outcome(row):
             _learn(ensemble, row % WINDOW, history.outcomes[row, 0], t)
-    memory, slot = ensemble.memory, t % WINDOW
-    signals, said = memory.signals[slot], memory.log_odds[slot]
-    ensemble.encoder.encode(history, t, ensemble.features)
-    ensemble.signals.write(ensemble.encoder, history, t, ensemble.features, memory.base_rate(), signals)
+        elif t - row <= WINDOW and memory.labelled():
+            ensemble.signals.learn(probability(memory.log_odds[row % WINDOW, STACK]))
+    encoder, features = ensemble.encoder, ensemble.features
+    encoder.encode(history, t, features)
+    ensemble.signals.write(encoder, history, t, features, memory.base_rate(), memory.signals[slot])
+    ensemble.cells.write(encoder, history, t, features, memory.cells[slot])
     memory.interest[slot] = 0.0
-    said[SPARSE] = ensemble.sparse.predict(signals)
-    said[STEADY] = ensemble.steady.predict(signals)
-    said[AGILE] = ensemble.agile.predict(signals)
-    said[NETWORK] = clip(ensemble.network.predict(memory, signals), -SURE, SURE)
-    said[TREES] = clip(ensemble.trees.predict(memory, slot), -SURE, SURE)
-    said[CONSTANT] = 1.0
-    said[STACK] = ensemble.stack.predict(said)
-    context[LOG_ODDS], context[USUAL] = said[STACK], logit(memory.base_rate())
+    _predict(ensemble, slot)
+    context[LOG_ODDS], context[USUAL] = memory.log_odds[slot, STACK], logit(memory.base_rate())
     ensemble.signals.relevance(ensemble.network.perceptron.reliance, ensemble.relevance)
 
 
 @kernel
+def _predict(ensemble: Ensemble, slot: int) -> None:
+    memory, forests = ensemble.memory, ensemble.forests
+    signals, cells, said = memory.signals[slot], memory.cells[slot], memory.log_odds[slot]
+    said[SPARSE] = ensemble.sparse.predict(signals)
+    said[STEADY] = ensemble.steady.predict(signals)
+    said[AGILE] = ensemble.agile.predict(signals)
+    said[NETWORK] = clip(ensemble.network.predict(memory, signals), -SURE, SURE)
+    if forests.fits[0]:
+        said[BOOSTED], said[BAGGED] = forests.boosted_log_odds(cells), forests.bagged_log_odds(cells)
+    else:
+        said[BOOSTED] = said[BAGGED] = logit(memory.base_rate())
+    said[CONSTANT] = 1.0
+    said[STACK] = ensemble.stack.predict(said)
+    memory.informed[slot] = memory.labelled()
+    ensemble.walked[0], ensemble.walked[1] = slot, forests.fits[0]
+
+
+@kernel
 def _learn(ensemble: Ensemble, slot: int, label: float, now: int) -> None:
-    memory = ensemble.memory
+    memory, forests = ensemble.memory, ensemble.forests
     signals, said = memory.signals[slot], memory.log_odds[slot]
+    if 2 * memory.informed[slot] < memory.labelled():
+        _predict(ensemble, slot)  # what they said on half the labels is no guide to how far to trust them now
+    if ensemble.walked[0] != slot or ensemble.walked[1] != forests.fits[0]:
+        forests.bagged.walk(memory.cells[slot])
+    forests.learn(label)
+    ensemble.walked[0] = -1
     memory.label(slot, label, probability(said[STACK]))
     ensemble.signals.learn(label)
     ensemble.sparse.learn(signals, label)
@@ -76,11 +99,8 @@ def _learn(ensemble: Ensemble, slot: int, label: float, now: int) -> None:
     ensemble.steady.learn(signals, label)
     ensemble.agile.learn(signals, label)
     ensemble.stack.learn(said, label)
-    labels = memory.counts[0] + memory.counts[1]
-    if labels % NETWORK_PACE == 0:
+    if memory.labelled() % NETWORK_PACE == 0:
         ensemble.network.learn(memory, now)
-    if labels % min(TREES_PACE, 8 + labels // 256 * 8) == 0:
-        ensemble.trees.learn(memory, now)
 
 
 def new_ensemble(layout: Layout, features: Features) -> Ensemble:
@@ -88,17 +108,20 @@ def new_ensemble(layout: Layout, features: Features) -> Ensemble:
     plain = len(prior) - PER_INPUT * len(features.encoder.inputs)
     width, linear = padded(len(prior)), prior[: max(plain, WIDEST)]
     trust, doubt = np.r_[np.full(CLASSIFIERS, 1 / CLASSIFIERS), 0], np.r_[np.full(CLASSIFIERS, 0.05), 0.3]
+    cells = new_cells(layout, features)
     return Ensemble(
         encoder=features.encoder,
         signals=new_signals(layout, features),
-        memory=with_slots(empty_memory(width, STACK + 1), features.next_review),
+        cells=cells,
+        memory=with_slots(empty_memory(width, len(cells.is_category), STACK + 1), features.next_review),
         sparse=new_logistic(linear),
         steady=new_logistic(linear, drift=1e-5),
         agile=new_logistic(prior[:plain], drift=3e-4),
         network=new_network(width),
-        trees=new_trees(len(prior)),
+        forests=unfitted_forests(),
         stack=new_logistic(doubt, drift=1e-4, weights=trust),
         heard=ints(1),
+        walked=ints(2, fill=-1),
         features=np.zeros(features.width),
         relevance=np.zeros(len(features.encoder.inputs)),
     )

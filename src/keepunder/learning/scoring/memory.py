@@ -17,7 +17,9 @@ class Memory(NamedTuple):
     """A ring with a slot for each of the last `WINDOW` rounds."""
 
     signals: Points  # slots x signals
+    cells: Points  # slots x columns: what the trees read
     log_odds: Floats  # slots x classifiers: what each said before the label was known
+    informed: Ints  # how many labels they had learnt from by then
     labels: Floats
     interest: Floats  # the chance that a draw keeps the round; 0 until it has a label
     counts: Ints  # quiet rounds and incidents ever labelled
@@ -29,7 +31,7 @@ class Memory(NamedTuple):
         self.counts[int(label)] += 1
 
     def base_rate(self) -> float:
-        return (self.counts[1] + 0.5) / (self.counts[0] + self.counts[1] + 1)
+        return (self.counts[1] + 0.5) / (self.labelled() + 1)
 
     def uniform(self) -> float:
         """A number in [0, 1) from Knuth's linear congruential generator, whose whole state is `seed`."""
@@ -56,20 +58,41 @@ class Memory(NamedTuple):
             weights[i] /= total
         return found
 
+    def sample(self, size: int, generator: np.random.Generator) -> tuple[Ints, Floats]:
+        """About that many labelled slots, chosen by their interest, with the weights that undo the choice.
+
+        Called from Python.
+        """
+        slots = np.flatnonzero(self.interest)
+        chances = np.minimum(self.interest[slots] * size / (self.interest[slots].sum() or 1.0), 1)
+        drawn = generator.random(len(slots)) < chances
+        return slots[drawn], 1 / chances[drawn]
+
+    def labelled(self) -> int:
+        return self.counts[0] + self.counts[1]
+
     def size(self) -> int:
-        return min(self.counts[0] + self.counts[1], WINDOW)
+        return min(self.labelled(), WINDOW)
 
 
-def empty_memory(signals: int, classifiers: int) -> Memory:
-    blank = np.zeros((0, signals), np.float32), np.zeros((0, classifiers)), np.zeros(0), np.zeros(0)
-    return Memory(*blank, ints(2), np.ones(1, np.uint64))
+def empty_memory(signals: int, cells: int, classifiers: int) -> Memory:
+    return Memory(
+        signals=np.zeros((0, signals), np.float32),
+        cells=np.zeros((0, cells), np.float32),
+        log_odds=np.zeros((0, classifiers)),
+        informed=ints(0),
+        labels=np.zeros(0),
+        interest=np.zeros(0),
+        counts=ints(2),
+        seed=np.ones(1, np.uint64),
+    )
 
 
 def with_slots(memory: Memory, rounds: int) -> Memory:
     """The same memory, with room for that many rounds. A short series never pays for the whole window."""
     if len(memory.labels) >= min(rounds, WINDOW):
         return memory
-    rings = ("signals", "log_odds", "labels", "interest")
+    rings = ("signals", "cells", "log_odds", "informed", "labels", "interest")
     return memory._replace(
         **{name: grown(getattr(memory, name), min(rounds, WINDOW))[:WINDOW] for name in rings}
     )

@@ -3,14 +3,20 @@
 from keepunder.engine.history import History
 from keepunder.engine.layout import Layout
 from keepunder.learning.features import Features
+from keepunder.learning.scoring.cells import usable_columns
 from keepunder.learning.scoring.ensemble import new_ensemble
-from keepunder.learning.scoring.memory import with_slots
+from keepunder.learning.scoring.forests import refitted
+from keepunder.learning.scoring.memory import WINDOW, with_slots
+
+FIRST_FIT = 32  # labels; also the fewest rounds between fits
+FIT_GROWTH = 7  # trees are refitted when the rounds in memory have grown by one part in this many
 
 
 class Scorer:
     def __init__(self, layout: Layout) -> None:
         self.features = Features(layout)
         self.ensemble = new_ensemble(layout, self.features)
+        self._next_fit = FIRST_FIT  # a round
 
     def stretch(self, history: History, start: int, stop: int) -> int:
         """Make the ensemble ready for some rounds from `start` on, and return where they end."""
@@ -18,4 +24,15 @@ class Scorer:
         if self.ensemble.encoder is not self.features.encoder:
             memory = with_slots(self.ensemble.memory, self.features.next_review)
             self.ensemble = self.ensemble._replace(encoder=self.features.encoder, memory=memory)
-        return stop
+        if start >= self._next_fit:
+            self._refit(start)
+        return min(stop, self._next_fit)
+
+    def _refit(self, now: int) -> None:
+        memory, cells = self.ensemble.memory, self.ensemble.cells
+        labels = int((memory.interest > 0).sum())
+        if labels >= FIRST_FIT - 1:  # the last round's label is heard only when this round is classified
+            usable = usable_columns(cells, memory.cells)
+            forests = refitted(self.ensemble.forests, memory, cells.is_category, usable)
+            self.ensemble = self.ensemble._replace(forests=forests)
+        self._next_fit = now + max(FIRST_FIT, min(now, WINDOW) // FIT_GROWTH)

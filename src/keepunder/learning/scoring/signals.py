@@ -9,7 +9,7 @@ from keepunder.arrays import Flags, Floats, Ints, Points
 from keepunder.engine.history import History
 from keepunder.engine.layout import Layout
 from keepunder.jit import clip, compiled, kernel, total
-from keepunder.learning.features import Encoder, Features
+from keepunder.learning.features import LAGS, Encoder, Features
 from keepunder.learning.scoring.odds import logit
 from keepunder.learning.scoring.ranks import Ranks, new_ranks
 
@@ -25,8 +25,8 @@ NEGLIGIBLE = 0.02  # of all relevance
 class Signals(NamedTuple):
     """Turns a round's features into signals, the likeliest to matter first.
 
-    They are a constant, the labels' running means, the forecasts' log-odds, the features listed in `copied`,
-    and then the inputs' bends, ranks, changes, departures, emptiness and wildness.
+    They are a constant, the labels' running means, the forecasts' log-odds, the last labels, the features
+    listed in `copied`, and then the inputs' bends, ranks, changes, departures, emptiness and wildness.
 
     A bend lets a linear model find both tails risky. A departure is the distance from the input's own
     recent level. Changes and departures are measured against their recent size, which a calm spell shrinks.
@@ -37,17 +37,25 @@ class Signals(NamedTuple):
     forecasts: Ints  # their columns among the known cells
     is_probability: Flags  # for each forecast: whether it has always been between 0 and 1
     label_means: Floats
+    last_labels: Floats  # newest first
     levels: Floats  # for each input, a running mean
     sizes: Floats  # inputs x 2: the mean size of its changes and of its departures
     ranks: Ranks
 
     def learn(self, label: float) -> None:
+        """Take a round's label, or its chance of an incident if it got none.
+
+        To pass over such rounds would make incidents look common where only alarms are labelled.
+        """
+        for lag in range(LAGS - 1, 0, -1):
+            self.last_labels[lag] = self.last_labels[lag - 1]
+        self.last_labels[0] = label
         for i, rate in enumerate(LABEL_RATES):
             self.label_means[i] += rate * (label - self.label_means[i])
 
     def relevance(self, reliance: Points, out: Floats) -> None:
         """Share out 1 among the inputs, by a classifier's reliance on their levels, bends and ranks."""
-        bends = 1 + len(self.label_means) + len(self.forecasts) + len(self.copied)
+        bends = 1 + len(self.label_means) + len(self.forecasts) + LAGS + len(self.copied)
         count = len(self.levels)
         for i in range(count):
             out[i] = reliance[bends - count + i] + reliance[bends + i] + reliance[bends + count + i]
@@ -66,6 +74,9 @@ class Signals(NamedTuple):
             self.is_probability[i] &= not (known[column] < 0 or known[column] > 1)
             usable = self.is_probability[i] and not np.isnan(known[column])
             out[at] = logit(clip(known[column], 1e-4, 1 - 1e-4)) / 3 if usable else 0.0
+            at += 1
+        for label in self.last_labels:
+            out[at] = encoder.scales.standard(len(self.levels), label)
             at += 1
         for feature in self.copied:
             out[at] = features[feature]
@@ -96,7 +107,7 @@ def _relative(move: float, size: Floats, rate: float) -> float:
 
 def new_signals(layout: Layout, features: Features) -> Signals:
     places = np.arange(features.width)
-    parts = ("lags", "seasonal_lags", "calendar", "indicators", "levels")
+    parts = ("seasonal_lags", "calendar", "indicators", "levels")
     copied = np.concatenate([places[features.parts[part]] for part in parts])
     inputs, forecasts = len(features.encoder.inputs), len(layout.forecasts)
     return Signals(
@@ -104,6 +115,7 @@ def new_signals(layout: Layout, features: Features) -> Signals:
         forecasts=len(layout.known) + np.arange(forecasts),
         is_probability=np.ones(forecasts, bool),
         label_means=np.zeros(len(LABEL_RATES)),
+        last_labels=np.full(LAGS, np.nan),
         levels=np.zeros(inputs),
         sizes=np.zeros((inputs, 2)),
         ranks=new_ranks(inputs),

@@ -12,7 +12,7 @@ from keepunder.engine.parts import Scout
 from keepunder.engine.samples import Samples
 from keepunder.jit import compiled, copy, kernel
 from keepunder.learning.lags import latest_row, seen
-from keepunder.learning.scoring.ensemble import LOG_ODDS, Ensemble, classify
+from keepunder.learning.scoring.ensemble import LOG_ODDS, STACK, Ensemble, classify
 from keepunder.learning.scoring.memory import WINDOW
 from keepunder.learning.scoring.odds import probability
 from keepunder.learning.scoring.scorer import Scorer
@@ -55,11 +55,14 @@ class Search(NamedTuple):
             copy(relevance, self.analogues.weights[expert])
         self.moments.note(t, phase[0], phase[1], features[self.last_label] > 0)
 
-    def match(self, t: int, history: History, rows: Rows, starts: Ints, sizes: Ints) -> None:
+    def match(self, t: int, history: History, said: Floats, rows: Rows, starts: Ints, sizes: Ints) -> None:
+        """`said` is the memory's ring of log-odds, in which a late round may have been classified again."""
         while history.settled_at[self.heard[0]] <= t:
             row = history.settled[self.heard[0]]
             self.heard[0] += 1
             if history.has_outcome(row) and t - row < WINDOW:
+                self.traits[row % WINDOW, -2] = log_odds = said[row % WINDOW, STACK]
+                self.table[row, 0] = probability(log_odds)
                 self.analogues.admit(row, self.traits[row % WINDOW], self.table)
         self.analogues.match(self.traits[t % WINDOW], rows, starts, sizes)
         self.moments.match(t, history, rows[starts[-1] :], sizes[len(SIZES) :])
@@ -125,7 +128,7 @@ def _survey(ensemble: Ensemble, search: Search, history: History, samples: Sampl
         t, context = samples.first + b, samples.context[b]
         classify(ensemble, history, t, context)
         search.note(t, context[LOG_ODDS], ensemble.features, ensemble.relevance)
-        search.match(t, history, samples.rows[b], samples.starts, samples.sizes[b])
+        search.match(t, history, ensemble.memory.log_odds, samples.rows[b], samples.starts, samples.sizes[b])
 
 
 class LabelScout:

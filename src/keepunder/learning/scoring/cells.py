@@ -1,0 +1,45 @@
+"""What the trees see: the table's cells as they are, since no rescaling changes a split."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from keepunder.arrays import Flags, Floats, Ints, Points
+from keepunder.engine.history import History
+from keepunder.engine.layout import Layout
+from keepunder.jit import clip, compiled
+from keepunder.learning.features import INDICATORS, Encoder, Features
+from keepunder.learning.scoring.bins import EMPTY
+
+LARGEST = float(np.finfo(np.float32).max)
+
+
+@compiled
+class Cells(NamedTuple):
+    """The inputs, then each category's mean label, and the first season's phase if rows have times."""
+
+    copied: Ints  # the features that follow the inputs
+    is_category: Flags  # for each column
+
+    def write(self, encoder: Encoder, history: History, t: int, features: Floats, out: Points) -> None:
+        inputs = len(encoder.inputs)
+        for i in range(inputs):
+            cell, _ = encoder.cells(history, t, i)
+            out[i] = EMPTY if np.isnan(cell) else clip(cell, -LARGEST, LARGEST)
+        for i, feature in enumerate(self.copied):
+            out[inputs + i] = features[feature]
+
+
+def new_cells(layout: Layout, features: Features) -> Cells:
+    is_category = features.encoder.scales.is_category[:-1]
+    phase = features.parts["calendar"].start + np.arange(2 if layout.time else 0)
+    copied = np.r_[np.flatnonzero(is_category), phase]
+    return Cells(copied, np.r_[is_category, np.zeros(len(copied), bool)])
+
+
+def usable_columns(cells: Cells, rows: Points) -> Flags:
+    """A category's mean label is left out where it has few values: trees do better to ask for each."""
+    many = rows[:, cells.is_category].max(axis=0, initial=0) >= INDICATORS
+    usable, first = np.ones(len(cells.is_category), bool), len(cells.is_category) - len(cells.copied)
+    usable[first : first + len(many)] = many
+    return usable
