@@ -91,15 +91,63 @@ def test_a_second_process_loads_the_same_code_quietly_and_lightly(tmp_path):
     assert second.stdout == first.stdout.replace("True", "False")
 
 
-def test_a_change_to_a_users_other_file_is_seen(tmp_path):
-    (script := tmp_path / "script.py").write_text(
-        "from keepunder.jit import kernel\nfrom other import inner\n"
-        "@kernel\ndef outer(x):\n    return inner(x)\nprint(outer(1))"
+def run(script, *first_lines, **settings):
+    environment = os.environ | {"NUMBA_CACHE_DIR": str(script.parent / "cache")} | settings
+    words = ["-c", ";".join([*first_lines, f"import {script.stem}"])]
+    environment["PYTHONDONTWRITEBYTECODE"] = "1"  # Python's own cache misses an edit within the same second
+    return subprocess.run(
+        [sys.executable, *words],
+        env=environment,
+        cwd=script.parent,
+        capture_output=True,
+        text=True,
+        check=True,
     )
-    for step in (1, 20):
-        other = f"from keepunder.jit import kernel\n@kernel\ndef inner(x):\n    return x + {step}"
-        (tmp_path / "other.py").write_text(other)
-        assert int(subprocess.check_output([sys.executable, script])) == 1 + step
+
+
+def test_a_change_to_anything_that_a_kernel_uses_is_seen(tmp_path):
+    (package := tmp_path / "own").mkdir()
+    (package / "rules.py").write_text(
+        "from keepunder.jit import kernel\nfrom . import constants\nfrom .helper import inner\n"
+        "@kernel\ndef outer(x):\n    return inner(x) + constants.SHIFT"
+    )
+    (script := tmp_path / "script.py").write_text("from own.rules import outer\nprint(outer(1))")
+    for step, shift in (1, 100), (20, 100), (20, 300):
+        (package / "constants.py").write_text(f"SHIFT = {shift}")
+        (package / "helper.py").write_text(
+            f"from keepunder.jit import kernel\n@kernel\ndef inner(x):\n    return x + {step}"
+        )
+        assert int(run(script).stdout) == 1 + step + shift
+
+
+def test_a_damaged_cache_is_replaced(tmp_path):
+    (script := tmp_path / "script.py").write_text(SCRIPT)
+    first = run(script)
+    for file in tmp_path.rglob("*.nb[ic]"):
+        file.write_bytes(b"")
+    assert run(script).stdout == first.stdout
+    assert not run(script).stderr
+
+
+def test_kernels_run_as_python_and_on_an_unknown_numba(tmp_path):
+    (script := tmp_path / "script.py").write_text(SCRIPT + "print('keepunder.jit.whole' in sys.modules)")
+    later = "import numba", "numba.__version__ = '9.0.0'"
+    runs = run(script, *later), run(script, *later), run(script, *later, NUMBA_DISABLE_JIT="1")
+    for each in runs:
+        words = each.stdout.split()
+        assert float.fromhex(words[2]) == pytest.approx(np.sin(np.arange(999)) @ np.cos(np.arange(999)) + 127)
+        assert words[-1] == "False"
+    assert [bool(each.stderr) for each in runs] == [True, False, False]
+
+
+def test_a_run_that_checks_bounds_takes_no_unchecked_code_from_the_cache(tmp_path):
+    (script := tmp_path / "script.py").write_text(
+        "import numpy as np\nfrom keepunder.jit import dot\ndot(np.ones(3), np.ones(9)[:2])"
+    )
+    run(script)
+    with pytest.raises(subprocess.CalledProcessError) as failure:
+        run(script, NUMBA_BOUNDSCHECK="1")
+    assert "IndexError" in failure.value.stderr
 
 
 def test_a_class_that_is_defined_again_runs_its_new_code():

@@ -4,6 +4,7 @@ import hashlib
 import os
 import secrets
 import shutil
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -16,8 +17,9 @@ from keepunder.errors import KeepunderError
 def replacing(path: str | Path) -> Iterator[BinaryIO]:
     """A binary file that takes the place of `path` when the block ends, and vanishes if the block fails.
 
-    After a kill or a power cut, `path` holds either its old or its new content. A link is followed, and an
-    existing file's permissions are kept. A device or a pipe cannot be replaced, so it is written in place.
+    After a kill, `path` holds either its old or its new content, and so it does after a power cut if the
+    drive obeys a request to flush. A link is followed, and an existing file's permissions are kept. A device
+    or a pipe cannot be replaced, so it is written in place.
     """
     try:
         if Path(path).exists() and not Path(path).is_file():
@@ -52,11 +54,20 @@ def _drafting(target: Path) -> Iterator[BinaryIO]:
                 shutil.copymode(target, draft)
             yield file
             file.flush()
-            os.fsync(file.fileno())
+            _sync(file.fileno())
         draft.replace(target)
     finally:
         draft.unlink(missing_ok=True)
     _sync_folder(target.parent)
+
+
+def _sync(descriptor: int) -> None:
+    os.fsync(descriptor)
+    if sys.platform == "darwin":  # where fsync leaves the data in the drive's own cache
+        import fcntl
+
+        with suppress(OSError):  # a network share may not offer it
+            fcntl.fcntl(descriptor, fcntl.F_FULLFSYNC)
 
 
 def _sync_folder(folder: Path) -> None:
@@ -64,6 +75,6 @@ def _sync_folder(folder: Path) -> None:
     with suppress(OSError):
         descriptor = os.open(folder, os.O_RDONLY)
         try:
-            os.fsync(descriptor)
+            _sync(descriptor)
         finally:
             os.close(descriptor)

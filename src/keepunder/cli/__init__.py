@@ -2,6 +2,7 @@
 
 import contextlib
 import gc
+import io
 import os
 import sys
 from collections.abc import Iterator, Sequence
@@ -13,6 +14,8 @@ BAD_INPUT, LIMIT_EXCEEDED, INTERRUPTED, PIPE_CLOSED = 2, 3, 130, 141
 
 
 def main(words: Sequence[str] | None = None) -> int:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # redirected on Windows, it has a code page of 256 letters
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         arguments = parse(words)
         with _lasting_objects():

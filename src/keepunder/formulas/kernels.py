@@ -1,13 +1,15 @@
 """How compiled code calls a formula: by address, so that one compiled solver serves every formula."""
 
+import ctypes
 from typing import Any, NamedTuple
 
+import numpy as np
 from llvmlite import ir
 from numba.core import types
 from numba.extending import intrinsic
 
 from keepunder.arrays import Floats
-from keepunder.jit import compiled, kernel
+from keepunder.jit import IS_OFF, compiled, kernel
 
 
 @compiled
@@ -63,8 +65,18 @@ def call(address: int, arguments: tuple[Any, ...]) -> None:
     _call(address, arguments)
 
 
+def _call_from_python(address: int, arguments: tuple[Any, ...]) -> None:
+    passed = [
+        ctypes.c_void_p(each.ctypes.data)
+        if isinstance(each, np.ndarray)
+        else (ctypes.c_double if isinstance(each, float) else ctypes.c_int64)(each)
+        for each in arguments
+    ]
+    ctypes.CFUNCTYPE(None, *map(type, passed))(int(address))(*passed)
+
+
 @intrinsic
-def _call(typing_context: Any, address: Any, arguments: Any) -> Any:
+def _call_from_kernel(typing_context: Any, address: Any, arguments: Any) -> Any:
     arrays = [kind for kind in arguments if isinstance(kind, types.Array)]
     if any(kind.layout != "C" or kind.dtype != types.float64 for kind in arrays):
         raise TypeError(f"A formula takes C-contiguous arrays of float64, but got {arguments}.")
@@ -82,3 +94,6 @@ def _call(typing_context: Any, address: Any, arguments: Any) -> Any:
         builder.call(builder.inttoptr(values[0], function.as_pointer()), passed)
 
     return types.void(address, arguments), generate
+
+
+_call = _call_from_python if IS_OFF else _call_from_kernel

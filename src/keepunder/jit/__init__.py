@@ -5,36 +5,29 @@ reference counts, compiles quickly, and leaves all state where it can be copied 
 `array[i, :n]` are free, but a kernel cannot return one, and `a[:] = b` is spelt `copy(b, a)`.
 """
 
-import functools
+import importlib
 from collections.abc import Callable
 from typing import Any, TypeVar
 
 import numba
+import numpy as np
 
 from keepunder.arrays import Floats
-from keepunder.jit.cache import Cache, watched
-from keepunder.jit.dispatch import Dispatcher
-from keepunder.jit.linking import AsPart, AsWhole
-from keepunder.jit.structs import register
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Class = TypeVar("Class", bound=type)
 
-# Sums may be reordered, so that they vectorise, but NaN and infinity keep their meaning.
-OPTIONS = {
-    "fastmath": {"reassoc", "contract"},
-    "error_model": "numpy",
-    "_nrt": False,
-    "no_cfunc_wrapper": True,
-}
+KNOWN_NUMBA = ("0.68.",)  # the versions that whole.py has been tested with
+IS_OFF = bool(numba.config.DISABLE_JIT)  # kernels then run as Python, for a debugger or for coverage
+_backend = importlib.import_module(
+    "keepunder.jit.whole" if numba.__version__.startswith(KNOWN_NUMBA) else "keepunder.jit.plain"
+)
+_namesakes: set[tuple[str, tuple[str, ...]]] = set()
 
 
 def kernel(function: Function) -> Function:
     """Compile a function. It releases the GIL, and is cached on disk where a folder is writable."""
-    dispatcher = numba.njit(nogil=True, pipeline_class=AsWhole, **OPTIONS)(function)
-    dispatcher.__class__, dispatcher._cache = _Kernel, Cache(function)
-    watched.add(function.__module__)
-    return dispatcher
+    return np.errstate(all="ignore")(function) if IS_OFF else _backend.kernel(function)
 
 
 def compiled(cls: Class) -> Class:
@@ -43,21 +36,12 @@ def compiled(cls: Class) -> Class:
     The method is chosen at compile time from the tuple's class, so one generic kernel serves every class
     with the same methods, at no cost per call.
     """
-    register(cls, _as_part)
-    watched.add(cls.__module__)
+    # Numba tells tuples apart by their names and fields alone, and would run a namesake's code.
+    while (identity := (cls.__name__, cls._fields)) in _namesakes:  # type: ignore[attr-defined]
+        cls.__name__ += "_"
+    _namesakes.add(identity)
+    _backend.register(cls)
     return cls
-
-
-@functools.cache
-def _as_part(function: Callable[..., Any]) -> Any:
-    return numba.njit(pipeline_class=AsPart, no_cpython_wrapper=True, **OPTIONS)(function)
-
-
-class _Kernel(Dispatcher):
-    @property
-    def _numba_type_(self) -> Any:
-        """What other kernels call."""
-        return _as_part(self.py_func)._numba_type_
 
 
 @kernel

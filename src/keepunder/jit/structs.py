@@ -1,12 +1,10 @@
-"""Teaches Numba to pass a named tuple by reference, and to call its methods.
+"""Teaches Numba to pass a named tuple by reference.
 
 Left alone, Numba spreads a tuple over one argument for each word of each array in it. For the loop's
 parts that is hundreds of arguments to every call, which is slow to compile and slow to run.
 """
 
 import hashlib
-import inspect
-from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
@@ -14,7 +12,7 @@ from numba.core import cgutils, types
 from numba.core.typing import templates
 from numba.extending import NativeValue, lower_getattr_generic, models, register_model, typeof_impl, unbox
 
-_compilers: dict[Any, Callable[[Any], Any]] = {}
+from keepunder.jit.methods import TupleMethods
 
 
 class Struct(types.Type):
@@ -27,28 +25,7 @@ class Struct(types.Type):
         super().__init__(f"{instance_class.__name__}_{hashlib.sha256(identity.encode()).hexdigest()[:12]}")
 
 
-class _Method(types.BoundFunction):
-    """A method of a tuple, as a kernel sees it. The value is the tuple."""
-
-    def __init__(self, function: Any, this: Any) -> None:
-        super().__init__(type("Method", (), {"key": function}), this)
-
-    def get_call_type(self, context: Any, args: Any, kws: Any) -> Any:
-        kinds = (self.this, *map(types.unliteral, args))
-        return types.Dispatcher(self.typing_key).get_call_type(context, kinds, kws).as_method()
-
-    def get_impl_key(self, sig: Any) -> Any:
-        return self.typing_key.get_overload(sig.as_function().args)
-
-
-register_model(_Method)(lambda manager, kind: manager.lookup(kind.this))
-
-
-def register(cls: Any, compile_method: Callable[[Any], Any]) -> None:
-    # Numba tells tuples apart by their names and fields alone, and would run a namesake's code.
-    while any((cls.__name__, cls._fields) == (other.__name__, other._fields) for other in _compilers):
-        cls.__name__ += "_"
-    _compilers[cls] = compile_method
+def register(cls: Any) -> None:
     typeof_impl.register(cls)(lambda value, c: Struct(cls, tuple(typeof_impl(field, c) for field in value)))
 
 
@@ -82,22 +59,7 @@ def _read_field(context: Any, builder: Any, kind: Struct, pointer: Any, name: st
 
 
 @templates.infer_getattr
-class _TupleMethods(templates.AttributeTemplate):
-    """A tuple that a kernel builds is passed by value, but has its class's methods all the same."""
-
-    key = types.BaseNamedTuple
-
-    def generic_resolve(self, kind: Any, name: str) -> Any:
-        cls, method = kind.instance_class, getattr(kind.instance_class, name, None)
-        return (
-            _Method(_compilers[cls](method), kind)
-            if cls in _compilers and inspect.isfunction(method)
-            else None
-        )
-
-
-@templates.infer_getattr
-class _StructAttributes(_TupleMethods):
+class _StructAttributes(TupleMethods):
     key = Struct
 
     def generic_resolve(self, kind: Any, name: str) -> Any:
