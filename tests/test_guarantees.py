@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import keepunder as ku
-from keepunder.engine.guard import BRAKE
+from keepunder.methods.auto import BRAKE
 
 WORST = 0.1
 

@@ -1,5 +1,6 @@
 """Names for the arrays that kernels pass around, and the one way in which they grow."""
 
+from collections.abc import Iterable
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -26,3 +27,8 @@ def grown(array: NDArray[Any], length: int, fill: float = 0, axis: int = 0, spar
     larger = np.zeros(shape, array.dtype) if fill == 0 else np.full(shape, fill, array.dtype)
     larger.swapaxes(0, axis)[:old] = array.swapaxes(0, axis)
     return larger
+
+
+def each_grown(owner: object, names: Iterable[str], length: int) -> dict[str, Any]:
+    """Those of a named tuple's arrays, by name, each with at least so many rows."""
+    return {name: grown(getattr(owner, name), length, spare=0) for name in names}

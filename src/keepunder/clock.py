@@ -46,6 +46,16 @@ def _read_time(written: Any) -> Any:
         raise DataError(f"{written!r} is not one clear time. Write it like 2024-01-31 14:30.") from None
 
 
+def period_name(seconds: float, unit: str) -> str:
+    """Of the day, week, month, quarter or year in which the time lies."""
+    day = times_of(np.array([seconds]))[0].astype("datetime64[D]")
+    if unit == "week":
+        return f"week of {day - np.timedelta64((day.astype(int) + 3) % 7, 'D')}"
+    year, month, _ = str(day).split("-")
+    names = {"month": f"{year}-{month}", "quarter": f"{year} Q{(int(month) + 2) // 3}", "year": year}
+    return names.get(unit, str(day))
+
+
 def calendar_groups(seconds: Floats, per: str) -> Any:
     labels, unit = (_HOURS, HOUR) if per == "hour" else (_WEEKDAYS, DAY)  # 1970 began on a Thursday
     return labels[(seconds // unit).astype(np.int64) % len(labels)]

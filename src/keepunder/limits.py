@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from enum import IntEnum
 
+CALENDAR = ("day", "week", "month", "quarter", "year")  # the periods of `--every`
+
 
 class Measure(IntEnum):
     """How the rounds' amounts are summed up in the one figure that a limit bounds."""
@@ -10,6 +12,7 @@ class Measure(IntEnum):
     RATIO = 0  # the sum of the amounts over the sum of the bases; with a base of 1, their mean
     CVAR = 1  # the mean of the largest amounts
     DEVIATION = 2  # their standard deviation
+    TOTAL = 3  # their sum, in each period
 
 
 @dataclass(frozen=True)
@@ -23,6 +26,10 @@ class Limit:
     spread: float = 0.0  # a floor on the size of one round's excess, for limits on rare events
     slack_price: float = 1e-3  # of the starting price: below it, the limit has no effect to speak of
     settling: float = 10.0  # rounds in which a price's base moves slowly, since they prove little
+    certain: bool = (
+        False  # the decision alone fixes the amount and base, so a round with no outcome counts too
+    )
+    brakes: bool = True  # whether the safe decision ends a bad spell
     percent: bool = True  # shown as a percentage
     mirror: float | None = None  # users know the figure as this number less ours, and its bound as a floor
 
@@ -44,6 +51,7 @@ class Standing:
     percent: bool = True
     group: str | None = None
     series: str | None = None
+    period: str | None = None  # under `--every`, the worst period, whose figure this is
 
     def show(self, figure: float) -> str:
         return f"{100 * figure:.4g}%" if self.percent else f"{figure:.5g}"
@@ -51,7 +59,8 @@ class Standing:
     def __str__(self) -> str:
         where = "".join(f" [{part}]" for part in (self.series, self.group) if part is not None)
         side = "at least" if self.floor else "at most"
-        text = f"{self.name}{where}: {self.show(self.realised)} against {side} {self.show(self.limit)}"
+        when = f" in the worst period ({self.period})" if self.period else ""
+        text = f"{self.name}{where}: {self.show(self.realised)}{when} against {side} {self.show(self.limit)}"
         if self.held:
             return f"{text}, held"
         text += f", EXCEEDED by {self.show(abs(self.realised - self.limit))}"

@@ -28,20 +28,22 @@ class Audit(NamedTuple):
 def audit(
     rules: Rules, limits: Sequence[Limit], history: History, journal: Journal, start: int, stop: int
 ) -> Audit:
-    """Count the rounds from `start` to `stop`."""
+    """Count the rounds from `start` to `stop`. If a limit is certain, the rules see unscored ones too."""
     groups = int(history.groups[:stop].max(initial=0)) + 1
     amounts, bases, figures = (np.full((stop, len(limits)), np.nan) for _ in range(3))
     result = Audit(
         np.full(stop, np.nan), amounts, bases, figures, ledger_with_room(empty_ledger(limits), stop, groups)
     )
-    _count(rules, history, journal, start, result)
+    _count(rules, history, journal, start, any(limit.certain for limit in limits), result)
     return result
 
 
 @kernel
-def _count(rules: Rules, history: History, journal: Journal, start: int, result: Audit) -> None:
+def _count(
+    rules: Rules, history: History, journal: Journal, start: int, unscored: bool, result: Audit
+) -> None:
     for t in range(start, len(result.losses)):
-        if history.has_outcome(t) and not np.isnan(journal.shares[t]):
+        if (unscored or history.has_outcome(t)) and not np.isnan(journal.shares[t]):
             amounts, bases, group = result.amounts[t], result.bases[t], history.groups[t]
             result.losses[t] = rules.realise(journal.round(t), history, journal.decisions[t], amounts, bases)
             result.ledger.record(group, amounts, bases)

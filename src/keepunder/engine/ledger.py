@@ -8,6 +8,8 @@ Every limit is brought to one form, "the rounds' excesses sum to at most zero":
 
 The last two hold if the sum is at most zero at any one anchor, the same for all rounds. The sum is least
 at the value at risk, or at the mean. Summing each round's excess at its own anchor would prove nothing.
+
+A total has its whole budget from the start, so a round's excess is its amount.
 """
 
 from collections.abc import Sequence
@@ -17,10 +19,10 @@ import numpy as np
 
 from keepunder.arrays import Floats, Ints, grown, ints
 from keepunder.engine.tail import admit
-from keepunder.jit import clip, compiled, kernel
+from keepunder.jit import clip, compiled, fill, kernel
 from keepunder.limits import Limit, Measure
 
-RATIO, CVAR, DEVIATION = map(int, Measure)
+RATIO, CVAR, DEVIATION, TOTAL = map(int, Measure)
 
 
 @compiled
@@ -56,8 +58,17 @@ class Ledger(NamedTuple):
             self.variations[group, limit] += excess * excess
             self.spells[group, limit] = max(0.0, self.spells[group, limit] + excess)
 
+    def clear(self, group: int) -> None:
+        self.rounds[group] = 0
+        for sums in (self.bases, self.amounts, self.squares, self.positives, self.largest):
+            fill(sums[group], 0.0)
+        fill(self.variations[group], 0.0)
+        fill(self.spells[group], 0.0)
+
     def figure(self, group: int, limit: int) -> float:
         rounds = self.rounds[group]
+        if self.measures[limit] == TOTAL:
+            return self.amounts[group, limit]
         if self.measures[limit] == CVAR and rounds:
             size = self.tails[limit] * rounds
             return (self.largest[group, limit] + (size - int(size)) * self.quantile(group, limit)) / size
@@ -71,7 +82,7 @@ class Ledger(NamedTuple):
 
     def anchor(self, group: int, limit: int) -> float:
         """The best anchor of those at which an amount near zero has no excess, so that retreat is safe."""
-        if self.measures[limit] == RATIO or self.rounds[group] == 0:
+        if self.measures[limit] in (RATIO, TOTAL) or self.rounds[group] == 0:
             return 0.0
         if self.measures[limit] == CVAR:
             return clip(self.quantile(group, limit), 0.0, self.bounds[limit])
@@ -84,11 +95,13 @@ class Ledger(NamedTuple):
             return anchor + max(amount - anchor, 0.0) / self.tails[limit] - bound
         if self.measures[limit] == DEVIATION:
             return (amount - anchor) ** 2 - bound**2
-        return amount - bound * base
+        return amount if self.measures[limit] == TOTAL else amount - bound * base
 
     def overdraft(self, group: int, limit: int) -> float:
         """The sum of the excesses so far, at today's anchor. Below zero, it is the budget saved."""
         rounds, bound, anchor = self.rounds[group], self.bounds[limit], self.anchor(group, limit)
+        if self.measures[limit] == TOTAL:
+            return self.amounts[group, limit] - bound
         if self.measures[limit] == RATIO:
             return self.amounts[group, limit] - bound * self.bases[group, limit]
         if self.measures[limit] == DEVIATION:

@@ -60,6 +60,8 @@ def play(player: Player, history: History, samples: Samples) -> int:
         elif stands:
             copy(journal.decisions[t], journal.wanted[t])
         journal.is_open[t] = not np.isnan(journal.shares[t])
+        if journal.is_open[t]:
+            keeper.book(now, history, journal)
     return -1
 
 
@@ -83,6 +85,8 @@ def _hear(player: Player, history: History, t: int) -> None:
             _score_experts(player, now, history, advice.proposals[slot], advice.mixed[slot])
             player.mixer.learn(player.losses, advice.weights[slot])
         player.keeper.learn(player.rules, now, history, journal, advice.multipliers[slot, :experts])
+    elif was_open:
+        player.keeper.give_up(player.rules, journal.round(t), history, journal)
 
 
 @kernel

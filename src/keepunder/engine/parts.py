@@ -24,6 +24,13 @@ class Quote(NamedTuple):
     ridge: float  # an expert with n rows pays ridge / n of the objective's span for an extreme decision
 
 
+class Stance(NamedTuple):
+    """How a keeper stood to one decision."""
+
+    binding: Sequence[bool] | None  # for each limit; None if the method does not keep them
+    restraint: str | None = None  # what changed the wanted decision: the "guard" or the "brake"
+
+
 class Scout(Protocol):
     """All the work that does not depend on prices: history -> views -> matchers -> samples."""
 
@@ -106,10 +113,27 @@ class Keeper(Protocol):
     def restrain(self, rules: Rules, now: Round, history: History, journal: Journal) -> None:
         """Write the round's decision and share into the journal, given the wanted decision there."""
 
+    def book(self, now: Round, history: History, journal: Journal) -> None:
+        """Take note of a decision in the journal, whether just made or saved. Its round is now open."""
+
+    def give_up(self, rules: Rules, now: Round, history: History, journal: Journal) -> None:
+        """Close an open round that will never have an outcome."""
+
     def learn(
         self, rules: Rules, now: Round, history: History, journal: Journal, multipliers: Floats
     ) -> None:
         """Take in a round's outcome. The multipliers have no rows if it came too late for them to be kept."""
+
+    def strained(self, group: int, limit: int) -> bool:
+        """Whether the limit's price has been driven far up. Called from Python."""
+
+    def stance(
+        self, rules: Rules, now: Round, history: History, journal: Journal, multipliers: Floats
+    ) -> Stance:
+        """Explain the round just played, given the mix of the experts' multipliers in it.
+
+        Called from Python, and free to overwrite that round in the journal.
+        """
 
     def with_room(self, rounds: int, groups: int) -> "Keeper":
         """The same keeper, with arrays long enough. Called from Python."""

@@ -1,9 +1,12 @@
-"""One price for each limit and group, steered by the realised figure, with nothing to tune.
+"""One price for each limit and account, steered by the realised figure, with nothing to tune.
 
 The pressure on a limit is its summed excess, in units of the size that chance alone would give that sum,
 plus a reserve. The log of the price is a base, which sums up past pressure, plus a share of today's: a
-PI controller whose gains fall with time. The price is relative to the ratio of the losses' spans, so
-their units do not matter.
+PI controller whose gains fall with time, and with the delay. The price is relative to the ratio of the
+losses' spans, so their units do not matter.
+
+The controller takes one step for each round, however many cells the round has: they were all decided at
+one price, and their outcomes may all be moved by one cause.
 """
 
 from collections.abc import Sequence
@@ -11,16 +14,26 @@ from typing import NamedTuple
 
 import numpy as np
 
-from keepunder.arrays import Floats, grown
-from keepunder.engine.ledger import Ledger, empty_ledger, ledger_with_room
+from keepunder.arrays import Floats, Ints, each_grown, ints
+from keepunder.engine.ledger import RATIO, Ledger, empty_ledger, ledger_with_room
 from keepunder.jit import clip, compiled
 from keepunder.limits import Limit
 
 RESERVE = 0.7  # for one limit in one group
-RESERVE_GROWTH = 0.2  # more for each factor of e in their number, since any one of them may fail
+RESERVE_GROWTH = 0.2  # more for each factor of e in one series' limits and groups, since any of them may fail
 MOST_PRESSURE = 7.5
 PROPORTIONAL_GAIN = 1 / 1.5
 HIGHEST = 12.0  # the log price at which a limit is plainly out of reach
+LAG = 3.0  # the base moves as if this many more rounds had passed for each that is open
+MOST_MARGIN = 0.6  # of a round's allowance: in shorter periods, the guard must do the rest
+LEAST_ACCIDENT = 10.0  # times the usual size of a round's excess
+
+
+class Conditions(NamedTuple):
+    """What an account's controller needs to know besides the outcomes. All are counted in cells."""
+
+    backlog: float  # how many are open at once
+    period: float  # how many a period has; NaN without `--every`
 
 
 @compiled
@@ -29,46 +42,122 @@ class Steering(NamedTuple):
     spreads: Floats  # for each limit
     lowest: Floats  # the log price at which it is plainly slack
     settling: Floats
-    base: Floats  # by group and limit
+    forgives: bool  # whether an accident's debt is left to the guard, since it says nothing of the price
+    margin: float  # how far below the limit a period should end, in units of what chance gives its sum
+    groups: Floats  # one number: those of one series
+    rounds: Ints  # for each account: how many it has been steered by,
+    gathering: Ints  # the one whose cells are being heard,
+    gathered: Ints  # and how many have been
+    latest: Floats  # by account and limit: that round's summed excess,
+    noise: Floats  # the sum of the rounds' squared excesses,
+    offsets: Floats  # what is added to the ledger's overdraft: margins, less what was forgiven,
+    spells: Floats  # the largest summed excess of any stretch that ends now,
+    recent: Floats  # and the sum that fades over a period
+    base: Floats
     log_prices: Floats
-    groups_met: Floats  # one number
 
-    def chance(self, group: int, limit: int) -> float:
+    def chance(self, account: int, limit: int) -> float:
         """How far the summed excess would stray by chance."""
-        least = self.spreads[limit] ** 2 * self.ledger.rounds[group]
-        return np.sqrt(max(self.ledger.variations[group, limit], least))
+        least = self.spreads[limit] ** 2 * self.ledger.rounds[account]
+        return np.sqrt(max(self.noise[account, limit], least))
 
-    def learn(self, group: int, amounts: Floats, bases: Floats) -> None:
+    def learn(
+        self, account: int, number: int, amounts: Floats, bases: Floats, conditions: Conditions
+    ) -> None:
+        """Take in a cell of the round with that number."""
+        if number != self.gathering[account]:
+            self.steer(account, conditions)
+        self.gathering[account] = number
+        self.gathered[account] += 1
         ledger = self.ledger
-        if ledger.rounds[group] == 0:
-            self.groups_met[0] += 1
-        ledger.record(group, amounts, bases)
-        reserve = RESERVE + RESERVE_GROWTH * np.log(max(self.groups_met[0] * len(amounts), 1.0))
-        for limit in range(len(amounts)):
-            chance = self.chance(group, limit)
+        ledger.record(account, amounts, bases)
+        for limit, amount in enumerate(amounts):
+            excess = ledger.excess(limit, amount, bases[limit], ledger.anchor(account, limit))
+            self.latest[account, limit] += excess
+
+    def steer(self, account: int, conditions: Conditions) -> None:
+        """Move the prices by the cells that have been gathered, if any."""
+        if self.gathered[account] == 0:
+            return
+        self.rounds[account] += 1
+        rounds, limits = self.rounds[account], len(self.spreads)
+        lag = max(conditions.backlog * rounds / self.ledger.rounds[account] - 1, 0.0)
+        reserve = RESERVE + RESERVE_GROWTH * np.log(max(self.groups[0], 1.0) * limits)
+        for limit in range(limits):
+            excess = self.take(account, limit)
+            chance = self.chance(account, limit)
             if chance > 0:
+                urgency = self.urgency(account, limit, excess, conditions.period)
+                debt = self.ledger.overdraft(account, limit) + self.offsets[account, limit]
                 # However much was saved long ago, a bad spell may spend only as much as the prices can see.
-                pressure = max(
-                    ledger.overdraft(group, limit) / chance + reserve,
-                    ledger.spells[group, limit] / chance - MOST_PRESSURE,
-                )
-                self.press(group, limit, min(pressure, MOST_PRESSURE))
+                pressure = max(debt / chance + reserve, self.spells[account, limit] / chance - MOST_PRESSURE)
+                # The open rounds may all err alike, and no price can answer until they are heard.
+                pressure = min(pressure, MOST_PRESSURE) / np.sqrt(1 + lag * lag / rounds)
+                self.press(account, limit, pressure, urgency, rounds + self.settling[limit] + LAG * lag)
+        self.gathered[account] = 0
 
-    def press(self, group: int, limit: int, pressure: float) -> None:
-        push = PROPORTIONAL_GAIN * pressure
-        base = self.base[group, limit] + 2 * pressure / (self.ledger.rounds[group] + self.settling[limit])
+    def take(self, account: int, limit: int) -> float:
+        """Count the gathered round's excess. An accident counts as no more than all chance so far."""
+        excess, self.latest[account, limit] = self.latest[account, limit], 0.0
+        past = self.rounds[account] - 1
+        if self.forgives and self.ledger.measures[limit] == RATIO and past >= LEAST_ACCIDENT:
+            most = self.chance(account, limit) * max(1.0, LEAST_ACCIDENT / np.sqrt(past))
+            if 0 < most < excess:
+                self.offsets[account, limit] -= excess - most
+                excess = most
+        self.noise[account, limit] += excess * excess
+        self.spells[account, limit] = max(0.0, self.spells[account, limit] + excess)
+        return excess
+
+    def urgency(self, account: int, limit: int, excess: float, period: float) -> float:
+        """Under `--every`, aim lower by a margin, and return the pressure of about the last period alone.
+
+        That sum fades, and does not start afresh, so the price does not jump when a period begins.
+        """
+        if not period > 0:
+            return 0.0
+        ledger, cells = self.ledger, self.gathered[account]
+        heard, period = ledger.rounds[account], max(period, cells)
+        chance = self.chance(account, limit) * np.sqrt(period / heard)
+        margin = self.margin * chance / period
+        allowance = -ledger.excess(
+            limit, 0.0, ledger.bases[account, limit] / heard, ledger.anchor(account, limit)
+        )
+        if allowance > 0:
+            margin = min(margin, MOST_MARGIN * allowance)
+        self.offsets[account, limit] += cells * margin
+        self.recent[account, limit] *= 1 - cells / period
+        self.recent[account, limit] += excess + cells * margin
+        return clip(self.recent[account, limit] / chance, 0.0, MOST_PRESSURE)
+
+    def press(self, account: int, limit: int, pressure: float, urgency: float, age: float) -> None:
+        push = PROPORTIONAL_GAIN * (pressure + urgency)
+        base = self.base[account, limit] + 2 * pressure / age
         # Holding the sum within bounds, not the base alone, leaves nothing to unwind when the pressure ends.
-        self.log_prices[group, limit] = clip(base + push, self.lowest[limit], HIGHEST)
-        self.base[group, limit] = self.log_prices[group, limit] - push
+        self.log_prices[account, limit] = clip(base + push, self.lowest[limit], HIGHEST)
+        self.base[account, limit] = self.log_prices[account, limit] - push
 
 
-def new_steering(limits: Sequence[Limit]) -> Steering:
-    spreads, blank = np.array([limit.spread for limit in limits], float), np.zeros((0, len(limits)))
-    lowest = np.log([limit.slack_price for limit in limits])
-    settling = np.array([limit.settling for limit in limits], float)
-    return Steering(empty_ledger(limits), spreads, lowest, settling, blank, blank, np.zeros(1))
+_BY_ACCOUNT = ("rounds", "gathering", "gathered")
+_BY_LIMIT = ("latest", "noise", "offsets", "spells", "recent", "base", "log_prices")
 
 
-def steering_with_room(steering: Steering, rounds: int, groups: int) -> Steering:
-    arrays = {name: grown(getattr(steering, name), groups) for name in ("base", "log_prices")}
-    return steering._replace(ledger=ledger_with_room(steering.ledger, rounds, groups), **arrays)
+def new_steering(limits: Sequence[Limit], forgives: bool, margin: float) -> Steering:
+    return Steering(
+        ledger=empty_ledger(limits),
+        spreads=np.array([limit.spread for limit in limits], float),
+        lowest=np.log([limit.slack_price for limit in limits]),
+        settling=np.array([limit.settling for limit in limits], float),
+        forgives=forgives,
+        margin=margin,
+        groups=np.zeros(1),
+        rounds=ints(0),
+        gathering=ints(0),
+        gathered=ints(0),
+        **{name: np.zeros((0, len(limits))) for name in _BY_LIMIT},
+    )
+
+
+def steering_with_room(steering: Steering, cells: int, accounts: int) -> Steering:
+    arrays = each_grown(steering, (*_BY_ACCOUNT, *_BY_LIMIT), accounts)
+    return steering._replace(ledger=ledger_with_room(steering.ledger, cells, accounts), **arrays)

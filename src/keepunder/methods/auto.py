@@ -1,20 +1,30 @@
-"""The default method: shared prices steered by the ledger, then the brake and the guard."""
+"""The default method: shared prices steered by the ledger, then the brake and the guard.
+
+The brake plays safe during a long bad spell, however much was saved before it.
+"""
 
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from keepunder.arrays import Floats
+from keepunder.arrays import Flags, Floats, Ints, grown, ints
 from keepunder.engine.guard import Guard, guard_with_room, new_guard
 from keepunder.engine.history import History
 from keepunder.engine.journal import Journal, Round
-from keepunder.engine.parts import Quote, Rules
-from keepunder.engine.prices import Steering, new_steering, steering_with_room
-from keepunder.engine.scales import Scales, new_scales
-from keepunder.jit import compiled
+from keepunder.engine.parts import Quote, Rules, Stance
+from keepunder.engine.periods import round_number
+from keepunder.engine.prices import Conditions, Steering, new_steering, steering_with_room
+from keepunder.engine.scales import AccountScales, new_account_scales, scales_with_room
+from keepunder.jit import add_scaled, compiled
 from keepunder.limits import Limit
 from keepunder.methods.unpriced import let_through
+
+BRAKE = 10.0  # the excess of a spell that trips the brake, in units of what chance would give the whole run
+GUARDED_MARGIN = 1.0  # for `--every`: chance would break one period in six, and the guard sees to those
+UNGUARDED_MARGIN = 2.5  # chance would break one in 160
+SLACK = 0.7  # a log price that has fallen this share of the way to its floor hardly moves decisions
+STRAINED = 2.0  # a log price this far above its start shows that a limit is being fought for
 
 
 @compiled
@@ -22,45 +32,127 @@ class Auto(NamedTuple):
     steering: Steering
     guard: Guard
     guarded: bool  # whether the problem has a safe decision
-    scales: Scales
+    brakes: Flags  # for each limit
+    grouped: bool  # whether a series has several accounts
+    series: Ints  # one number: how many series have accounts of their own
+    met: Ints  # one number: how many accounts have been heard
+    heard_at: Floats  # for each account: the time of its latest outcome
+    scales: AccountScales
     amounts: Floats  # scratch, for each limit
     bases: Floats
+    safe: Floats  # scratch: a decision
+
+    def conditions(self, account: int) -> Conditions:
+        guard = self.guard
+        period = (
+            guard.allowances.usual_cells(account, self.heard_at[account]) if guard.has_periods() else np.nan
+        )
+        return Conditions(guard.backlog[account], period)
 
     def quote(self, now: Round, group: int) -> Quote:
+        self.steering.steer(group, self.conditions(group))
+        self.scales.look_up(group)
+        means = self.scales.means
         for limit in range(len(now.prices)):
-            steered = np.exp(self.steering.log_prices[group, limit])
-            now.prices[limit] = self.scales.exchange_rate(limit) * steered
+            now.prices[limit] = means[0] / means[1 + limit] * np.exp(self.steering.log_prices[group, limit])
             now.anchors[limit] = self.steering.ledger.anchor(group, limit)
-        return Quote(now.prices, now.prices, self.scales.means, 0.0)
+        return Quote(now.prices, now.prices, means, 0.0)
 
     def settle(self, now: Round, multipliers: Floats) -> None:
         pass
 
+    def trips(self, account: int, limit: int) -> bool:
+        chance = self.steering.chance(account, limit)
+        if not self.guard.proved:  # one accident is no spell
+            chance = max(chance, np.sqrt(self.steering.ledger.variations[account, limit]))
+        return self.brakes[limit] and self.guard.ledger.spells[account, limit] > BRAKE * chance
+
     def restrain(self, rules: Rules, now: Round, history: History, journal: Journal) -> None:
-        if self.guarded:
-            most = 0.0 if self.guard.brakes(self.steering, history.groups[now.t]) else 1.0
-            self.guard.restrain(rules, now, history, journal, most)
-        else:
+        if not self.guarded:
             let_through(journal, now.t)
+            return
+        for limit in range(len(self.amounts)):
+            if self.trips(history.groups[now.t], limit):
+                self.guard.propose(rules, now, history, journal, 0.0)
+                return
+        self.guard.restrain(rules, now, history, journal)
+
+    def book(self, now: Round, history: History, journal: Journal) -> None:
+        self.guard.book(now.t, history, journal)
+
+    def give_up(self, rules: Rules, now: Round, history: History, journal: Journal) -> None:
+        self.guard.release(now.t, history, journal)
 
     def learn(
         self, rules: Rules, now: Round, history: History, journal: Journal, multipliers: Floats
     ) -> None:
-        group = history.groups[now.t]
-        self.scales.learn(rules, now, history)
-        rules.realise(now, history, journal.wanted[now.t], self.amounts, self.bases)
-        self.steering.learn(group, self.amounts, self.bases)
+        t, account = now.t, history.groups[now.t]
+        if self.grouped and self.steering.ledger.rounds[account] == 0:
+            self.met[0] += 1
+            self.steering.groups[0] = self.met[0] / self.series[0]
+        self.scales.learn(account, rules, now, history)
+        rules.realise(now, history, journal.wanted[t], self.amounts, self.bases)
+        self.steering.learn(
+            account, round_number(history, t), self.amounts, self.bases, self.conditions(account)
+        )
+        self.heard_at[account] = history.times[t]
         if self.guarded:
-            rules.realise(now, history, journal.decisions[now.t], self.amounts, self.bases)
-            self.guard.ledger.record(group, self.amounts, self.bases)
+            if not self.guard.proved:
+                rules.retreat(now, journal.wanted[t], 0.0, self.safe)
+                rules.realise(now, history, self.safe, self.amounts, self.bases)
+                add_scaled(1.0, self.amounts, self.guard.safe_amounts[account])
+            rules.realise(now, history, journal.decisions[t], self.amounts, self.bases)
+        self.guard.close(t, history, journal, self.amounts, self.bases)
+
+    def strained(self, group: int, limit: int) -> bool:
+        return bool(self.steering.log_prices[group, limit] > STRAINED)
+
+    def stance(
+        self, rules: Rules, now: Round, history: History, journal: Journal, multipliers: Floats
+    ) -> Stance:
+        account, limits = int(history.groups[now.t]), range(len(self.amounts))
+        binding = self.steering.log_prices[account] > SLACK * self.steering.lowest
+        if not self.guarded or journal.shares[now.t] == 1:
+            return Stance(binding.tolist())
+        if any(tripped := [self.trips(account, limit) for limit in limits]):
+            return Stance((binding | tripped).tolist(), "brake")
+        with np.errstate(all="ignore"):
+            self.guard.propose(rules, now, history, journal, 1.0)
+            refused = [self.guard.refuses(journal, now.t, limit) for limit in limits]
+        return Stance((binding | refused).tolist(), "guard")
 
     def with_room(self, rounds: int, groups: int) -> "Auto":
-        steering = steering_with_room(self.steering, rounds, groups)
-        return self._replace(steering=steering, guard=guard_with_room(self.guard, rounds, groups))
+        return self._replace(
+            steering=steering_with_room(self.steering, rounds, groups),
+            guard=guard_with_room(self.guard, rounds, groups),
+            heard_at=grown(self.heard_at, groups),
+            scales=scales_with_room(self.scales, groups),
+        )
 
 
-def auto(limits: Sequence[Limit], guarded: bool) -> Auto:
-    count = len(limits)
+def auto(
+    limits: Sequence[Limit],
+    variables: int,
+    *,
+    guarded: bool,
+    proved: bool,
+    grouped: bool,
+    every: str | int | None,
+) -> Auto:
+    count, proved = len(limits), proved and guarded
     return Auto(
-        new_steering(limits), new_guard(limits), guarded, new_scales(count), np.zeros(count), np.zeros(count)
+        steering=new_steering(
+            limits, guarded and not proved, GUARDED_MARGIN if guarded else UNGUARDED_MARGIN
+        ),
+        guard=new_guard(limits, every, proved),
+        guarded=guarded,
+        brakes=np.array([limit.brakes for limit in limits], bool),
+        grouped=grouped,
+        series=ints(1, fill=1),
+        met=ints(1),
+        heard_at=np.zeros(0),
+        scales=new_account_scales(count),
+        amounts=np.zeros(count),
+        bases=np.zeros(count),
+        safe=np.zeros(variables),
     )

@@ -13,7 +13,7 @@ import numpy as np
 from keepunder.arrays import Floats
 from keepunder.engine.history import History
 from keepunder.engine.journal import Journal, Round
-from keepunder.engine.parts import Quote, Rules
+from keepunder.engine.parts import Quote, Rules, Stance
 from keepunder.engine.scales import Scales, new_scales
 from keepunder.jit import add_scaled, compiled, dot, fill
 from keepunder.methods.unpriced import let_through
@@ -51,6 +51,12 @@ class Mha(NamedTuple):
     def restrain(self, rules: Rules, now: Round, history: History, journal: Journal) -> None:
         let_through(journal, now.t)
 
+    def book(self, now: Round, history: History, journal: Journal) -> None:
+        pass
+
+    def give_up(self, rules: Rules, now: Round, history: History, journal: Journal) -> None:
+        pass
+
     def learn(
         self, rules: Rules, now: Round, history: History, journal: Journal, multipliers: Floats
     ) -> None:
@@ -64,6 +70,14 @@ class Mha(NamedTuple):
         for limit in range(len(excesses)):
             self.losses[len(multipliers) + limit] = -now.anchors[limit] * excesses[limit]
         self.mixer.learn(self.losses, self.weights)
+
+    def strained(self, group: int, limit: int) -> bool:
+        return False
+
+    def stance(
+        self, rules: Rules, now: Round, history: History, journal: Journal, multipliers: Floats
+    ) -> Stance:
+        return Stance((multipliers > 0).tolist())
 
     def with_room(self, rounds: int, groups: int) -> "Mha":
         return self

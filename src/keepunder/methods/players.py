@@ -10,7 +10,6 @@ from keepunder.engine.layout import Layout
 from keepunder.engine.loop import Player
 from keepunder.engine.parts import Keeper, Mixer, Scout
 from keepunder.errors import SettingError
-from keepunder.methods.auto import auto
 from keepunder.methods.mha import mha
 from keepunder.methods.unpriced import unpriced
 from keepunder.mixers.exponential import by_wealth, weak_aggregating
@@ -21,8 +20,12 @@ def new_player(problem: Problem, layout: Layout, scout: Scout) -> Player:
     experts, limits, variables = problem.experts(scout), problem.limits, problem.variables(layout)
     mixer: Mixer
     keeper: Keeper
+    if isinstance(problem.every, str) and not layout.time:
+        raise SettingError(
+            f"--every {problem.every} needs each round's time. Or give a number of rounds: --every 100"
+        )
     if problem.method == "auto":
-        mixer, keeper = problem.mixer(experts), auto(limits, problem.has_safe_decision)
+        mixer, keeper = problem.mixer(experts), problem.keeper(layout)
     elif problem.method == "mha":
         prior = _prior(problem, experts)
         mixer, keeper = weak_aggregating(prior), mha(prior, len(limits), problem.lambda_max)

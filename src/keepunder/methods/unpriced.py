@@ -7,7 +7,7 @@ import numpy as np
 from keepunder.arrays import Floats
 from keepunder.engine.history import History
 from keepunder.engine.journal import Journal, Round
-from keepunder.engine.parts import Quote, Rules
+from keepunder.engine.parts import Quote, Rules, Stance
 from keepunder.engine.scales import Scales, new_scales
 from keepunder.jit import compiled, copy, fill, kernel
 
@@ -34,10 +34,24 @@ class Unpriced(NamedTuple):
     def restrain(self, rules: Rules, now: Round, history: History, journal: Journal) -> None:
         let_through(journal, now.t)
 
+    def book(self, now: Round, history: History, journal: Journal) -> None:
+        pass
+
+    def give_up(self, rules: Rules, now: Round, history: History, journal: Journal) -> None:
+        pass
+
     def learn(
         self, rules: Rules, now: Round, history: History, journal: Journal, multipliers: Floats
     ) -> None:
         self.scales.learn(rules, now, history)
+
+    def strained(self, group: int, limit: int) -> bool:
+        return False
+
+    def stance(
+        self, rules: Rules, now: Round, history: History, journal: Journal, multipliers: Floats
+    ) -> Stance:
+        return Stance(None)
 
     def with_room(self, rounds: int, groups: int) -> "Unpriced":
         return self

@@ -10,18 +10,19 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 
 from keepunder.errors import SettingError
-from keepunder.limits import Limit, Measure
+from keepunder.limits import CALENDAR, Limit, Measure
 from keepunder.options import flag_of, names, number, one_of, option, several, text, whole
 
 if TYPE_CHECKING:
     from keepunder.arrays import Flags, Floats
     from keepunder.engine.layout import Layout
-    from keepunder.engine.parts import Mixer, Rules, Scout
+    from keepunder.engine.parts import Keeper, Mixer, Rules, Scout
     from keepunder.matchers.view import Matcher
     from keepunder.problems.record import Record
     from keepunder.tables import Table
 
 MATCHERS = ("histogram", "kernel", "neighbours", "correlation")
+LONGEST_WINDOW = 100_000  # each round looks back over its window
 
 Where = Callable[[int], str]  # names a row in a message
 
@@ -40,6 +41,15 @@ def clear_of(reserved: tuple[str, ...], wanted: tuple[str, ...]) -> tuple[str, .
             taken.add(name)
         given.append(name)
     return tuple(given)
+
+
+def period(value: Any) -> str | int:
+    if (name := str(value).strip().lower()) in CALENDAR:
+        return name
+    try:
+        return int(whole(1, LONGEST_WINDOW)(value))
+    except ValueError as rounds:
+        raise ValueError(f"{', '.join(CALENDAR)} or {rounds}") from None
 
 
 class Description(NamedTuple):
@@ -74,6 +84,12 @@ class Problem(ABC):
         (), several(whole(2, 100_000)), "N,N", "lengths of seasons, in rows (default: learnt)"
     )
     per: str | None = option(None, text, "hour|weekday|COL", "hold the limits in each of these groups")
+    every: str | int | None = option(
+        None,
+        period,
+        "|".join((*CALENDAR, "N")),
+        "hold the limits in each period, or in any N rounds in a row",
+    )
     by: str | None = option(None, text, "COL", "the column that names the series of a long table")
     delay: int = option(0, whole(0, 10_000), "N", "outcomes arrive this many rounds late")
     worst_case: float | None = option(
@@ -115,6 +131,7 @@ class Problem(ABC):
         graded = self.matcher != "correlation" if self.matcher else self.method not in ("auto", "corn")
         for name, applies in (
             ("per", self.method == "auto"),
+            ("every", self.method == "auto"),
             ("worst_case", self.method == "auto"),
             ("prior", self.method != "auto"),
             ("lambda_max", self.method == "mha"),
@@ -211,6 +228,20 @@ class Problem(ABC):
         from keepunder.mixers.ml_poly import ml_poly
 
         return ml_poly(len(experts))
+
+    def keeper(self, layout: Layout) -> Keeper:
+        """The default method's."""
+        from keepunder.methods.auto import auto
+
+        return auto(
+            self.limits,
+            self.variables(layout),
+            guarded=self.has_safe_decision,
+            proved=self.worst_case is not None
+            or "worst_case" in self.unused,  # it takes none if it needs none
+            grouped=self.per is not None,
+            every=self.every,
+        )
 
     def explain_failure(self, layout: Layout) -> None:  # noqa: B027
         """Raise the error, if any, that compiled code met and could not raise."""

@@ -6,12 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from keepunder.arrays import Ints
-from keepunder.clock import show, times_of
+from keepunder.arrays import Floats, Ints
+from keepunder.clock import period_name, show, times_of
 from keepunder.engine.audit import Audit
 from keepunder.engine.history import History
 from keepunder.engine.journal import Journal
 from keepunder.engine.layout import Layout
+from keepunder.engine.ledger import final_figures
+from keepunder.engine.periods import period_of
+from keepunder.engine.review import Review, review
 from keepunder.limits import Standing
 from keepunder.problems.base import Problem
 from keepunder.tables.table import distinct_names
@@ -43,6 +46,35 @@ class Record:
     def scored(self) -> Ints:
         """Those of them whose outcome is known."""
         return np.flatnonzero(~np.isnan(self.audit.losses))
+
+    @cached_property
+    def periods(self) -> Review | None:
+        """Each limit's figure in each period of `--every`."""
+        return self.review(self.problem.every) if self.problem.every and self.problem.limits else None
+
+    def review(self, every: str | int) -> Review:
+        problem = self.problem
+        proved = problem.worst_case is not None
+        return review(problem.limits, period_of(every), self.history, self.audit, self.decided, proved)
+
+    @cached_property
+    def figures(self) -> Floats:
+        """What each group is judged by, for each limit: the figure of the run, or of its worst period."""
+        figures = final_figures(self.audit.ledger)
+        if self.periods is not None:
+            figures[:] = np.nan
+            np.fmax.at(figures, self.periods.accounts, self.periods.figures)
+        return figures
+
+    def period_name(self, every: str | int, first: int, last: int) -> str:
+        """Of the period with these first and last rounds."""
+        if isinstance(every, str) and not np.isnan(self.history.times[first]):
+            return period_name(self.history.times[first], every)
+        return (
+            f"{self.time_of(first)} to {self.time_of(last)}"
+            if self.time_of(first) and self.time_of(last)
+            else f"rows {first} to {last}"
+        )
 
     @property
     def limit_names(self) -> list[str]:

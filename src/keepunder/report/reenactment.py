@@ -14,13 +14,9 @@ from keepunder.engine.loop import Player
 from keepunder.engine.parts import Scout
 from keepunder.engine.samples import Samples
 from keepunder.matchers.histogram import Histogram
-from keepunder.methods.auto import Auto
-from keepunder.methods.mha import Mha
 from keepunder.problems.record import Record
 from keepunder.running.stream import Stream
 from keepunder.state.relearning import PLAYED, relearn
-
-SLACK = 0.7  # a log price that has fallen this share of the way to its floor hardly moves decisions
 
 
 class Reenactment(NamedTuple):
@@ -44,11 +40,15 @@ def reenact(record: Record, t: int) -> Reenactment:
 
     made, wanted = record.journal.decisions[t], record.journal.wanted[t]
     reproduced = bool(np.allclose(player.journal.decisions[t], made, rtol=1e-3, atol=1e-4))
-    statuses, cut_back_by = _statuses(player, t, group), None
+    multipliers = shares @ player.advice.multipliers[t % len(player.advice.rounds)]
+    stance = player.keeper.stance(
+        player.rules, player.journal.round(t), engine.history, player.journal, multipliers
+    )
+    statuses = ["not kept"] * len(multipliers)
+    if stance.binding is not None:
+        statuses = ["binding" if each else "slack" for each in stance.binding]
     shown = record.problem.columns(record.layout, np.array([made, wanted])).values()
-    if isinstance(player.keeper, Auto) and any(column[0] != column[1] for column in shown):
-        cut_back_by, culprits = _restraint(player, player.keeper, engine.history, t)
-        statuses = ["binding" if i in culprits else status for i, status in enumerate(statuses)]
+    cut_back_by = stance.restraint if any(column[0] != column[1] for column in shown) else None
     experts = dict(zip(record.weights, shares.tolist(), strict=True))
     figures = _figures_before(record, player, t)[group]
     return Reenactment(weights, experts, figures, statuses, cut_back_by, reproduced)
@@ -86,27 +86,3 @@ def _figures_before(record: Record, player: Player, t: int) -> Floats:
     scored_at = record.history.scored_at
     arrived = record.history._replace(scored_at=np.where(scored_at <= t, scored_at, NEVER))
     return final_figures(audit(player.rules, record.problem.limits, arrived, record.journal, 0, t + 1).ledger)
-
-
-def _statuses(player: Player, t: int, group: int) -> list[str]:
-    if isinstance(player.keeper, Auto):
-        steering = player.keeper.steering
-        binding = steering.log_prices[group] > SLACK * steering.lowest
-    elif isinstance(player.keeper, Mha):
-        slot = t % len(player.advice.rounds)
-        binding = player.advice.weights[slot] @ player.advice.multipliers[slot] > 0
-    else:
-        return ["not kept"] * player.journal.prices.shape[1]
-    return ["binding" if each else "slack" for each in binding]
-
-
-def _restraint(player: Player, keeper: Auto, history: History, t: int) -> tuple[str, list[int]]:
-    """What held the decision back, and for the sake of which limits. It overwrites the round's decision."""
-    guard, journal, group = keeper.guard, player.journal, history.groups[t]
-    limits = range(len(guard.budgets))
-    if tripped := [i for i in limits if guard.trips(keeper.steering, group, i)]:
-        return "brake", tripped
-    with np.errstate(all="ignore"):
-        guard.allows(player.rules, journal.round(t), history, journal, 1.0)
-    worst = [guard.worst_excess(journal, t, i, guard.anchors[i]) for i in limits]
-    return "guard", [i for i in limits if not worst[i] <= guard.budgets[i]]

@@ -11,12 +11,9 @@ from keepunder.engine.history import NEVER
 from keepunder.engine.ledger import final_figures
 from keepunder.engine.loop import Player
 from keepunder.limits import Standing
-from keepunder.methods.auto import Auto
 from keepunder.problems.base import Problem
 from keepunder.problems.record import ROUNDING, Record
 from keepunder.running.feed import Feed
-
-STRAINED = 2.0  # a log price this far above its start shows that a limit is being fought for
 
 
 def record_of(
@@ -44,10 +41,12 @@ def record_of(
 
 def _standings(record: Record, player: Player) -> Iterator[Standing]:
     ledger, limits = record.audit.ledger, record.problem.limits
-    figures, prices = final_figures(ledger), _late_prices(record)
+    figures, prices = record.figures, _late_prices(record)
     typical = np.sqrt(ledger.squares / ledger.rounds.clip(min=1)[:, None])
     slack = ROUNDING * np.where(ledger.bounds == 0, typical, np.abs(ledger.bounds))
-    held = (figures <= ledger.bounds + slack) | (ledger.bases == 0)
+    held = (
+        (figures <= ledger.bounds + slack) | (ledger.bases == 0) | (np.isnan(figures) & bool(record.periods))
+    )
     reachable = _reachable(record, player, held)
     for group, label in enumerate(record.groups or [None]):
         for i, limit in enumerate(limits):
@@ -63,18 +62,30 @@ def _standings(record: Record, player: Player) -> Iterator[Standing]:
                 percent=limit.percent,
                 group=label,
                 series=record.name,
+                period=_worst_period(record, group, i),
             )
+
+
+def _worst_period(record: Record, group: int, limit: int) -> str | None:
+    if (periods := record.periods) is None or not record.problem.every:
+        return None
+    start, stop = np.searchsorted(periods.accounts, [group, group + 1])
+    worst = start + np.flatnonzero(periods.figures[start:stop, limit] == record.figures[group, limit])
+    if not len(worst):
+        return None
+    return record.period_name(record.problem.every, int(periods.first[worst[0]]), int(periods.last[worst[0]]))
 
 
 def _late_prices(record: Record) -> Floats:
     """Each group's mean over the later half of its rounds: any one round's price also carries its luck."""
     prices = np.full_like(record.audit.ledger.amounts, np.nan)
-    decided = record.decided
+    decided = record.decided[np.argsort(record.history.groups[record.decided], kind="stable")]
     groups = record.history.groups[decided]
-    for group in np.unique(groups):
-        own = decided[groups == group]
-        prices[group] = record.journal.prices[own[len(own) // 2 :]].mean(axis=0)
+    counts = np.bincount(groups, minlength=len(prices))
+    late = np.arange(len(decided)) >= (counts.cumsum() - counts + counts // 2)[groups]
     for limit in range(prices.shape[1]):
+        sums = np.bincount(groups[late], record.journal.prices[decided[late], limit], len(prices))
+        np.divide(sums, counts - counts // 2, out=prices[:, limit], where=counts > 0)
         prices[:, limit] *= record.problem.price_unit(record, limit)
     return prices
 
@@ -82,11 +93,11 @@ def _late_prices(record: Record) -> Floats:
 def _reachable(record: Record, player: Player, held: Flags) -> Floats:
     """For a limit that failed in the run's second half too, though at a high price: its better figure."""
     reachable = np.full(held.shape, np.nan)
-    if isinstance(player.keeper, Auto) and not record.problem.has_safe_decision and not held.all():
+    if not record.problem.has_safe_decision and not held.all():
         limits, rounds = record.problem.limits, record.rounds
         half = audit(player.rules, limits, record.history, record.journal, rounds // 2, rounds)
         lately = np.minimum(final_figures(half.ledger), final_figures(record.audit.ledger))
         for group, limit in np.argwhere(~held & (lately > half.ledger.bounds)):
-            if player.keeper.steering.log_prices[group, limit] > STRAINED:
+            if player.keeper.strained(group, limit):
                 reachable[group, limit] = lately[group, limit]
     return reachable
