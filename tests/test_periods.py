@@ -79,7 +79,8 @@ def test_limits_hold_in_every_period_though_outcomes_come_out_of_order_or_never(
         for t, day in enumerate(days):
             waiting[t] = agent.decide(time=day)
             for late in [each for each in waiting if rng.random() < 0.4]:
-                demand = min(waiting.pop(late) + 1, 100) if late % 100 > 60 else 10
+                order = waiting.pop(late)
+                demand = min(order + 1, 100) if late % 100 > 60 else 10
                 agent.observe(None if rng.random() < 0.3 * (t > 250) else demand, round=late)
         assert 0.1 < agent.run().limits.realised[0] <= 0.2 + 1e-12
 
