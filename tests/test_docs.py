@@ -41,7 +41,7 @@ def run_shell(code):
     """Plain commands run in this process, which spares their start. Anything else goes to bash."""
     assert not NOT_FOR_A_TEST.search(code), f"fence this block as `console`:\n{code}"
     expected = LIMIT_EXCEEDED if re.search(r"#.*status 3", code) else 0
-    code = code.replace("\\\n", "").replace("uv run ", "")
+    code = code.replace("\\\n", "").replace("uv run --no-dev ", "")
     commands = [words for line in code.splitlines() if (words := shlex.split(line, comments=True))]
     if all(words[0] == "keepunder" and not re.search(r"[$|<>;&`]", " ".join(words)) for words in commands):
         statuses = {status_of(words[1:]) for words in commands}

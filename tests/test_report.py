@@ -15,7 +15,7 @@ from keepunder.cli import main
 from keepunder.report.blocks import Chart, Trace
 from keepunder.report.figures import figure_of
 from keepunder.report.jobs import presenter_of
-from keepunder.report.thinning import extremes, means
+from keepunder.report.thinning import extremes, means, thinned
 
 HOSTILE = "<script>alert(1)</script>"
 MARKUP = "<b>a</b> &amp; %{y}"
@@ -122,6 +122,94 @@ def test_a_sweep_draws_its_curve_in_a_notebook_frame(visit):
         assert "a period late" in html and "Break-even fee" in html
 
 
+def test_the_next_decision_is_at_the_top_and_the_misses_are_dated(visit):
+    data = data_for("stock", 400)
+    run = ku.replay(ku.Stock(target="steak", stockouts=0.1), data)
+    tab = visit(run.plot().html)
+    assert tab.inner_text("h2") == "The next decision, for 2014-11-08 (row 400)"
+    tab.get_by_text("Stock-outs, by date").click()
+    missed = data["date"][data["steak"] > run.decisions["order"][:400]]
+    assert tab.locator(".fold td:first-child").all_inner_texts() == missed.tolist()[::-1]
+
+
+def test_a_hover_shows_one_day(visit):
+    tab = visit(ku.replay(ku.Stock(target="steak", stockouts=0.1), data_for("stock", 700)).plot().html)
+    chart = tab.locator("figure", has_text="The whole run").locator(".chart")
+    for x in range(80, 330, 50):
+        chart.hover(position={"x": x, "y": 150})
+        tab.wait_for_timeout(80)  # plotly answers a mouse twenty times a second
+        days = chart.evaluate("chart => chart._hoverdata.map(point => point.x)")
+        assert len(days) == 2 and len(set(days)) == 1
+        assert days[0] in chart.locator(".hoverlayer").text_content()
+
+
+def test_a_swipe_on_a_chart_scrolls_the_page(browser):
+    tab = browser.new_page(
+        viewport={"width": 390, "height": 700}, has_touch=True, is_mobile=True, offline=True
+    )
+    tab.set_content(run_of("portfolio").plot().html)
+    (chart := tab.locator(".chart").first).scroll_into_view_if_needed()
+    box, before = chart.bounding_box(), tab.evaluate("scrollY")
+    touch = functools.partial(tab.context.new_cdp_session(tab).send, "Input.dispatchTouchEvent")
+    for step, kind in enumerate(["touchStart", *["touchMove"] * 8]):
+        touch({"type": kind, "touchPoints": [{"x": 200, "y": box["y"] + box["height"] / 2 - 15 * step}]})
+    touch({"type": "touchEnd", "touchPoints": []})
+    tab.wait_for_function(f"() => scrollY > {before + 50}", timeout=5_000)
+    tab.close()
+
+
+def test_hidden_columns_are_named_and_settings_sort_as_numbers(visit):
+    sweep = ku.sweep(PROBLEMS["portfolio"], data_for("portfolio", 60), cvar=[0.015, 0.1, 0.0125])
+    tab = visit(sweep.plot().html)
+    assert "Deepest fall" in tab.locator(".more").first.inner_text()
+    tab.locator("th").first.click()
+    assert tab.locator("table").first.locator("td:first-child").all_inner_texts() == ["1.25%", "1.5%", "10%"]
+    tab.set_viewport_size({"width": 1200, "height": 800})
+    tab.locator(".more").first.wait_for(state="hidden")
+
+
+def test_dark_on_screen_and_light_and_unfolded_in_print(visit):
+    tab = visit(ku.replay(TRACKER, long_noise(60, "ab"), by="shop").plot().html)
+    colours = (
+        "[getComputedStyle(document.documentElement).backgroundColor, getComputedStyle(document.body).color]"
+    )
+    tab.emulate_media(color_scheme="dark")
+    assert tab.evaluate(colours) == ["rgb(20, 20, 20)", "rgb(227, 231, 236)"]
+    tab.evaluate(
+        """addEventListener("beforeprint", () => { window.printed = [...document.querySelectorAll(".chart")]
+            .map(chart => chart.checkVisibility() && chart.querySelector("svg").getAttribute("width")) })"""
+    )
+    tab.pdf()
+    assert set(tab.evaluate("printed")) == {"660"}
+    assert tab.locator("details[open]").count() == 0
+    tab.emulate_media(media="print")
+    assert tab.evaluate(colours) == ["rgb(255, 255, 255)", "rgb(29, 35, 42)"]
+
+
+@pytest.mark.parametrize("job", ["interval", "stock", "alarm", "solve"])
+def test_keepunders_row_among_the_rules_is_the_verdicts(job):
+    record = run_of(job).records[0]
+    for i, name in enumerate(record.limit_names):
+        worst = (min if record.standings[i].floor else max)(each.realised for each in record.standings_of(i))
+        assert baselines(record).loc["keepunder", name] == worst
+
+
+def test_thinned_lines_keep_each_misss_round_and_say_so():
+    rng, rounds = np.random.default_rng(0), np.arange(50_000)
+    order, demand = rng.normal(3, 1, (2, len(rounds))) - [[0], [4]]
+    missed = rounds[demand > order]
+    traces = [
+        Trace("a", rounds, order),
+        Trace("b", rounds, demand),
+        Trace("", missed, demand[missed], style="dots"),
+    ]
+    orders, demands, dots = thinned(traces, 2_000)
+    assert len(orders.x) < 2_000 and set(missed) == set(dots.x) <= set(orders.x) == set(demands.x)
+    assert (orders.y == order[orders.x]).all()
+    assert "thinned" in figure_of(Chart("", traces), 2_000)["note"]
+    assert not figure_of(Chart("", traces), 50_000)["note"]
+
+
 def test_a_notebook_table_is_small_and_escaped():
     html = hostile_run("stock")._repr_html_()
     assert "<script" not in html and "&lt;script&gt;" in html and len(html) < 5_000
@@ -145,7 +233,10 @@ def test_a_rolling_baseline_uses_only_the_past():
     rivals = presenter_of(record).rivals()
     orders = rivals["Quantile of the last 200 rounds"][:, 0]
     assert orders[300] == pytest.approx(np.quantile(demand[97:297], 0.9))
-    shared = ~np.isnan(rivals["Last value, plus a margin"][:400, 0])
+    orders, shared = (
+        np.where(np.isnan(orders), record.journal.decisions[: len(orders), 0], orders),
+        record.scored,
+    )
     line = baselines(record).loc["Quantile of the last 200 rounds"]
     assert line["Mean left over"] == pytest.approx((orders[:400] - demand)[shared].clip(min=0).mean())
     assert line["stock-outs"] == pytest.approx((demand > orders[:400])[shared].mean())

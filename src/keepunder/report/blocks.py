@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 
 from keepunder.arrays import Floats, Ints
 
-BLUE, RED, GREEN, AMBER, GREY, INK = "#1f5fa8", "#c62f2f", "#1b7f4b", "#d98a00", "#9aa3ad", "#3a424c"
+BLUE, RED, GREEN, AMBER, GREY, INK = "#1f5fa8", "#c62f2f", "#1b7f4b", "#b87200", "#9aa3ad", "#3a424c"
 PALETTE = (BLUE, AMBER, "#2a9d8f", "#8e5cb5", "#d0679d", "#56b4e9", "#8c6d46", "#7a9a01")
 TRACE_POINTS = 4_000  # the most that a line is drawn with
 
@@ -30,6 +30,9 @@ class Cell(NamedTuple):
 
     def __str__(self) -> str:
         return self.value if isinstance(self.value, str) else spell(self.value, self.percent, self.digits)
+
+
+UNTESTED = Cell("not tested")  # a limit with no rounds, or no demand, to measure it on
 
 
 def verdict_cell(held: bool) -> Cell:
@@ -71,7 +74,14 @@ class Chart:
     height: int = 280
 
 
-Block = str | Table | Chart
+class Fold(NamedTuple):
+    """A long table, folded away until it is asked for."""
+
+    title: str
+    table: Table
+
+
+Block = str | Table | Chart | Fold
 
 
 class Section(NamedTuple):

@@ -10,6 +10,7 @@ from keepunder.problems.record import Record
 from keepunder.report.blocks import (
     AMBER,
     PALETTE,
+    UNTESTED,
     Block,
     Cell,
     Chart,
@@ -20,11 +21,11 @@ from keepunder.report.blocks import (
     table_of,
     verdict_cell,
 )
+from keepunder.report.moments import SETTLING, closest, worst_rounds
 from keepunder.report.presenter import MOST_DRAWN, Presenter
 from keepunder.report.prices import Price
 
 MOST_LISTED = 60  # groups
-SETTLING = 30  # first rounds, whose wild figures may fall outside a chart
 PRICED = ("auto", "mha")
 
 
@@ -34,9 +35,12 @@ def limit_section(presenter: Presenter, index: int) -> Section:
     worst_first = np.argsort([-limit.as_stated(each.realised) for each in standings], kind="stable")
     worst = standings[worst_first[0]]
     price = Price(presenter, index) if record.problem.method in PRICED else None
+    sentences = [presenter.meaning(index), _outcome(worst, len(standings))]
+    sentences += [] if worst.period else [closest(record, index)]
     blocks: list[Block] = [
-        " ".join(filter(None, [presenter.meaning(index), _outcome(worst, len(standings))])),
+        " ".join(filter(None, sentences)),
         _figure_chart(presenter, index, worst_first),
+        *worst_rounds(record, index),
     ]
     if price:
         blocks += _price_blocks(presenter, price, worst_first)
@@ -105,7 +109,7 @@ def _group_table(record: Record, standings: Sequence[Standing], price: Price | N
         line = {
             "Group": Cell(record.groups[group]),
             "Realised": Cell(standing.realised, standing.percent),
-            "Verdict": verdict_cell(standing.held),
+            "Verdict": UNTESTED if np.isnan(standing.realised) else verdict_cell(standing.held),
         }
         if price and len(own):
             line["Price"] = price.cell(own[-1])
@@ -114,8 +118,11 @@ def _group_table(record: Record, standings: Sequence[Standing], price: Price | N
 
 
 def _outcome(worst: Standing, groups: int) -> str:
+    if np.isnan(worst.realised):
+        return "There has been nothing to measure it on."
     subject = f"In the worst of {groups:,} groups, {worst.group}, it" if groups > 1 else "It"
-    text = f"{subject} came to {spell(worst.realised, worst.percent)}, so the limit "
+    text = f"{subject} came to {spell(worst.realised, worst.percent)}"
+    text += f" in its worst period, {worst.period}, so the limit " if worst.period else ", so the limit "
     text += "held." if worst.held else "was EXCEEDED."
     if worst.reachable is not None:
         text += f" It looks out of reach: about {worst.show(worst.reachable)} is reachable."

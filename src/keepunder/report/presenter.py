@@ -9,7 +9,6 @@ import numpy as np
 
 from keepunder.arrays import Floats, Ints
 from keepunder.engine.audit import audit
-from keepunder.engine.ledger import final_figures
 from keepunder.engine.parts import Rules
 from keepunder.problems.record import ROUNDING, Record
 from keepunder.report.blocks import PALETTE, Block, Cell, Chart, Section, Trace, spell, table_of
@@ -64,34 +63,33 @@ class Presenter:
         return {"Its average decision, held fixed (hindsight)": self.decisions.mean(axis=0)}
 
     def baselines(self) -> list[Block]:
-        """The run and its rivals, scored alike on the rounds that all of them decided."""
+        """The run and its rivals, scored alike on the run's own rounds."""
         record, rivals = self.record, self.rivals()
-        shared = ~np.isnan(record.audit.losses)
-        for decisions in rivals.values():
-            shared &= ~np.isnan(decisions).any(axis=-1)
-        lines = []
-        for name, decisions in {"keepunder": record.journal.decisions[: record.rounds], **rivals}.items():
-            rival = self.had_it_decided(decisions, shared)
-            figures = type(self)(rival).figures()
-            lines.append({"Rule": Cell(name), **figures, **realised_cells(rival)})
+        own, helped = record.journal.decisions[: record.rounds], np.zeros(record.rounds, bool)
+        lines = [{"Rule": Cell("keepunder"), **self.figures(), **realised_cells(record)}]
+        for name, decisions in rivals.items():
+            is_lacking = np.isnan(decisions).any(axis=-1, keepdims=True)
+            helped |= is_lacking.ravel()
+            rival = self.had_it_decided(np.where(is_lacking, own, decisions))
+            lines.append({"Rule": Cell(name), **type(self)(rival).figures(), **realised_cells(rival)})
         notes = [self.baseline_note]
         if record.problem.limits:
-            where = ", in the worst group" if record.groups else ""
+            worst = " and ".join(["group"] * bool(record.groups) + ["period"] * bool(record.periods))
+            where = f", in the worst {worst}" if worst else ""
             notes.append(f"A figure in red breaks its limit{where}.")
         if any("hindsight" in name for name in rivals):
             notes.append("A rule marked hindsight was fitted to the whole run, so nobody could follow it.")
-        if shared.sum() < len(self.rounds):
-            notes.append(f"All are scored on the {shared.sum():,} rounds that every rule could decide.")
+        if count := helped[self.rounds].sum():
+            notes.append(
+                f"A rule with too little to go by takes keepunder's decision, in up to {count:,} rounds."
+            )
         return [table_of(lines, bars=1), " ".join(notes)]
 
-    def had_it_decided(self, decisions: Floats, rounds: Any = slice(None)) -> Record:
-        """The record with other decisions, counted on those rounds. Its standings are not redone."""
+    def had_it_decided(self, decisions: Floats) -> Record:
+        """The record with other decisions. Its standings are not redone."""
         record = self.record
-        journal = record.journal._replace(
-            decisions=record.journal.decisions.copy(), shares=np.full_like(record.journal.shares, np.nan)
-        )
+        journal = record.journal._replace(decisions=record.journal.decisions.copy())
         journal.decisions[: record.rounds] = decisions
-        journal.shares[: record.rounds][rounds] = record.journal.shares[: record.rounds][rounds]
         counted = audit(self._rules, record.problem.limits, record.history, journal, 0, record.rounds)
         return dataclasses.replace(record, journal=journal, audit=counted)
 
@@ -105,6 +103,10 @@ class Presenter:
             "Decisions and outcomes",
             [self._lines("What was decided", decided), self._lines("What happened", outcomes)],
         )
+
+    def misses(self) -> list[Block]:
+        """The rounds that went wrong, as a list `by_date`."""
+        return []
 
     def chart(self, title: str, traces: Sequence[Trace], **settings: Any) -> Chart:
         """A chart over the rounds, dated if their times are known and in order."""
@@ -150,8 +152,8 @@ class Presenter:
 
 
 def worst_figures(record: Record) -> Floats:
-    """Each limit's figure in its worst group, as a bound from above."""
-    return np.fmax.reduce(final_figures(record.audit.ledger), axis=0)
+    """Each limit's figure in its worst group and period, as a bound from above."""
+    return np.fmax.reduce(record.figures, axis=0)
 
 
 def realised_cells(record: Record) -> dict[str, Cell]:

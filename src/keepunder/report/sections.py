@@ -1,4 +1,4 @@
-"""One series, as a reader asks about it: the limits, the baselines, the picture, the mix, and what next."""
+"""One series, as a reader asks about it: what next, the limits, the baselines, the picture and the mix."""
 
 from collections.abc import Sequence
 
@@ -16,12 +16,13 @@ def sections_of(presenter: Presenter) -> list[Section]:
     record = presenter.record
     if not len(presenter.rounds):
         return [_next(presenter)]
+    picture = presenter.picture()
     return [
+        _next(presenter),
         *(limit_section(presenter, i) for i in range(len(record.problem.limits))),
         Section("Against plain rules", presenter.baselines()),
-        presenter.picture(),
+        picture._replace(blocks=[*picture.blocks, *presenter.misses()]),
         _experts(record),
-        _next(presenter),
     ]
 
 
@@ -88,10 +89,10 @@ def _next(presenter: Presenter) -> Section:
     if not when:
         blocks = [NEEDS_A_ROW]
     elif not cells:
-        blocks = [f"There is none yet for {when}, for want of data."]
+        blocks = ["There is none yet, for want of data."]
     elif len(cells) > MOST_DRAWN:
         lines = [{"Name": Cell(name), "Decision": cell} for name, cell in cells.items()]
-        blocks = [f"For {when}:", table_of(lines)]
+        blocks = [table_of(lines)]
     else:
-        blocks = [f"For {when}:", table_of([cells])]
-    return Section("The next decision", blocks)
+        blocks = [table_of([cells])]
+    return Section(f"The next decision, for {when}" if when else "The next decision", blocks)

@@ -1,8 +1,40 @@
 """Long series in few points, so that a page stays small and quick."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from keepunder.arrays import Floats, Ints
+from keepunder.report.blocks import Trace
+
+
+def thinned(traces: Sequence[Trace], points: int) -> list[Trace]:
+    """Each trace in about that many points, all of them real ones.
+
+    Lines over the same rounds keep the same ones, and among them every round that has a dot. So what is
+    drawn above and below a miss is what was decided and what happened in that very round.
+    """
+    dots = {
+        at: _only(trace, extremes(trace.x, trace.y, points // 2))
+        for at, trace in enumerate(traces)
+        if trace.style == "dots"
+    }
+    lines = [trace for trace in traces if trace.style not in ("dots", "stack")]
+    result = []
+    for at, trace in enumerate(traces):
+        if at in dots or trace.style == "stack" or len(trace.x) <= points:
+            result.append(dots.get(at, trace))
+        else:
+            fellows = [line for line in lines if np.array_equal(line.x, trace.x)]
+            share = max(points // (2 * len(fellows)), 4)
+            kept = [line.x[extremes(line.x, line.y, share)] for line in fellows]
+            kept += [each.x for each in dots.values()]
+            result.append(_only(trace, np.flatnonzero(np.isin(trace.x, np.concatenate(kept)))))
+    return result
+
+
+def _only(trace: Trace, places: Ints) -> Trace:
+    return trace._replace(x=trace.x[places], y=trace.y[places])
 
 
 def extremes(x: Ints | Floats, y: Floats, points: int) -> Ints:

@@ -84,7 +84,10 @@ def _days_by_rule(months: Ints) -> NDArray[np.int64]:
     last = after - np.timedelta64(1, "D")
     plain = np.minimum(first + np.arange(_PLAIN_DAYS)[::-1, None].astype("timedelta64[D]"), last)
     rules = [plain, np.busday_offset(plain, 0, "backward"), np.busday_offset(plain, 0, "forward")]
-    for mask in ("1111100", *np.eye(7, dtype=bool)):  # the nth working day, or the nth Monday and so on
+    for mask in (
+        "1111100",
+        *np.eye(7, dtype=int).tolist(),
+    ):  # the nth working day, or the nth Monday and so on
         counts = np.arange(10 if isinstance(mask, str) else 4)[:, None]
         rules.append(np.busday_offset(first, counts, "forward", mask))
         rules.append(np.busday_offset(last, -counts, "backward", mask))

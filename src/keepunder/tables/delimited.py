@@ -17,7 +17,7 @@ from keepunder.errors import DataError
 from keepunder.tables import numerals, outline, sizes
 from keepunder.tables.column import Column, Spelling
 from keepunder.tables.dialect import find_separator, first_rows, records, usual_decimal
-from keepunder.tables.header import read_header
+from keepunder.tables.header import is_date, is_label, read_header
 from keepunder.tables.shapes import shape_of
 from keepunder.tables.table import Table
 from keepunder.text import decoded
@@ -69,7 +69,12 @@ class _Body:
         sizes.check_shape(self.line_count, width, self.origin)
         numeric = {at for row in sample for at, cell in enumerate(row) if numerals.numeral(shape_of(cell))}
         missing = {at: _USUAL_MISSING if at in numeric else [""] for at in range(width)}
-        frame = self._parse(width, decimal=decimal, na_values=missing, **self._precision(decimal))
+        # As objects, equal names and dates share one string. pandas' own type of text would copy each.
+        worded = {at for row in sample for at, cell in enumerate(row) if is_label(cell) or is_date(cell)}
+        kinds = dict.fromkeys(worded - numeric, object)
+        frame = self._parse(
+            width, decimal=decimal, na_values=missing, dtype=kinds, **self._precision(decimal)
+        )
         cells = [column.to_numpy() for _, column in frame.items()]
         if doubtful := self._misparsed(cells):
             for at, column in self._parse(width, usecols=doubtful, dtype=object, na_filter=False).items():
@@ -120,10 +125,7 @@ class _Body:
         first_row = self.separator.encode() * (width - 1) + b"\n"
         stream = io.BytesIO(first_row + memoryview(self.text)[self.start :])
         try:
-            with (
-                warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning),
-                pd.option_context("future.infer_string", False),  # so that equal cells share one object
-            ):
+            with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
                 return pd.read_csv(
                     stream,
                     sep=self.separator,

@@ -11,7 +11,8 @@ from keepunder.clock import DAY
 from keepunder.problems.bounds import Bounds
 from keepunder.problems.bounds.scout import CENTRE, SCALE
 from keepunder.problems.bounds.terms import Terms
-from keepunder.report.blocks import BLUE, INK, RED, TRACE_POINTS, Block, Cell, Section, Trace, spell
+from keepunder.report.blocks import BLUE, INK, RED, Block, Cell, Section, Trace, spell
+from keepunder.report.moments import MOST_DATED, by_date
 from keepunder.report.presenter import Gain, Presenter
 
 WINDOW, LEAST = 200, 20  # rounds behind a rolling quantile
@@ -23,6 +24,7 @@ class BoundsPresenter(Presenter):
     title: str
     outcome_name: str
     miss_name: str
+    misses_title: str
 
     @functools.cached_property
     def terms(self) -> Terms:
@@ -62,8 +64,7 @@ class BoundsPresenter(Presenter):
             bounds = np.column_stack([(base + errors.quantile(level)).ffill() for level in self._levels()])
             if 2 * np.isnan(bounds[self.rounds, 0]).sum() < len(self.rounds):
                 rivals[name] = bounds
-        shared = ~np.isnan(np.hstack([record.audit.losses[:, None], *rivals.values()])).any(axis=1)
-        rivals["Best fixed choice (hindsight)"] = self._fixed(np.sort(values[shared]))
+        rivals["Best fixed choice (hindsight)"] = self._fixed(np.sort(self.outcomes))
         if not self.terms.is_order:
             return rivals
         pack = self.terms.pack
@@ -72,11 +73,18 @@ class BoundsPresenter(Presenter):
         }
 
     def picture(self) -> Section:
-        title = "The whole run" + ", of which only the extremes fit" * (len(self.rounds) > TRACE_POINTS)
-        blocks: list[Block] = [self.chart(title, self._traces(slice(None)), height=320)]
+        blocks: list[Block] = [self.chart("The whole run", self._traces(slice(None)), height=320)]
         if len(self.rounds) > 2 * CLOSE_UP:
             blocks.append(self.chart(f"The last {CLOSE_UP} rounds", self._traces(slice(-CLOSE_UP, None))))
         return Section(self.title, blocks)
+
+    def misses(self) -> list[Block]:
+        missed = np.flatnonzero(self.shortfalls > 0)
+        last = missed[-MOST_DATED:]
+        columns = {self.outcome_name: self.outcomes[last], "missed by": self.shortfalls[last]}
+        columns |= self.record.problem.columns(self.record.layout, self.decisions[last])
+        cells = {name.capitalize(): [*map(Cell, column.tolist())] for name, column in columns.items()}
+        return by_date(self.record, self.misses_title, self.rounds[missed], cells)
 
     def followed(self, t: int, rows: Ints) -> dict[str, Floats]:
         context, outcomes = self.record.journal.context, self.record.history.outcomes[rows, 0]
@@ -147,6 +155,7 @@ class BoundsPresenter(Presenter):
 
 class IntervalPresenter(BoundsPresenter):
     title, outcome_name, miss_name = "The band around the series", "outcome", "outside"
+    misses_title = "Outcomes that fell outside"
     baseline_note = (
         "A lower score is better: it charges for slack, and much more for each miss by its size. "
         "A margin is a quantile of the rule's own recent errors."
@@ -170,6 +179,7 @@ class IntervalPresenter(BoundsPresenter):
 
 class StockPresenter(BoundsPresenter):
     title, outcome_name, miss_name = "Orders against demand", "demand", "ran out"
+    misses_title = "Stock-outs"
     baseline_note = (
         "Less left over and less short are better. A margin is a quantile of the rule's own recent errors."
     )
