@@ -137,6 +137,7 @@ def test_a_column_has_one_unit_in_every_part(read, cells):
 
 def test_a_third_answer_makes_categories(read):
     assert not read(column(*["Yes", "No"] * 50, *["No service"] * 5)).is_numeric("x")
+    assert not read(column(*["7 years", "2 years", "new"] * 9)).is_numeric("x")
     assert read(column(*["Yes", "No"] * 50, "Yse")).is_numeric("x")
 
 

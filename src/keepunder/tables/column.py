@@ -112,7 +112,7 @@ class Column:
         """What follows each of the numbers, as in "22 ms"."""
         if self.spelling.unit is not None or not self.is_text or self.looks_like_dates:
             return self.spelling.unit or ""
-        return numerals.column_unit(self.coded.words)
+        return numerals.column_unit(self.coded.words, self.coded.counts)
 
     def count_zero_dashes(self) -> int:
         return int(self.coded.counts[self._zero_dashes].sum()) if self.is_text else 0

@@ -74,14 +74,18 @@ def unit_of(shape: str) -> str:
     return match["unit"] if match and numeral(match["number"]) else ""
 
 
-def column_unit(words: Words) -> str:
-    """The unit that all of a column's numbers have, zero aside. Among bare numbers, 12k or 12O is a slip."""
-    units = {
-        unit_of(shape)
-        for shape, rows in by_shape(words)
-        if unit_of(shape) or (numeral(shape) and (words[rows] != "0").any())
-    }
-    return units.pop() if len(units) == 1 else ""
+def column_unit(words: Words, counts: Ints) -> str:
+    """The unit that all of a column's numbers have, zero aside. Among bare numbers, 12k or 12O is a slip.
+
+    Beside words that keep coming, such as "new", "7 years" is a category.
+    """
+    units, others = set(), 0
+    for shape, rows in by_shape(words):
+        if unit_of(shape) or (numeral(shape) and (words[rows] != "0").any()):
+            units.add(unit_of(shape))
+        elif not numeral(shape) and shape.lower() not in MISSING:
+            others += counts[rows].sum()
+    return units.pop() if len(units) == 1 and _are_slips(others, counts.sum()) else ""
 
 
 def decimal_marks(words: Iterable[str]) -> set[str]:
@@ -140,8 +144,13 @@ def mostly_numbers(words: Words, counts: Ints) -> bool:
                 commonest_other = max(commonest_other, cells)
     # "N" and "NO" are also a direction and a country, so answers need more than a bare majority. A third
     # answer that keeps coming, such as "Unknown", is no slip.
-    has_third_answer = commonest_other > max(2, 0.005 * filled)
+    has_third_answer = not _are_slips(commonest_other, filled)
     return 2 * numbers >= filled or (numbers + answers >= 0.9 * filled and not has_third_answer)
+
+
+def _are_slips(odd: int, cells: int) -> bool:
+    """Whether so few odd cells are typing errors, which should be reported."""
+    return odd <= max(2, 0.005 * cells)
 
 
 def _mark_in(shape: str, found: Numeral) -> str | None:
