@@ -8,6 +8,8 @@ from numpy.testing import assert_array_equal
 
 from keepunder.errors import DataError
 from keepunder.tables import as_table
+from keepunder.tables.logs import Earlier, Log
+from keepunder.tables.omissions import omissions
 from keepunder.tables.periods import Roles, filled, summed
 
 ROLES = Roles("time", ["item"], ["qty"])
@@ -90,3 +92,54 @@ def test_absent_rows_need_periods():
     log = sparse("D")[1]
     with pytest.raises(DataError, match=r"repeated.*--sum"):
         filled(as_table(pd.concat([log, log])), ROLES, "zero")
+
+
+@pytest.mark.parametrize("step", ["D", "B"])
+def test_a_days_rows_go_on_from_the_rounds_that_were_played(step):
+    whole, log = sparse(step)
+    is_played = whole["time"] <= whole["time"][194]
+    seconds = whole["time"][is_played].to_numpy("datetime64[s]").astype(float)
+    earlier = Earlier([("c",), ("b",), ("a",)], np.repeat([2, 1, 0], 195), seconds)
+    today = log[(log["time"] == log["time"].max()) & (log["item"] == "a")]
+    expected = (
+        whole[~is_played]
+        .assign(qty=today["qty"])
+        .fillna(0)
+        .sort_values("item", key=lambda x: x == "b", kind="stable")
+    )
+    assert_same(filled(as_table(today), ROLES, "zero", earlier), expected)
+
+
+def notes_on(frame):
+    return omissions(Log(as_table(frame), "time", ["item"]), ROLES, refuse=True)
+
+
+def test_gaps_that_may_be_zeros_are_refused():
+    whole, log = sparse("D")
+    dense = pd.concat(whole.assign(item=whole["item"] + str(i), qty=1) for i in range(20))
+    for frame in log, sparse("h")[1], sparse("MS")[1], pd.concat([dense, log[log["item"] == "a"]]):
+        with pytest.raises(DataError, match="--absent zero"):
+            notes_on(frame)
+    for unit in "s", "min":
+        moments = whole["time"] + pd.to_timedelta(
+            np.random.default_rng(0).integers(0, 50_000, len(whole)), unit
+        )
+        with pytest.raises(DataError, match="--sum"):
+            notes_on(whole.assign(time=moments.drop_duplicates()).dropna())
+
+
+def test_closed_days_holidays_outages_and_tables_with_zeros_are_not_in_doubt():
+    days, hours = sparse("D", 400)[0].assign(qty=1), sparse("h", 400)[0].assign(qty=1)
+    weekday = days["time"].dt.weekday
+    for frame in (
+        days[weekday < 5],
+        days[weekday != days["item"].map({"a": 0, "b": 6})],
+        hours[hours["time"].dt.hour.between(9, 16) & (hours["time"].dt.weekday < 5)],
+    ):
+        assert notes_on(frame) == []
+    for frame in (
+        days[(weekday < 5) & (days["time"].dt.day != 25)],
+        days[~days["time"].dt.month.isin([3, 4, 5])],
+        sparse("D")[0].sample(frac=0.7, random_state=0),
+    ):
+        assert "with no row" in notes_on(frame)[0]

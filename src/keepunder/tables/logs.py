@@ -31,21 +31,39 @@ class Absences(NamedTuple):
     rested: Flags  # whether its own series never has
 
 
-class Log:
-    """A table's rows by series and then by time. Rows with no legible time are left out."""
+class Earlier(NamedTuple):
+    """The rounds that a saved state has played. Today's table may leave them out."""
 
-    def __init__(self, table: Table, time: str, keys: Sequence[str]) -> None:
-        self.table, self.time, self.keys = table, time, keys
-        series = np.zeros(len(table), np.int64)
-        for key in keys:
-            codes, names = table.labels(key)
-            series = pd.factorize(series * len(names) + codes)[0]
+    labels: list[tuple[str, ...]]  # of each series, in the keys' columns
+    series: Ints
+    seconds: Floats
+
+
+class Log:
+    """A table's rows by series and then by time. Rows with no legible time are left out.
+
+    Earlier rounds come before their series' first row, as row -1.
+    """
+
+    def __init__(self, table: Table, time: str, keys: Sequence[str], earlier: Earlier | None = None) -> None:
+        self.table = table
+        series, self.labels = _numbered(table, keys)
         seconds = cadence.seconds_of(table.legible_times(time))
         rows = np.flatnonzero(~np.isnan(seconds))
-        rows = rows[np.argsort(series[rows], kind="stable")]
-        if ((np.diff(seconds[rows]) < 0) & (np.diff(series[rows]) == 0)).any():
-            rows = rows[np.lexsort((seconds[rows], series[rows]))]
-        self.rows, self.series, self.seconds = rows, series[rows], seconds[rows]
+        series, seconds = series[rows], seconds[rows]
+        if earlier:
+            numbers = {labels: at for at, labels in enumerate(dict.fromkeys([*self.labels, *earlier.labels]))}
+            self.labels = list(numbers)
+            own = np.array([numbers[labels] for labels in earlier.labels], np.int64)[earlier.series]
+            firsts = np.full(len(numbers), np.inf)
+            np.minimum.at(firsts, series, seconds)
+            kept = earlier.seconds < firsts[own]
+            rows = np.r_[np.full(kept.sum(), -1), rows]
+            series, seconds = np.r_[own[kept], series], np.r_[earlier.seconds[kept], seconds]
+        order = np.argsort(series, kind="stable")
+        if ((np.diff(seconds[order]) < 0) & (np.diff(series[order]) == 0)).any():
+            order = np.lexsort((seconds, series))
+        self.rows, self.series, self.seconds = rows[order], series[order], seconds[order]
         self.ends = np.diff(self.series, append=-1) != 0  # whether a row is its series' last
 
     @cached_property
@@ -74,6 +92,13 @@ class Log:
             if shares[np.abs(steps - np.rint(steps).clip(min=1)) <= _JITTER].sum() >= _REGULAR:
                 return Step(length)
         return None
+
+    @property
+    def has_single_events(self) -> bool:
+        """Whether the times are those of single events, and not of periods."""
+        if self.step is None or self.step.in_months or self.step.length >= HOUR:
+            return self.step is None
+        return bool((self.count_absent(self.step) > 0).mean() > 0.5)
 
     def count_absent(self, step: Step, until: float = -np.inf) -> Ints:
         """For each row, how many steps go by before its series' next. The last looks on `until` that time."""
@@ -112,6 +137,14 @@ class Log:
     @staticmethod
     def _places(seconds: Floats, step: Step) -> Floats:
         return cadence.months_of(seconds).astype(float) if step.in_months else seconds
+
+
+def _numbered(table: Table, keys: Sequence[str]) -> tuple[Ints, list[tuple[str, ...]]]:
+    series, columns = np.zeros(len(table), np.int64), [table.labels(key) for key in keys]
+    for codes, names in columns:
+        series = pd.factorize(series * len(names) + codes)[0]
+    firsts = np.flatnonzero(np.diff(np.maximum.accumulate(series), prepend=-1))
+    return series, [*zip(*(names[codes[firsts]] for codes, names in columns), strict=True)] or [()]
 
 
 def _never_filled(owners: Ints, slots: Ints, absent_owners: Ints, absent_slots: Ints, count: int) -> Flags:

@@ -1,20 +1,22 @@
 """From a log of sales to a row for each period: `--sum` and `--absent`."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from keepunder.arrays import Flags, Floats, Ints
 from keepunder.errors import DataError
 from keepunder.tables import cadence
 from keepunder.tables.cadence import DAY, HOUR, WEEK
 from keepunder.tables.column import Column, Spelling
-from keepunder.tables.logs import Log, Step
+from keepunder.tables.logs import Earlier, Log, Step
 from keepunder.tables.table import Table
 from keepunder.text import counted
 
+SUM_OPTION = "--sum hour, day, week or month"
 _STEPS = {"hour": Step(HOUR), "day": Step(DAY), "week": Step(WEEK), "month": Step(1, in_months=True)}
 _MONDAY = 4 * DAY  # 1970 began on a Thursday
 _TELLING = 7  # events that usually fall in a stretch of time: luck leaves it empty once in a thousand
@@ -30,12 +32,14 @@ class Roles(NamedTuple):
     others: Sequence[str] = ()
 
 
-def summed(table: Table, roles: Roles, period: str, absent: str = "zero") -> Table:
+def summed(
+    table: Table, roles: Roles, period: str, absent: str = "zero", earlier: Earlier | None = None
+) -> Table:
     """A row for each series and period, dated by its start. Other columns keep the period's first cell."""
     log = _log_of(table, roles)
     starts = _starts(log.seconds, period)
     firsts = np.flatnonzero((np.diff(starts, prepend=np.nan) != 0) | np.roll(log.ends, 1))
-    amounts = {name: table.numbers(name)[log.rows] for name in roles.amounts}
+    amounts = _amounts(log, roles)
     cut = _cut_short(log.seconds[_has_outcome(amounts)], period)
     made = {roles.time: cadence.times_of(starts[firsts])}
     for name, values in amounts.items():
@@ -43,7 +47,7 @@ def summed(table: Table, roles: Roles, period: str, absent: str = "zero") -> Tab
         made[name] = np.where(is_given, np.add.reduceat(np.nan_to_num(values), firsts), np.nan)
     note = f"added up {counted(len(table), 'row')} by {period}"
     sums = _rebuilt(table, roles, log.rows[firsts], made).noting(note)
-    sums = _with_absent_rows(_log_of(sums, roles), roles, _STEPS[period], absent, skip_closed=False)
+    sums = _with_absent_rows(_log_of(sums, roles, earlier), roles, _STEPS[period], absent, skip_closed=False)
     if not cut:
         return sums
     is_cut = np.isin(cadence.seconds_of(sums.times(roles.time)), cut)
@@ -52,21 +56,26 @@ def summed(table: Table, roles: Roles, period: str, absent: str = "zero") -> Tab
     return _rebuilt(sums, roles, slice(None), made).noting(f"left out the incomplete {period} of {which}")
 
 
-def filled(table: Table, roles: Roles, absent: str) -> Table:
+def filled(table: Table, roles: Roles, absent: str, earlier: Earlier | None = None) -> Table:
     """A row for each absent time, in which the amounts are "zero" or "unknown". Closed days get none."""
-    log = _log_of(table, roles)
-    if len(log.repeats) or log.step is None:
-        raise DataError(
-            f"--absent needs one row for each period, and the times in {roles.time!r} are "
-            f"{'repeated' if len(log.repeats) else 'irregular'}. "
-            "Add up the rows with --sum hour, day, week or month."
-        )
-    return _with_absent_rows(log, roles, log.step, absent, skip_closed=True)
+    log = _log_of(table, roles, earlier)
+    if log.step and not len(log.repeats) and not log.has_single_events:
+        return _with_absent_rows(log, roles, log.step, absent, skip_closed=True)
+    if absent == "unknown":
+        return table.noting("took each row as a round, at whatever time it came")
+    raise DataError(
+        f"--absent zero needs one row for each period, and the times in {roles.time!r} are "
+        f"{'repeated' if len(log.repeats) else 'irregular'}. Add up the rows with {SUM_OPTION}."
+    )
 
 
-def _log_of(table: Table, roles: Roles) -> Log:
+def _log_of(table: Table, roles: Roles, earlier: Earlier | None = None) -> Log:
     table.times(roles.time)  # which names any cell that is not one
-    return Log(table, roles.time, roles.keys)
+    return Log(table, roles.time, roles.keys, earlier)
+
+
+def _amounts(log: Log, roles: Roles) -> dict[str, Floats]:
+    return {name: np.append(log.table.numbers(name), np.nan)[log.rows] for name in roles.amounts}
 
 
 def _has_outcome(amounts: dict[str, Floats]) -> Flags:
@@ -75,50 +84,58 @@ def _has_outcome(amounts: dict[str, Floats]) -> Flags:
 
 def _with_absent_rows(log: Log, roles: Roles, step: Step, absent: str, skip_closed: bool) -> Table:
     """They run from each series' first row to the table's last outcome, and never into the rounds to come."""
-    table = log.table
-    amounts = {name: table.numbers(name)[log.rows] for name in roles.amounts}
+    table, amounts, is_own = log.table, _amounts(log, roles), log.rows >= 0
     last = log.seconds[_has_outcome(amounts)].max(initial=-np.inf)
     gaps = log.absences(step, log.count_absent(step, last if absent == "zero" else -np.inf))
-    is_closed = gaps.closed & skip_closed
-    wanted = ~is_closed & (gaps.seconds <= last + (0 if step.in_months else step.length / 2))
-    places = gaps.after[wanted] + 1
-    is_added = np.insert(np.zeros(len(log.rows), bool), places, True)
-    seconds = np.insert(log.seconds, places, gaps.seconds[wanted])
-    made = {
-        name: np.insert(each, places, 0.0 if absent == "zero" else np.nan) for name, each in amounts.items()
-    }
-    rows = np.insert(log.rows, places, log.rows[places - 1])
-    result = _rebuilt(table, roles, rows, made | {roles.time: cadence.times_of(seconds)})
+    is_closed, is_unplayed = gaps.closed & skip_closed, log.ends | np.roll(is_own, -1)
+    wanted = ~is_closed & is_unplayed[gaps.after]
+    wanted &= gaps.seconds <= last + (0 if step.in_months else step.length / 2)
+    before, seconds = gaps.after[wanted], gaps.seconds[wanted]
+    places = np.cumsum(is_own)[before]
+
+    def merged(own: NDArray[Any], added: Any) -> NDArray[Any]:
+        return np.insert(own[is_own], places, added)
+
+    made = {name: merged(each, 0.0 if absent == "zero" else np.nan) for name, each in amounts.items()}
+    made[roles.time] = cadence.times_of(merged(log.seconds, seconds))
+    series, labels = merged(log.series, log.series[before]), np.array(log.labels, object)
+    made |= {key: labels[series, at] for at, key in enumerate(roles.keys)}
+    result = _rebuilt(table, roles, merged(log.rows, log.rows[before].clip(min=0)), made)
     columns = {name: result.column(name) for name in result.names}
-    for name in (*roles.known, *roles.others) if len(places) else ():
-        lenders = _lenders(log, name, places - 1, gaps.seconds[wanted]) if name in roles.known else None
+    for name in {*roles.known, *roles.others} - made.keys() if len(places) else ():
+        lenders = _lenders(log, name, log.series[before], seconds) if name in roles.known else None
         if lenders is not None:
-            columns[name] = table.column(name).take(np.insert(log.rows, places, lenders))
+            columns[name] = table.column(name).take(merged(log.rows, lenders))
         elif name in roles.known and absent == "zero":
             raise DataError(
                 f"{name!r} is known beforehand, but has no value for the times with no row, such as "
-                f"{cadence.show(seconds[is_added][0])}, and its absence would give their zero away. "
+                f"{cadence.show(seconds[0])}, and its absence would give their zero away. "
                 "Give those times rows of their own, or leave the column out."
             )
         else:
-            columns[name] = columns[name].emptied(is_added)
+            columns[name] = columns[name].emptied(merged(~is_own, True))
     notes = [f"took {counted(len(places), 'absent row')} as {absent}"] if len(places) else []
     notes += ["added no rows for the hours or days that never have one"] if is_closed.any() else []
     return result.with_columns(columns, *notes)
 
 
-def _lenders(log: Log, name: str, before: Ints, seconds: Floats) -> Ints | None:
-    """The rows that have the absent rows' cells, if the column depends on the series or on the time alone."""
-    codes = log.table.column(name).codes()[log.rows]
-    if ((np.diff(codes) == 0) | log.ends[:-1]).all():
-        return log.rows[before]
-    moments, firsts, which = np.unique(log.seconds, return_index=True, return_inverse=True)
-    if (codes == codes[firsts][which]).all() and np.isin(seconds, moments).all():
-        return log.rows[firsts[np.searchsorted(moments, seconds)]]
+def _lenders(log: Log, name: str, series: Ints, seconds: Floats) -> Ints | None:
+    """The rows that have the absent rows' cells, if the column depends on the time or the series alone."""
+    is_own = log.rows >= 0
+    rows = log.rows[is_own]
+    codes = log.table.column(name).codes()[rows]
+    for present, absent in (log.series[is_own], series), (log.seconds[is_own], seconds):
+        distinct, firsts, which = np.unique(present, return_index=True, return_inverse=True)
+        if (
+            len(distinct) < len(present)
+            and (codes == codes[firsts][which]).all()
+            and np.isin(absent, distinct).all()
+        ):
+            return rows[firsts[np.searchsorted(distinct, absent)]]
     return None
 
 
-def _rebuilt(table: Table, roles: Roles, rows: Ints | slice, made: dict[str, np.ndarray]) -> Table:
+def _rebuilt(table: Table, roles: Roles, rows: Ints | slice, made: dict[str, NDArray[Any]]) -> Table:
     used = {roles.time, *roles.keys, *roles.amounts, *roles.known, *roles.others}
     names = [name for name in table.names if name in used]
     kept = table.only(name for name in names if name not in made).take(rows)
