@@ -163,14 +163,16 @@ class Guard(NamedTuple):
                     self.most[budget, limit] = self.worst_excess(
                         journal, t, limit, self.anchors[budget, limit]
                     )
-                    self.ease(account, budget, limit)
+                    self.ease(account, budget, limit, journal.worst_bases[t, limit])
 
-    def ease(self, account: int, budget: int, limit: int) -> None:
+    def ease(self, account: int, budget: int, limit: int, base: float) -> None:
         """Ask of this cell only its part of a shortage, and no more than caution can earn."""
         least, most = self.least[budget, limit], self.most[budget, limit]
         shortage, span = most - self.ceilings[budget, limit], most - least
         if 0 < shortage < np.inf and span > 0:
             credit = self.credit(account, limit, self.anchors[budget, limit])
+            if self.ledger.rounds[account] == 0:
+                credit = max(-self.ledger.excess(limit, 0.0, base, self.anchors[budget, limit]), 0.0)
             others = PATIENCE * credit * max(self.backlog[account] - 1, 0.0)
             self.ceilings[budget, limit] = most - shortage * span / (span + others)
         self.ceilings[budget, limit] = max(self.ceilings[budget, limit], ENOUGH * least)

@@ -27,6 +27,8 @@ HIGHEST = 12.0  # the log price at which a limit is plainly out of reach
 LAG = 3.0  # the base moves as if this many more rounds had passed for each that is open
 MOST_MARGIN = 0.6  # of a round's allowance: in shorter periods, the guard must do the rest
 LEAST_ACCIDENT = 10.0  # times the usual size of a round's excess
+TURNOVER = 4.0  # what fades is remembered for about this fraction of the run so far: a quarter
+SATURATED = 0.7  # of what the safe decision earns: where the experts earn this, a higher price buys little
 
 
 class Conditions(NamedTuple):
@@ -34,6 +36,8 @@ class Conditions(NamedTuple):
 
     backlog: float  # how many are open at once
     period: float  # how many a period has; NaN without `--every`
+    overdrafts: Floats  # for each limit: that of the decisions that were played,
+    credits: Floats  # and what the safe decision earns; NaN if there is none
 
 
 @compiled
@@ -49,8 +53,11 @@ class Steering(NamedTuple):
     gathering: Ints  # the one whose cells are being heard,
     gathered: Ints  # and how many have been
     latest: Floats  # by account and limit: that round's summed excess,
-    noise: Floats  # the sum of the rounds' squared excesses,
-    offsets: Floats  # what is added to the ledger's overdraft: margins, less what was forgiven,
+    noise: Floats  # the sum of the rounds' squared excesses, weighted by their numbers over the mean number,
+    offsets: Floats  # what is added to the ledger's overdraft: margins,
+    forgiven: Floats  # less the debts of accidents,
+    released: Floats  # or the guard's savings of long ago, if they are more;
+    pace: Floats  # a cell's recent mean excess,
     spells: Floats  # the largest summed excess of any stretch that ends now,
     recent: Floats  # and the sum that fades over a period
     base: Floats
@@ -61,12 +68,8 @@ class Steering(NamedTuple):
         least = self.spreads[limit] ** 2 * self.ledger.rounds[account]
         return np.sqrt(max(self.noise[account, limit], least))
 
-    def learn(
-        self, account: int, number: int, amounts: Floats, bases: Floats, conditions: Conditions
-    ) -> None:
-        """Take in a cell of the round with that number."""
-        if number != self.gathering[account]:
-            self.steer(account, conditions)
+    def learn(self, account: int, number: int, amounts: Floats, bases: Floats) -> None:
+        """Take in a cell of the round with that number. Any other round must have been steered by."""
         self.gathering[account] = number
         self.gathered[account] += 1
         ledger = self.ledger
@@ -76,24 +79,37 @@ class Steering(NamedTuple):
             self.latest[account, limit] += excess
 
     def steer(self, account: int, conditions: Conditions) -> None:
-        """Move the prices by the cells that have been gathered, if any."""
-        if self.gathered[account] == 0:
-            return
+        """Move the prices by the cells that have been gathered."""
         self.rounds[account] += 1
         rounds, limits = self.rounds[account], len(self.spreads)
         lag = max(conditions.backlog * rounds / self.ledger.rounds[account] - 1, 0.0)
         reserve = RESERVE + RESERVE_GROWTH * np.log(max(self.groups[0], 1.0) * limits)
         for limit in range(limits):
-            excess = self.take(account, limit)
+            excess, is_ratio = self.take(account, limit), self.ledger.measures[limit] == RATIO
             chance = self.chance(account, limit)
-            if chance > 0:
-                urgency = self.urgency(account, limit, excess, conditions.period)
-                debt = self.ledger.overdraft(account, limit) + self.offsets[account, limit]
-                # However much was saved long ago, a bad spell may spend only as much as the prices can see.
-                pressure = max(debt / chance + reserve, self.spells[account, limit] / chance - MOST_PRESSURE)
-                # The open rounds may all err alike, and no price can answer until they are heard.
-                pressure = min(pressure, MOST_PRESSURE) / np.sqrt(1 + lag * lag / rounds)
-                self.press(account, limit, pressure, urgency, rounds + self.settling[limit] + LAG * lag)
+            if chance == 0:
+                continue
+            urgency = self.urgency(account, limit, excess, conditions.period)
+            if is_ratio and excess == 0:  # with no demand, say, no price could have earned anything
+                continue
+            debt, age = self.ledger.overdraft(account, limit), rounds + self.settling[limit]
+            if is_ratio:
+                fading = min(TURNOVER / age, 1.0)
+                savings = debt - conditions.overdrafts[limit]
+                self.released[account, limit] += fading * (savings - self.released[account, limit])
+                self.pace[account, limit] += fading * (
+                    excess / self.gathered[account] - self.pace[account, limit]
+                )
+            debt += self.offsets[account, limit] - max(
+                self.forgiven[account, limit], self.released[account, limit]
+            )
+            # However much was saved long ago, a bad spell may spend only as much as the prices can see.
+            pressure = max(debt / chance + reserve, self.spells[account, limit] / chance - MOST_PRESSURE)
+            # The open rounds may all err alike, and no price can answer until they are heard.
+            pressure = min(pressure, MOST_PRESSURE) / np.sqrt(1 + lag * lag / rounds)
+            is_futile = pressure > 0 and self.pace[account, limit] < -SATURATED * conditions.credits[limit]
+            step = 0.0 if is_futile else 2 * pressure / (age + LAG * lag)
+            self.press(account, limit, step, PROPORTIONAL_GAIN * (pressure + urgency))
         self.gathered[account] = 0
 
     def take(self, account: int, limit: int) -> float:
@@ -103,9 +119,12 @@ class Steering(NamedTuple):
         if self.forgives and self.ledger.measures[limit] == RATIO and past >= LEAST_ACCIDENT:
             most = self.chance(account, limit) * max(1.0, LEAST_ACCIDENT / np.sqrt(past))
             if 0 < most < excess:
-                self.offsets[account, limit] -= excess - most
+                self.forgiven[account, limit] += excess - most
                 excess = most
-        self.noise[account, limit] += excess * excess
+        # The first rounds' prices were guesses, so their excesses must not set the size of chance for good.
+        self.noise[account, limit] = (
+            (self.noise[account, limit] + 2 * excess * excess) * (past + 1) / (past + 2)
+        )
         self.spells[account, limit] = max(0.0, self.spells[account, limit] + excess)
         return excess
 
@@ -130,16 +149,26 @@ class Steering(NamedTuple):
         self.recent[account, limit] += excess + cells * margin
         return clip(self.recent[account, limit] / chance, 0.0, MOST_PRESSURE)
 
-    def press(self, account: int, limit: int, pressure: float, urgency: float, age: float) -> None:
-        push = PROPORTIONAL_GAIN * (pressure + urgency)
-        base = self.base[account, limit] + 2 * pressure / age
+    def press(self, account: int, limit: int, step: float, push: float) -> None:
+        base = self.base[account, limit] + step
         # Holding the sum within bounds, not the base alone, leaves nothing to unwind when the pressure ends.
         self.log_prices[account, limit] = clip(base + push, self.lowest[limit], HIGHEST)
         self.base[account, limit] = self.log_prices[account, limit] - push
 
 
 _BY_ACCOUNT = ("rounds", "gathering", "gathered")
-_BY_LIMIT = ("latest", "noise", "offsets", "spells", "recent", "base", "log_prices")
+_BY_LIMIT = (
+    "latest",
+    "noise",
+    "offsets",
+    "forgiven",
+    "released",
+    "pace",
+    "spells",
+    "recent",
+    "base",
+    "log_prices",
+)
 
 
 def new_steering(limits: Sequence[Limit], forgives: bool, margin: float) -> Steering:

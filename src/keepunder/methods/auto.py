@@ -40,17 +40,25 @@ class Auto(NamedTuple):
     scales: AccountScales
     amounts: Floats  # scratch, for each limit
     bases: Floats
+    overdrafts: Floats
+    credits: Floats
     safe: Floats  # scratch: a decision
 
-    def conditions(self, account: int) -> Conditions:
-        guard = self.guard
-        period = (
-            guard.allowances.usual_cells(account, self.heard_at[account]) if guard.has_periods() else np.nan
+    def steer(self, account: int) -> None:
+        if self.steering.gathered[account] == 0:
+            return
+        guard, period = self.guard, np.nan
+        if guard.has_periods():
+            period = guard.allowances.usual_cells(account, self.heard_at[account])
+        for limit in range(len(self.credits)):
+            self.overdrafts[limit] = guard.ledger.overdraft(account, limit)
+            self.credits[limit] = guard.credit(account, limit, 0.0) if self.guarded else np.nan
+        self.steering.steer(
+            account, Conditions(guard.backlog[account], period, self.overdrafts, self.credits)
         )
-        return Conditions(guard.backlog[account], period)
 
     def quote(self, now: Round, group: int) -> Quote:
-        self.steering.steer(group, self.conditions(group))
+        self.steer(group)
         self.scales.look_up(group)
         means = self.scales.means
         for limit in range(len(now.prices)):
@@ -62,9 +70,11 @@ class Auto(NamedTuple):
         pass
 
     def trips(self, account: int, limit: int) -> bool:
-        chance = self.steering.chance(account, limit)
-        if not self.guard.proved:  # one accident is no spell
-            chance = max(chance, np.sqrt(self.steering.ledger.variations[account, limit]))
+        steering = self.steering
+        least = steering.spreads[limit] ** 2 * steering.ledger.rounds[account]
+        chance = np.sqrt(max(steering.ledger.variations[account, limit], least))
+        if not self.guard.proved:  # the cells of one round may all be moved by one cause
+            chance = max(chance, steering.chance(account, limit))
         return self.brakes[limit] and self.guard.ledger.spells[account, limit] > BRAKE * chance
 
     def restrain(self, rules: Rules, now: Round, history: History, journal: Journal) -> None:
@@ -90,17 +100,17 @@ class Auto(NamedTuple):
         if self.grouped and self.steering.ledger.rounds[account] == 0:
             self.met[0] += 1
             self.steering.groups[0] = self.met[0] / self.series[0]
+        number = round_number(history, t)
+        if number != self.steering.gathering[account]:
+            self.steer(account)
         self.scales.learn(account, rules, now, history)
         rules.realise(now, history, journal.wanted[t], self.amounts, self.bases)
-        self.steering.learn(
-            account, round_number(history, t), self.amounts, self.bases, self.conditions(account)
-        )
+        self.steering.learn(account, number, self.amounts, self.bases)
         self.heard_at[account] = history.times[t]
         if self.guarded:
-            if not self.guard.proved:
-                rules.retreat(now, journal.wanted[t], 0.0, self.safe)
-                rules.realise(now, history, self.safe, self.amounts, self.bases)
-                add_scaled(1.0, self.amounts, self.guard.safe_amounts[account])
+            rules.retreat(now, journal.wanted[t], 0.0, self.safe)
+            rules.realise(now, history, self.safe, self.amounts, self.bases)
+            add_scaled(1.0, self.amounts, self.guard.safe_amounts[account])
             rules.realise(now, history, journal.decisions[t], self.amounts, self.bases)
         self.guard.close(t, history, journal, self.amounts, self.bases)
 
@@ -154,5 +164,7 @@ def auto(
         scales=new_account_scales(count),
         amounts=np.zeros(count),
         bases=np.zeros(count),
+        overdrafts=np.zeros(count),
+        credits=np.zeros(count),
         safe=np.zeros(variables),
     )

@@ -11,11 +11,10 @@ from keepunder.arrays import Floats, Rows
 from keepunder.engine.journal import Round
 from keepunder.engine.parts import ADVISED, Quote
 from keepunder.engine.samples import Samples
-from keepunder.jit import compiled, kernel, total
+from keepunder.jit import compiled, kernel
 from keepunder.problems.bounds.scout import CENTRE, REACH_ABOVE, SCALE
-from keepunder.problems.bounds.terms import Terms
+from keepunder.problems.bounds.terms import PRICED_SHARE, Terms
 
-FIRST_SURCHARGE = 0.1  # the price on misses starts at this share of the objective's cost of a shortfall
 FEWEST = 12  # errors; on fewer, an expert takes them to have exponential tails
 EXTREMES = 8  # the errors from which the tail beyond a sample is drawn
 
@@ -28,8 +27,7 @@ class Quantiles(NamedTuple):
         self, now: Round, samples: Samples, quote: Quote, proposals: Floats, multipliers: Floats
     ) -> int:
         terms = self.terms
-        self.temper(now.prices, quote)
-        tail = terms.slack_cost / (terms.slack_cost + terms.short_cost + total(now.prices))
+        tail = terms.tail(now, quote)
         for i, side in enumerate(terms.sides):
             farthest = side * terms.safe(now, side)
             for expert in range(len(samples.starts)):
@@ -39,15 +37,6 @@ class Quantiles(NamedTuple):
                 bound = now.context[CENTRE] + now.context[SCALE] * error
                 proposals[expert, i] = max(side * min(side * bound, farthest), terms.floor(now))
         return ADVISED
-
-    def temper(self, prices: Floats, quote: Quote) -> None:
-        """Narrow the prices' swings, which would else pass in full to the share of outcomes let through.
-
-        A price on misses needs least room: the objective alone already aims at the allowed share.
-        """
-        for limit, by_amount in enumerate(self.terms.by_amount):
-            start = quote.scales[0] / quote.scales[1 + limit]
-            prices[limit] = start * (prices[limit] / start) ** (0.6 if by_amount else 0.4)
 
     def stand_ins(self, now: Round, outcome: float, proposal: Floats, losses: Floats) -> None:
         terms = self.terms
@@ -64,7 +53,7 @@ class Quantiles(NamedTuple):
             if terms.by_amount[limit]:
                 spans[1 + limit] = 4 * rate * outcome / terms.slack_cost
             else:
-                spans[1 + limit] = spans[0] / (FIRST_SURCHARGE * terms.short_cost)
+                spans[1 + limit] = spans[0] / (PRICED_SHARE * terms.short_cost)
 
     def with_room(self, rows: int) -> "Quantiles":
         return self

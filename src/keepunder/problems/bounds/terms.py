@@ -6,10 +6,21 @@ import numpy as np
 
 from keepunder.arrays import Flags, Floats
 from keepunder.engine.journal import Round
+from keepunder.engine.parts import Quote
 from keepunder.jit import compiled, kernel
 from keepunder.problems.bounds.scout import CENTRE, NON_NEGATIVE, REACH_ABOVE, REACH_BELOW, SCALE, WHOLE
 
 LEAST_REACH = 5.0  # scales: the safe bound lies at least this far out, however calm the past was
+# Without a worst case, the guard moves a bound outward by the larger of these. For normal errors the first,
+# and for heavy tails the second, leaves about a tenth of the misses: going farther could save little more.
+CAUTION_IN_SCALES, CAUTION_IN_DISTANCES = 1.5, 0.75
+# Of the objective's cost of a shortfall, this share is left to the price on misses. The price starts there,
+# at the objective's own best level, and can so narrow bounds that prove too wide as well as widen them.
+PRICED_SHARE = 0.3
+# The tail answers a price about in inverse proportion, which is far more keenly than most decisions do. So
+# the steered factor is taken to these powers. Misses need the less: the objective already aims at their rate.
+POWER_FOR_AMOUNTS, POWER_FOR_MISSES = 0.6, 0.4
+LEAST_PRICE = 1e-3  # of the starting one: what a limit that does not bind is shown to be worth
 
 
 @compiled
@@ -33,6 +44,23 @@ class Terms(NamedTuple):
             short += max(side * (outcome - decision[i]), 0.0)
         return slack, short
 
+    def tail(self, now: Round, quote: Quote) -> float:
+        """The share of outcomes to let pass on each side, by the newsvendor's rule. Call it once a round.
+
+        It turns the round's prices into what each limit really adds to the cost of a shortfall.
+        """
+        cost = self.slack_cost + self.short_cost
+        for limit, by_amount in enumerate(self.by_amount):
+            start = quote.scales[0] / quote.scales[1 + limit]
+            steered = now.prices[limit] / start
+            if by_amount:
+                surcharge = start * steered**POWER_FOR_AMOUNTS
+            else:
+                surcharge = PRICED_SHARE * self.short_cost * (steered**POWER_FOR_MISSES - 1)
+            cost += surcharge
+            now.prices[limit] = max(surcharge, LEAST_PRICE * start)
+        return self.slack_cost / cost
+
     def floor(self, now: Round) -> float:
         return 0.0 if self.is_order or now.context[NON_NEGATIVE] else -np.inf
 
@@ -45,6 +73,15 @@ class Terms(NamedTuple):
             return 0.0
         reach = max(context[REACH_ABOVE if side > 0 else REACH_BELOW], LEAST_REACH * context[SCALE])
         return max(context[CENTRE] + side * reach, self.floor(now))
+
+    def cautious(self, now: Round, side: float, wanted: float) -> float:
+        """As far as the guard moves that bound: without a worst case, only as far as can do much good."""
+        safe = self.safe(now, side)
+        if not np.isnan(self.worst_case):
+            return safe
+        distance = side * (wanted - now.context[CENTRE])
+        step = max(CAUTION_IN_SCALES * now.context[SCALE], CAUTION_IN_DISTANCES * distance)
+        return side * min(side * wanted + step, side * safe)
 
     def rounded(self, now: Round, side: float, bound: float, inward: bool) -> float:
         """A multiple of the pack, or a whole number if all outcomes have been.

@@ -103,25 +103,31 @@ def consult(
     multipliers: Floats,
 ) -> int:
     """Write each expert's decision into the head of its proposal."""
-    work = experts.workspace
     for expert, size in enumerate(samples.sizes[t - samples.first]):
         if size == 0:
             copy(experts.start, proposals[expert])
             fill(multipliers[expert], 0.0)
             continue
         rows, shared = samples.of(t, expert)
-        width = _gather(experts, samples.table, rows, shared)
-        losses = FormulaLosses(experts, given, width, experts.kinked, TOLERANCE)
-        problem = Lagrangian(losses, experts.region, quote, size, multipliers[expert], work.readings)
-        y = experts.last[expert]
-        if not (minimise(problem, y, work) or enclose(problem, y, work)):
+        losses = FormulaLosses(
+            experts, given, gather(experts, samples.table, rows, shared), experts.kinked, TOLERANCE
+        )
+        if not solve(losses, quote, size, multipliers[expert], experts.last[expert]):
             return UNSOLVED
-        copy(y, proposals[expert])
+        copy(experts.last[expert], proposals[expert])
     return ADVISED
 
 
 @kernel
-def _gather(experts: Experts, table: Floats, rows: Rows, done: int) -> int:
+def solve(losses: FormulaLosses, quote: Quote, rows: int, multipliers: Floats, y: Floats) -> bool:
+    """Move `y` to the best decision on a sample of so many rounds, and tell whether that was proved."""
+    work = losses.own.workspace
+    problem = Lagrangian(losses, losses.own.region, quote, rows, multipliers, work.readings)
+    return minimise(problem, y, work) or enclose(problem, y, work)
+
+
+@kernel
+def gather(experts: Experts, table: Floats, rows: Rows, done: int) -> int:
     """Lay out a sample whose first `done` rows are the last one, and return the number of its columns."""
     new = rows[done:]
     for term in range(table.shape[1]):

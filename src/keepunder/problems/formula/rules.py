@@ -16,6 +16,8 @@ from keepunder.formulas import Program
 from keepunder.jit import add_scaled, clip, compiled, copy, fill
 from keepunder.problems.formula import Formula
 from keepunder.problems.formula.experts import Experts, consult, new_experts
+from keepunder.problems.formula.extremes import Extremes, new_extremes
+from keepunder.problems.formula.opening import Opening, new_opening
 
 INSET = 0.01  # of their reach: probes stay inside the box, since a loss may be infinite on its edge
 # Steered prices start from the slopes within these shares of the box and of a decision's size.
@@ -28,7 +30,8 @@ class FormulaRules(NamedTuple):
     steered: bool  # whether the method is the default one
     sizes: Floats  # each variable's summed size in the decisions so far, and their number
     worst_amount: float  # NaN if the user has stated none
-    extremes: Floats  # the least outcomes seen, and the greatest
+    extremes: Extremes
+    opening: Opening
     probe: Floats  # scratch: a decision,
     values: Floats  # its losses,
     lowest: Floats  # and the range of those of several
@@ -43,6 +46,8 @@ class FormulaRules(NamedTuple):
         proposals: Floats,
         multipliers: Floats,
     ) -> int:
+        if self.steered:
+            self.opening.reprice(self.experts, now, history.known[now.t], samples, quote)
         status = consult(self.experts, history.known[now.t], samples, now.t, quote, proposals, multipliers)
         if self.steered:  # an expert with no sample would only guess, so it follows the best informed
             sizes, informed = samples.sizes[now.t - samples.first], 0
@@ -72,9 +77,7 @@ class FormulaRules(NamedTuple):
         return self.values[0]
 
     def gauge(self, now: Round, history: History, spans: Floats) -> None:
-        for column, value in enumerate(history.outcomes[now.t]):
-            self.extremes[0, column] = np.fmin(self.extremes[0, column], value)
-            self.extremes[1, column] = np.fmax(self.extremes[1, column], value)
+        self.extremes.learn(history.outcomes[now.t])
         last = self.experts.start if np.isnan(now.previous[0]) else now.previous
         for i in range(len(self.probe)):
             self.sizes[i] += abs(last[i])
@@ -117,8 +120,8 @@ class FormulaRules(NamedTuple):
                 amounts[limit] = bound + decision[-1] * (self.worst_amount - bound)
             return
         fill(amounts, np.nan)
-        for side in range(2):  # presumed: no worse than at the extremes seen so far
-            self.experts.kernels.at(decision, history.known[now.t], self.extremes[side], self.values)
+        for side in range(2):
+            self.experts.kernels.at(decision, history.known[now.t], self.extremes.presumed[side], self.values)
             for limit in range(len(amounts)):
                 amounts[limit] = np.fmax(amounts[limit], self.values[1 + limit])
 
@@ -146,7 +149,8 @@ def formula_rules(problem: Formula, program: Program, experts: int) -> FormulaRu
         problem.method == "auto",
         np.zeros(len(start) + 1),
         np.nan if problem.worst_case is None else problem.worst_case,
-        np.full((2, len(program.recipe.outcomes)), np.nan),
+        new_extremes(len(program.recipe.outcomes)),
+        new_opening(len(start), len(bounds)),
         np.zeros(len(start)),
         *(np.zeros(1 + len(bounds)) for _ in range(3)),
     )
