@@ -12,6 +12,7 @@ import numpy as np
 from keepunder.arrays import Floats, Ints, ints
 from keepunder.engine.journal import Round
 from keepunder.engine.parts import Quote
+from keepunder.engine.prices import HIGHEST
 from keepunder.engine.samples import Samples
 from keepunder.jit import compiled, copy
 from keepunder.problems.formula.experts import Experts, FormulaLosses, gather, solve
@@ -43,7 +44,9 @@ class Opening(NamedTuple):
             self.search(FormulaLosses(experts, given, width, experts.kinked, TOLERANCE), quote.scales)
         for limit, start in enumerate(self.starts):
             if not np.isnan(start):
-                now.prices[limit] *= start * quote.scales[1 + limit] / quote.scales[0]
+                ratio = quote.scales[0] / quote.scales[1 + limit]
+                # Limits that conflict end at one ceiling, so that neither wins by its start.
+                now.prices[limit] = min(now.prices[limit] * start / ratio, ratio * np.exp(HIGHEST))
 
     def search(self, losses: FormulaLosses, scales: Floats) -> None:
         for limit, start in enumerate(self.starts):
