@@ -26,9 +26,8 @@ class Limit:
     spread: float = 0.0  # a floor on the size of one round's excess, for limits on rare events
     slack_price: float = 1e-3  # of the starting price: below it, the limit has no effect to speak of
     settling: float = 10.0  # rounds in which a price's base moves slowly, since they prove little
-    certain: bool = (
-        False  # the decision alone fixes the amount and base, so a round with no outcome counts too
-    )
+    certain: bool = False  # the decision alone fixes the amount and base, so rounds with no outcome count
+    estimated: bool = False  # rounds with no outcome may count, by the rules' estimate
     brakes: bool = True  # whether the safe decision ends a bad spell
     percent: bool = True  # shown as a percentage
     mirror: float | None = None  # users know the figure as this number less ours, and its bound as a floor
@@ -52,6 +51,7 @@ class Standing:
     group: str | None = None
     series: str | None = None
     period: str | None = None  # under `--every`, the worst period, whose figure this is
+    estimated: bool = False  # the figure rests in part on estimates, for want of outcomes
 
     def show(self, figure: float) -> str:
         return f"{100 * figure:.4g}%" if self.percent else f"{figure:.5g}"
@@ -60,7 +60,8 @@ class Standing:
         where = "".join(f" [{part}]" for part in (self.series, self.group) if part is not None)
         side = "at least" if self.floor else "at most"
         when = f" in the worst period ({self.period})" if self.period else ""
-        text = f"{self.name}{where}: {self.show(self.realised)}{when} against {side} {self.show(self.limit)}"
+        figure = self.show(self.realised) + " (estimated)" * self.estimated
+        text = f"{self.name}{where}: {figure}{when} against {side} {self.show(self.limit)}"
         if self.held:
             return f"{text}, held"
         text += f", EXCEEDED by {self.show(abs(self.realised - self.limit))}"

@@ -28,13 +28,14 @@ class Audit(NamedTuple):
 def audit(
     rules: Rules, limits: Sequence[Limit], history: History, journal: Journal, start: int, stop: int
 ) -> Audit:
-    """Count the rounds from `start` to `stop`. If a limit is certain, the rules see unscored ones too."""
+    """Count the rounds from `start` to `stop`. The rules see unscored ones too, if a limit counts them."""
     groups = int(history.groups[:stop].max(initial=0)) + 1
     amounts, bases, figures = (np.full((stop, len(limits)), np.nan) for _ in range(3))
     result = Audit(
         np.full(stop, np.nan), amounts, bases, figures, ledger_with_room(empty_ledger(limits), stop, groups)
     )
-    _count(rules, history, journal, start, any(limit.certain for limit in limits), result)
+    unscored = any(limit.certain or limit.estimated for limit in limits)
+    _count(rules, history, journal, start, unscored, result)
     return result
 
 

@@ -47,7 +47,7 @@ def _standings(record: Record, player: Player) -> Iterator[Standing]:
     held = (
         (figures <= ledger.bounds + slack) | (ledger.bases == 0) | (np.isnan(figures) & bool(record.periods))
     )
-    reachable = _reachable(record, player, held)
+    reachable, estimated = _reachable(record, player, held), _estimated(record)
     for group, label in enumerate(record.groups or [None]):
         for i, limit in enumerate(limits):
             within_reach = float(reachable[group, i])
@@ -63,7 +63,17 @@ def _standings(record: Record, player: Player) -> Iterator[Standing]:
                 group=label,
                 series=record.name,
                 period=_worst_period(record, group, i),
+                estimated=bool(estimated[group, i]),
             )
+
+
+def _estimated(record: Record) -> Flags:
+    """For each group and limit: whether a round with no outcome was counted by an estimate."""
+    counted, estimated = record.audit, np.zeros(record.audit.ledger.bases.shape, bool)
+    may_be = np.array([limit.estimated for limit in record.problem.limits], bool)
+    rounds, limits = np.nonzero(np.isnan(counted.losses)[:, None] & (counted.bases > 0) & may_be)
+    estimated[record.history.groups[rounds], limits] = True
+    return estimated
 
 
 def _worst_period(record: Record, group: int, limit: int) -> str | None:

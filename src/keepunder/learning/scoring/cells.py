@@ -16,7 +16,11 @@ LARGEST = float(np.finfo(np.float32).max)
 
 @compiled
 class Cells(NamedTuple):
-    """The inputs, then each category's mean label, and the first season's phase if rows have times."""
+    """The inputs, then each category's mean label, and the first season's phase if rows have times.
+
+    Past columns show that the rows are a series, and bring their changes and the last label. On a plain table
+    those would only be noise to split on.
+    """
 
     copied: Ints  # the features that follow the inputs
     is_category: Flags  # for each column
@@ -32,8 +36,10 @@ class Cells(NamedTuple):
 
 def new_cells(layout: Layout, features: Features) -> Cells:
     is_category = features.encoder.scales.is_category[:-1]
-    phase = features.parts["calendar"].start + np.arange(2 if layout.time else 0)
-    copied = np.r_[np.flatnonzero(is_category), phase]
+    places = {name: np.arange(part.start, part.stop) for name, part in features.parts.items()}
+    moves = [places["changes"][-len(layout.past) :], places["lags"][:1]] if layout.past else []
+    phase = places["calendar"][: 2 if layout.time else 0]
+    copied = np.concatenate([np.flatnonzero(is_category), phase, *moves])
     return Cells(copied, np.r_[is_category, np.zeros(len(copied), bool)])
 
 

@@ -18,7 +18,8 @@ from keepunder.learning.scoring.network import Network, new_network
 from keepunder.learning.scoring.odds import SURE, logit, probability
 from keepunder.learning.scoring.signals import PER_INPUT, Signals, new_signals, prior_variances
 
-LOG_ODDS, USUAL = range(2)  # a round's context: its own log-odds, and those of the base rate
+# A round's context: its own log-odds, those of the base rate, and how many incidents have been learnt from.
+LOG_ODDS, USUAL, INCIDENTS = range(3)
 CLASSIFIERS = 6
 SPARSE, STEADY, AGILE, NETWORK, BOOSTED, BAGGED, CONSTANT, STACK = range(8)  # places in `Memory.log_odds`
 NETWORK_PACE = 4  # labels from one of its steps to the next
@@ -61,6 +62,7 @@ def classify(ensemble: Ensemble, history: History, t: int, context: Floats) -> N
     memory.interest[slot] = 0.0
     _predict(ensemble, slot)
     context[LOG_ODDS], context[USUAL] = memory.log_odds[slot, STACK], logit(memory.base_rate())
+    context[INCIDENTS] = memory.counts[1]
     ensemble.signals.relevance(ensemble.network.perceptron.reliance, ensemble.relevance)
 
 
@@ -108,14 +110,16 @@ def new_ensemble(layout: Layout, features: Features) -> Ensemble:
     plain = len(prior) - PER_INPUT * len(features.encoder.inputs)
     width, linear = padded(len(prior)), prior[: max(plain, WIDEST)]
     trust, doubt = np.r_[np.full(CLASSIFIERS, 1 / CLASSIFIERS), 0], np.r_[np.full(CLASSIFIERS, 0.05), 0.3]
-    cells = new_cells(layout, features)
+    cells, first = new_cells(layout, features), np.zeros(len(prior))
+    # Until labels say otherwise, a high forecast means an incident. The plain signals end with the levels.
+    first[plain - len(features.encoder.inputs) + len(layout.known) :][: len(layout.forecasts)] = 1.0
     return Ensemble(
         encoder=features.encoder,
         signals=new_signals(layout, features),
         cells=cells,
         memory=with_slots(empty_memory(width, len(cells.is_category), STACK + 1), features.next_review),
-        sparse=new_logistic(linear),
-        steady=new_logistic(linear, drift=1e-5),
+        sparse=new_logistic(linear, weights=first[: len(linear)].copy()),
+        steady=new_logistic(linear, drift=1e-5, weights=first[: len(linear)].copy()),
         agile=new_logistic(prior[:plain], drift=3e-4),
         network=new_network(width),
         forests=unfitted_forests(),

@@ -1,30 +1,97 @@
 """What the alarms caught, and what they cost."""
 
-from keepunder.problems.alarm import ALARM
+from typing import Any
+
+import numpy as np
+
+from keepunder.engine.history import NEVER
+from keepunder.problems.alarm import ALARM, ESTIMATED, SCORE, Alarm
 from keepunder.problems.base import Description
 from keepunder.problems.record import Record
+from keepunder.text import counted
 
 
-def describe(record: Record) -> Description:
-    rounds = record.scored
-    incident, alarm = record.history.outcomes[rounds, 0] == 1, record.journal.decisions[rounds, ALARM] == 1
-    incidents, alarms, caught = int(incident.sum()), int(alarm.sum()), int((incident & alarm).sum())
-    held_back = int(((record.journal.wanted[rounds, ALARM] == 1) & ~alarm).sum())
+def describe(problem: Alarm, record: Record) -> Description:
+    figures = _figures(problem, record)
+    warnings = _warning_lines(problem, figures, len(record.scored))
+    return Description(figures, [*_result_lines(problem, figures), *warnings])
+
+
+def _figures(problem: Alarm, record: Record) -> dict[str, Any]:
+    """Counts are of the labelled rounds. Shares take in the others by their scores, if they are estimated."""
+    history, journal, scored = record.history, record.journal, record.scored
+    past = record.decided[record.decided <= scored[-1]] if len(scored) else scored
+    closed = record.decided[history.seen_at[record.decided] != NEVER]
+    unlabelled = closed[history.scored_at[closed] == NEVER]
+    estimated = problem.method == "auto" and bool(journal.context[unlabelled, ESTIMATED].any())
+    rounds, played = np.r_[scored, unlabelled] if estimated else scored, np.union1d(past, closed)
+    labels = history.outcomes[rounds, 0]
+    labels[len(scored) :] = journal.decisions[rounds[len(scored) :], SCORE]
+    raised, column = journal.decisions[:, ALARM] == 1, problem.weight_column(record.layout)
+    incident, alarm = history.outcomes[scored, 0] == 1, raised[scored]
+    alarms, caught = int(alarm.sum()), int((incident & alarm).sum())
     figures = {
-        "incidents": incidents,
+        "incidents": int(incident.sum()),
         "caught": caught,
-        "miss_rate": 1 - caught / incidents if incidents else None,
+        "miss_rate": _share(labels @ ~raised[rounds], labels.sum()),
         "alarms": alarms,
         "false_alarms": alarms - caught,
-        "precision": caught / alarms if alarms else None,
-        "held_back": held_back,
+        "precision": _share(caught, alarms),
+        "alarm_rate": _share(raised[played].sum(), len(played)),
+        "held_back": int(((journal.wanted[played, ALARM] == 1) & ~raised[played]).sum()),
+        "unlabelled": len(unlabelled),
+        "unlabelled_alarms": int(raised[unlabelled].sum()),
+        "estimated": estimated,
     }
-    lines = [
-        f"Caught {caught:,} of {incidents:,} incidents, a miss rate of {1 - caught / incidents:.1%}"
-        if incidents
-        else "No incident was seen. If there were some, name their label with --positive",
-        f"Raised {alarms:,} alarms, of which {alarms - caught:,} were false",
+    if column >= 0:
+        at_stake = labels * history.known[rounds, column]
+        missed = float(at_stake @ ~raised[rounds])
+        figures |= {"missed_weight": missed, "missed_weight_share": _share(missed, at_stake.sum())}
+    return figures
+
+
+def _share(part: float, whole: float) -> float | None:
+    return float(part / whole) if whole else None
+
+
+def _result_lines(problem: Alarm, figures: dict[str, Any]) -> list[str]:
+    caught, incidents, missed = figures["caught"], figures["incidents"], figures["miss_rate"]
+    if figures["estimated"]:
+        lines = [f"Caught {counted(caught, 'incident')}, at an estimated miss rate of {missed:.1%}"]
+    elif incidents:
+        lines = [f"Caught {caught:,} of {incidents:,} incidents, a miss rate of {missed:.1%}"]
+    else:
+        lines = ["No incident was seen. If there were some, name their label with --positive"]
+    if figures.get("missed_weight_share") is not None:
+        about = "an estimated " * figures["estimated"]
+        lines.append(
+            f"Missed {about}{figures['missed_weight']:,.6g} of the incidents' {problem.weight}, "
+            f"or {figures['missed_weight_share']:.1%}"
+        )
+    raised = f"Raised {figures['alarms'] + figures['unlabelled_alarms']:,} alarms"
+    raised += f", on {figures['alarm_rate']:.1%} of the rounds" * bool(problem.recall)
+    raised += f", of which {figures['false_alarms']:,} were false"
+    return [
+        *lines,
+        raised + f" and {figures['unlabelled_alarms']:,} got no label" * bool(figures["unlabelled_alarms"]),
     ]
-    if incidents == len(incident):
+
+
+def _warning_lines(problem: Alarm, figures: dict[str, Any], labelled: int) -> list[str]:
+    lines = []
+    if figures["held_back"]:
+        lines.append(f"The guard withheld {counted(figures['held_back'], 'more alarm')}, for want of budget")
+    if figures["estimated"]:
+        lines.append(
+            f"{figures['unlabelled']:,} rounds have no label. Labels came mainly for alarms, "
+            "so the others are counted by their scores"
+        )
+    elif figures["unlabelled"]:
+        lines.append(
+            f"No label came for {counted(figures['unlabelled'], 'round')}, which these figures leave out"
+        )
+    if figures["alarm_rate"] == 0 and problem.precision:
+        lines.append("No case was likely enough to be an incident for this precision, so it was never tested")
+    if problem.false_alarms and figures["incidents"] == labelled and not figures["estimated"]:
         lines.append("No quiet round was seen, so no alarm could be risked. An empty label counts as unknown")
-    return Description(figures, lines)
+    return lines

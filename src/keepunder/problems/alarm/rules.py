@@ -1,11 +1,9 @@
 """The alarm problem, as the loop sees it.
 
-By the lemma of Neyman and Pearson, the fewest misses for a given share of false alarms come from a cut on
-the odds of an incident. The cut is the limit's price. So experts propose log-odds, which are mixed on the
-log loss, and only the mix is turned into an alarm.
+By the lemma of Neyman and Pearson, the best test under any of the limits is a cut on the odds of an
+incident. So experts propose log-odds, which are mixed on the log loss, and `keeper.py` sets the cut.
 """
 
-import math
 from typing import NamedTuple
 
 import numpy as np
@@ -15,19 +13,19 @@ from keepunder.engine.history import History
 from keepunder.engine.journal import Round
 from keepunder.engine.parts import ADVISED, Quote
 from keepunder.engine.samples import Samples
-from keepunder.jit import compiled, copy, kernel
-from keepunder.learning.scoring.ensemble import LOG_ODDS, USUAL
+from keepunder.jit import compiled, copy, fill
+from keepunder.learning.scoring.ensemble import LOG_ODDS
 from keepunder.learning.scoring.odds import log_loss, probability
-from keepunder.problems.alarm import ALARM, SCORE
+from keepunder.problems.alarm import ALARM, ESTIMATED, FALSE_ALARMS, SCORE
+from keepunder.problems.alarm.terms import Terms
 
-TRUST = 3.0  # the curvature that a sample needs before it makes half of the correction that it suggests
-THRIFT = 3.0  # false alarms in hand, before one is risked on a round that looks no worse than usual
+# The precision of a normal prior on a sample's correction: it is presumed to be within 0.6 in log-odds.
+PRIOR_PRECISION = 3.0
 
 
 @compiled
 class AlarmRules(NamedTuple):
-    limit: float
-    prior: Floats  # one number: imagined rounds of each kind, lest the first incident make the cut jump
+    terms: Terms
 
     def advise(
         self,
@@ -38,44 +36,43 @@ class AlarmRules(NamedTuple):
         proposals: Floats,
         multipliers: Floats,
     ) -> int:
-        """Correct the classifiers' log-odds by one Newton step on their errors in each sample."""
+        """Correct the classifiers' log-odds by one Newton step on their log loss in each sample."""
         for expert in range(len(samples.starts)):
-            surprise, curvature = 0.0, TRUST
+            gradient, curvature = 0.0, PRIOR_PRECISION
             for row in samples.of(now.t, expert)[0]:
                 expected = samples.table[row, 0]
-                surprise += history.outcomes[row, 0] - expected
+                gradient += history.outcomes[row, 0] - expected
                 curvature += expected * (1 - expected)
-            proposals[expert, SCORE] = now.context[LOG_ODDS] + surprise / curvature
+            proposals[expert, SCORE] = now.context[LOG_ODDS] + gradient / curvature
         proposals[-1, SCORE] = now.context[LOG_ODDS]
         return ADVISED
 
     def finish(self, now: Round, decision: Floats) -> None:
-        decision[ALARM] = math.exp(decision[SCORE]) > now.prices[0]
         decision[SCORE] = probability(decision[SCORE])
 
     def stand_ins(self, now: Round, history: History, proposal: Floats, losses: Floats) -> None:
-        losses[0], losses[1] = log_loss(proposal[SCORE], history.outcomes[now.t, 0]), 0.0
+        fill(losses, 0.0)
+        losses[0] = log_loss(proposal[SCORE], history.outcomes[now.t, 0])
 
     def gauge(self, now: Round, history: History, spans: Floats) -> None:
-        """Start the cut at the base rate's odds, times the likelihood ratio usual for such a limit."""
-        label, prior = history.outcomes[now.t, 0], self.prior[0]
-        spans[0], spans[1] = (label + prior) * (4 * self.limit) ** -0.4, 1 - label + prior
-        self.prior[0] = 0.0
+        fill(spans, 1.0)
 
     def realise(
         self, now: Round, history: History, decision: Floats, amounts: Floats, bases: Floats
     ) -> float:
-        return outcome_of(decision[ALARM], history.outcomes[now.t, 0], amounts, bases)
+        """A round with no label has no loss. If the keeper has marked it, its score stands for the label."""
+        labelled = history.has_outcome(now.t)
+        unknown = decision[SCORE] if now.context[ESTIMATED] else np.nan
+        label = history.outcomes[now.t, 0] if labelled else unknown
+        loss = self.terms.realise(decision[ALARM], label, self.terms.weight(history, now.t), amounts, bases)
+        return loss if labelled else np.nan
 
     def worst(self, now: Round, history: History, decision: Floats, amounts: Floats, bases: Floats) -> None:
-        """A false alarm, and more than one if the case for it is weak.
-
-        Only quiet rounds earn budget, so an incident that begins when it is all spent is missed to its end.
-        Overstating a weak alarm's cost keeps the last of the budget for strong ones.
-        """
-        odds = decision[SCORE] / (1 - decision[SCORE])
-        amounts[0] = decision[ALARM] * max(1.0, THRIFT * math.exp(now.context[USUAL]) / odds)
-        bases[0] = decision[ALARM]
+        """An alarm is false, and a round without one is an incident. Unguarded limits go by the score."""
+        alarm, weight = decision[ALARM], self.terms.weight(history, now.t)
+        for limit, kind in enumerate(self.terms.kinds):
+            label = 1 - alarm if kind == FALSE_ALARMS else decision[SCORE]
+            amounts[limit], bases[limit] = self.terms.charge(limit, alarm, label, weight)
 
     def retreat(self, now: Round, wanted: Floats, share: float, decision: Floats) -> None:
         copy(wanted, decision)
@@ -83,14 +80,3 @@ class AlarmRules(NamedTuple):
 
     def with_room(self, rows: int) -> "AlarmRules":
         return self
-
-
-def alarm_rules(limit: float) -> AlarmRules:
-    return AlarmRules(limit, np.array([0.5]))
-
-
-@kernel
-def outcome_of(alarm: float, label: float, amounts: Floats, bases: Floats) -> float:
-    """Write the false alarm and the quiet round that it counts against, and return the miss."""
-    amounts[0], bases[0] = alarm * (1 - label), 1 - label
-    return label * (1 - alarm)

@@ -17,7 +17,7 @@ from keepunder.jit import add_scaled, clip, compiled, copy, dot, fill, kernel, t
 from keepunder.jit.chance import GOLDEN
 from keepunder.learning.scoring.ensemble import LOG_ODDS, USUAL
 from keepunder.problems.alarm import ALARM, BANDS, SCORE
-from keepunder.problems.alarm.rules import outcome_of
+from keepunder.problems.alarm.terms import Terms
 from keepunder.solver.continuation import minimise
 from keepunder.solver.lagrangian import TOLERANCE, Lagrangian
 from keepunder.solver.newton import Workspace, new_workspace
@@ -57,6 +57,7 @@ class BandLosses(NamedTuple):
 
 @compiled
 class SaddleRules(NamedTuple):
+    terms: Terms
     limit: float
     region: Region
     shares: Floats  # scratch: a sample's mean row, which has the quiet bands and then the incidents'
@@ -102,10 +103,10 @@ class SaddleRules(NamedTuple):
     def realise(
         self, now: Round, history: History, decision: Floats, amounts: Floats, bases: Floats
     ) -> float:
-        return outcome_of(decision[ALARM], history.outcomes[now.t, 0], amounts, bases)
+        return self.terms.realise(decision[ALARM], history.outcomes[now.t, 0], 1.0, amounts, bases)
 
     def worst(self, now: Round, history: History, decision: Floats, amounts: Floats, bases: Floats) -> None:
-        outcome_of(decision[ALARM], 0.0, amounts, bases)
+        self.terms.realise(decision[ALARM], 0.0, 1.0, amounts, bases)
 
     def retreat(self, now: Round, wanted: Floats, share: float, decision: Floats) -> None:
         copy(wanted, decision)
@@ -115,6 +116,6 @@ class SaddleRules(NamedTuple):
         return self
 
 
-def saddle_rules(limit: float) -> SaddleRules:
+def saddle_rules(terms: Terms, limit: float) -> SaddleRules:
     region = box(np.zeros(BANDS), np.ones(BANDS), np.zeros(BANDS))
-    return SaddleRules(limit, region, np.zeros(2 * BANDS), new_workspace(BANDS, 1))
+    return SaddleRules(terms, limit, region, np.zeros(2 * BANDS), new_workspace(BANDS, 1))

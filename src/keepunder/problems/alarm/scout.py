@@ -19,7 +19,7 @@ from keepunder.learning.scoring.scorer import Scorer
 from keepunder.matchers.analogues import Analogues, Likeness, new_analogues
 from keepunder.matchers.presets import asked_matcher
 from keepunder.matchers.view import Matcher, View
-from keepunder.problems.alarm import BANDS, Alarm
+from keepunder.problems.alarm import BANDS, CONTEXT, Alarm
 from keepunder.problems.alarm.moments import Moments, new_moments
 from keepunder.problems.alarm.saddle import band_of
 
@@ -97,7 +97,7 @@ class NeighbourScout:
     their moment.
     """
 
-    context_width = 2
+    context_width = CONTEXT
     experts: Sequence[str]
 
     def __init__(self, layout: Layout, reach: int) -> None:
@@ -117,7 +117,7 @@ class NeighbourScout:
             np.empty((rounds, self._slots), np.int32),
             np.empty((rounds, len(self.experts)), np.int64),
         )
-        samples = Samples(start, self._search.table, rows, self._starts, sizes, np.empty((rounds, 2)))
+        samples = Samples(start, self._search.table, rows, self._starts, sizes, np.zeros((rounds, CONTEXT)))
         _survey(self._scorer.ensemble, self._search, history, samples)
         return samples
 
@@ -137,7 +137,7 @@ class LabelScout:
     For saddle points, a row of the table marks the round's label and band. Else it is as in `NeighbourScout`.
     """
 
-    context_width = 2
+    context_width = CONTEXT
 
     def __init__(self, layout: Layout, matcher: Matcher, saddle: bool) -> None:
         self.experts = matcher.experts
@@ -147,7 +147,7 @@ class LabelScout:
 
     def survey(self, history: History, start: int, stop: int) -> Samples:
         stop = self._scorer.stretch(history, start, stop)
-        context = np.empty((stop - start, self.context_width))
+        context = np.zeros((stop - start, CONTEXT))
         self._table, self._bands = grown(self._table, stop), grown(self._bands, stop)
         self._points = grown(self._points, stop, axis=1)
         view = View(start, stop, self._points, np.ones((stop - start, 1)), self._table, context)

@@ -5,26 +5,53 @@ import pandas as pd
 
 from keepunder.arrays import Floats, Ints
 from keepunder.learning.scoring.ensemble import LOG_ODDS
-from keepunder.problems.alarm import ALARM, SCORE
+from keepunder.problems.alarm import ALARM, NEEDED, SCORE, Alarm
 from keepunder.report.blocks import AMBER, GREEN, GREY, INK, RED, Cell, Section, Trace
 from keepunder.report.presenter import Gain, Presenter
+
+MEANINGS = {
+    "false alarms": "This is the share of quiet rounds that got an alarm, not of alarms that were false.",
+    "alarm rate": "This is the share of all rounds that got an alarm, whether true or false.",
+    "alarms": "This is the number of alarms in a period, whether true or false.",
+    "precision": "This is the share of alarms that were true.",
+    "recall": "This is the share of incidents that got an alarm, by weight if they have one.",
+}
+HEADLINES = {
+    "miss_rate": "Incidents missed",
+    "missed_weight_share": "Weight missed",
+    "alarm_rate": "Rounds with an alarm",
+}
 
 
 class AlarmPresenter(Presenter):
     def figures(self) -> dict[str, Cell]:
-        own = self.record.problem.describe(self.record).figures
-        return {
-            "Incidents missed": Cell(np.nan if own["miss_rate"] is None else own["miss_rate"], percent=True),
-            "Incidents caught": Cell(own["caught"]),
-            "Alarms raised": Cell(own["alarms"]),
+        problem = self.record.problem
+        own = problem.describe(self.record).figures
+        shares = {
+            HEADLINES[name]: Cell(np.nan if own[name] is None else own[name], percent=True)
+            for name in (problem.headline, "miss_rate")
         }
+        return shares | {"Incidents caught": Cell(own["caught"]), "Alarms raised": Cell(own["alarms"])}
+
+    def caveats(self) -> list[str]:
+        if not self.record.problem.describe(self.record).figures["estimated"]:
+            return []
+        return ["Labels came mainly for alarms. Misses and quiet rounds are estimated from the scores."]
 
     def meaning(self, limit: int) -> str:
-        return "This is the share of quiet rounds that got an alarm, not the share of alarms that were false."
+        return MEANINGS[self.record.problem.limits[limit].name]
 
     def gain(self) -> Gain:
-        incidents = self.record.history.outcomes[self.rounds, 0].sum()
-        return Gain("more of the incidents caught", len(self.rounds) / max(incidents, 1), percent=True)
+        problem, history = self.record.problem, self.record.history
+        assert isinstance(problem, Alarm)
+        if problem.recall:
+            return Gain("fewer of the rounds with an alarm", percent=True)
+        column = problem.weight_column(self.record.layout)
+        at_stake = history.outcomes[self.rounds, 0] * (
+            history.known[self.rounds, column] if column >= 0 else 1
+        )
+        what = "more of the incidents' weight caught" if problem.weight else "more of the incidents caught"
+        return Gain(what, len(self.rounds) / (at_stake.sum() or 1), percent=True)
 
     def rivals(self) -> dict[str, Floats]:
         record = self.record
@@ -32,12 +59,13 @@ class AlarmPresenter(Presenter):
         chance = np.random.default_rng(0).random(record.rounds)
         alarms = {
             "Alarm if the last label was an incident": labels.shift(1 + record.problem.delay).ffill() == 1,
-            "Alarm at random, as often as the limit": chance < record.problem.limits[0].bound,
+            "Alarm at random, as often as keepunder": chance < self.decisions[:, ALARM].mean(),
             "Never alarm": np.zeros(record.rounds),
             "Always alarm": np.ones(record.rounds),
         }
         places = np.arange(record.problem.variables(record.layout))
-        return {name: np.outer(each, places == ALARM).astype(float) for name, each in alarms.items()}
+        made = record.journal.decisions[: record.rounds]  # its scores stand for labels that never came
+        return {name: np.where(places == ALARM, np.c_[each], made) for name, each in alarms.items()}
 
     def picture(self) -> Section:
         alarm, score = self.decisions[:, ALARM] == 1, self.decisions[:, SCORE]
@@ -53,8 +81,8 @@ class AlarmPresenter(Presenter):
             for name, which, colour in kinds
         ]
         if self.record.problem.method == "auto" and not self.record.groups:
-            odds = self.record.journal.prices[self.rounds, 0]
-            traces.append(Trace("chance needed for an alarm", self.rounds, odds / (1 + odds), INK, "thin"))
+            needed = self.record.journal.context[self.rounds, NEEDED]
+            traces.append(Trace("chance needed for an alarm", self.rounds, needed, INK, "thin"))
         title = "Each round, at the chance of an incident that it was given beforehand"
         return Section("Alarms on a timeline", [self.chart(title, traces, percent=True, height=360)])
 
@@ -74,10 +102,10 @@ class AlarmPresenter(Presenter):
         )
         if self.record.problem.method != "auto":
             return start + "The moments only show how often incidents followed such a chance."
-        odds = self.record.journal.prices[t, 0]
+        needed = self.record.journal.context[t, NEEDED]
         return start + (
             "The moments only correct that, by how far incidents outran the chances given then. "
-            f"At the limit's price, an alarm needed a chance above {odds / (1 + odds):.1%}."
+            f"Under the limits, an alarm needed a chance above {needed:.1%}."
         )
 
     def _classified(self, rows: Ints) -> Floats:

@@ -1,0 +1,75 @@
+"""What a round may spend of a limit: what it earns, and its share of the budget above a reserve.
+
+    allowance = earnings + (budget - reserve) / horizon        reserve = z * sqrt(variance * horizon / 2)
+
+The budget then moves as an Ornstein-Uhlenbeck process, whose mean lies z of its standard deviations above
+nothing. The horizon grows with the run, so the cut settles, and the reserve is an ever smaller share.
+"""
+
+import math
+from typing import NamedTuple
+
+from keepunder.jit import clip, compiled
+
+
+class Policy(NamedTuple):
+    share: float  # the horizon is this share of the rounds so far,
+    risks: float  # and at least the rounds that pay for this many failed risks
+    z: float
+
+
+# Behind a guard, an empty budget only delays an alarm. Shorter horizons chase the seasons of real streams.
+GUARDED = Policy(0.4, 8.0, 1.5)
+# Without one, an empty budget is a broken limit, so these react sooner and keep more in hand.
+FOR_RECALL = Policy(0.2, 4.0, 2.0)
+FOR_PRECISION = Policy(0.1, 2.0, 3.0)
+ALWAYS_SPENT = 0.65  # of precision's earnings. Catches go about as the root of what is spent, so to save
+# all of them would lose far more than it gains
+DEEP_DEBT = 2.0  # standard deviations of the budget, beyond which bad luck no longer explains a debt
+
+
+@compiled
+class Account(NamedTuple):
+    """How one limit stands in one account."""
+
+    budget: float
+    earnings: float  # in a round
+    variance: float  # of a round's excess, with its correlation to its neighbours'
+    rounds_a_risk: float
+    age: float  # in rounds
+    open_rounds: float
+
+    def horizon(self, policy: Policy) -> float:
+        return max(policy.share * self.age, policy.risks * self.rounds_a_risk)
+
+    def guarded_allowance(self, to_come: float) -> float:
+        """A period's budget lapses after the rounds to come. Less than one alarm is of no use."""
+        horizon = min(self.horizon(GUARDED), to_come)
+        reserve = 1 + GUARDED.z * math.sqrt(self.variance * horizon / 2)
+        return self.earnings + (self.budget - reserve) / horizon
+
+    def reserve(self, policy: Policy) -> float:
+        """Open rounds are counted as they are expected to end, so their surprises must be covered too."""
+        return policy.z * math.sqrt(self.variance * (self.horizon(policy) / 2 + self.open_rounds))
+
+    def unguarded_allowance(self, policy: Policy, surplus: float, period: float) -> float:
+        """No period may spend what another saved, and each needs a margin of its own."""
+        if period < math.inf:
+            margin = DEEP_DEBT * math.sqrt(self.variance / period)
+            return self.earnings + min(surplus, 0.0) / self.horizon(policy) - margin
+        return self.earnings + surplus / self.horizon(policy)
+
+    def recall_allowance(self, period: float) -> float:
+        """More alarms can always repay a debt, so a shortage counts threefold once the reserve is gone."""
+        reserve = self.reserve(FOR_RECALL)
+        surplus = self.budget - reserve
+        if surplus < 0 < reserve:
+            surplus *= 1 - 2 * surplus / reserve
+        return self.unguarded_allowance(FOR_RECALL, surplus, period)
+
+    def precision_allowance(self, period: float, debt: float) -> float:
+        """The debt is in standard deviations."""
+        allowance = self.unguarded_allowance(FOR_PRECISION, self.budget - self.reserve(FOR_PRECISION), period)
+        if period < math.inf:
+            return allowance
+        return max(allowance, ALWAYS_SPENT * self.earnings * clip(1 - debt / DEEP_DEBT, 0.0, 1.0))
