@@ -43,9 +43,11 @@ class Account(NamedTuple):
         return max(policy.share * self.age, policy.risks * self.rounds_a_risk)
 
     def guarded_allowance(self, to_come: float) -> float:
-        """A period's budget lapses after the rounds to come. Less than one alarm is of no use."""
-        horizon = min(self.horizon(GUARDED), to_come)
-        reserve = 1 + GUARDED.z * math.sqrt(self.variance * horizon / 2)
+        """Less than one alarm is of no use. Half the reserve is kept of a budget that will soon lapse."""
+        horizon, z = self.horizon(GUARDED), GUARDED.z
+        if to_come < horizon:
+            horizon, z = to_come, z / 2
+        reserve = 1 + z * math.sqrt(self.variance * horizon / 2)
         return self.earnings + (self.budget - reserve) / horizon
 
     def reserve(self, policy: Policy) -> float:

@@ -37,7 +37,8 @@ class Cuts(NamedTuple):
     earnings: Floats  # account x limit, like the rest: by the safe choice and by risks that pay
     least_variance: Floats  # of a round's excess, if all the earnings are spent
     variance: Floats  # as it was played
-    run: Floats  # the recent expected excesses, summed
+    drift: Floats  # the expected excess
+    run: Floats  # the recent expected excesses, less that, summed
     run_variance: Floats  # for one round, as judged from those sums
 
     def add(self, account: int, limit: int, offer: Offer, surcharge: float, rate: float) -> None:
@@ -53,7 +54,9 @@ class Cuts(NamedTuple):
         """Take in the mean and the mean square of the excess of the choice that was wanted."""
         self.variance[account, limit] += rate * (square - self.variance[account, limit])
         rounds = max(RUN * self.rounds_a_risk(account, limit), 1.0)
-        run = self.run[account, limit] = (1 - 1 / rounds) * self.run[account, limit] + mean
+        self.drift[account, limit] += rate * (mean - self.drift[account, limit])
+        run = (1 - 1 / rounds) * self.run[account, limit] + mean - self.drift[account, limit]
+        self.run[account, limit] = run
         self.run_variance[account, limit] += rate * (2 * run**2 / rounds - self.run_variance[account, limit])
 
     def round_variance(self, account: int, limit: int) -> float:

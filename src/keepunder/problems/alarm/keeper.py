@@ -38,6 +38,7 @@ LAST_ALARMS = 2.0  # with b false alarms in hand, one needs this / b times the u
 # that begins on an empty budget earns none, and is missed to its end
 LEAST_ODDS = 0.01  # of the usual ones: below it no alarm is raised, however much budget is left
 UNTAUGHT_AGE = 50.0  # rounds: the scores given before any incident is known are soon forgotten
+DEAREST = 50.0  # times a risk's gain: the highest price shown, lest a few empty budgets swamp the mean
 TRUSTED = 5  # incidents that the classifier must have seen, before a floor on precision rests on its scores
 
 
@@ -168,9 +169,9 @@ class AlarmKeeper(NamedTuple):
         wanted[ALARM] = alarm
 
     def price(self, limit: int, chance: float, weight: float) -> float:
-        """What the objective gains for a unit of excess, at the cut. It is capped where risks are free."""
+        """What the objective gains for a unit of excess, at the cut."""
         gain = 1.0 if self.terms.kinds[limit] == RECALL else weight * chance
-        return gain / max(self.offer(limit, chance, weight, 0.0).cost, 1e-3 * gain, 1e-300)
+        return gain / max(self.offer(limit, chance, weight, 0.0).cost, gain / DEAREST, 1e-300)
 
     def refuses(self, now: Round, history: History, journal: Journal, limit: int) -> bool:
         """Whether the alarm in the journal must be withheld for this limit's sake."""
