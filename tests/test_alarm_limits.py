@@ -122,13 +122,16 @@ def test_false_alarms_have_their_default_only_while_no_other_limit_is_given():
         ku.Alarm(max_alarms=5)
 
 
-def test_late_labels_cost_little_more_than_the_wait():
+def test_under_late_labels_all_that_the_guard_allows_is_spent_and_spent_well():
     """Alarms count as false while they are open, so their number can grow only a delay at a time."""
     data = stream(10_000)
     run = ku.replay(PROBLEM, data, delay=1000)
     raised, late = run.decisions.alarm[: len(data)], data[5000:]
     assert always_within(0.05, data.incident, raised)
-    assert 1 - raised[5000:][late.incident == 1].mean() < least_miss_rate(late) + 0.05
+    heard = data.incident[:-1000] == 0
+    assert raised[:-1000] @ heard + raised[-1000:].sum() > 0.95 * 0.05 * heard.sum()
+    spent = raised[5000:][late.incident == 0].mean()
+    assert 1 - raised[5000:][late.incident == 1].mean() < least_miss_rate(late, spent) + 0.04
     assert "The guard withheld" in str(run)
 
 

@@ -3,11 +3,13 @@
 import numpy as np
 import pandas as pd
 
-from keepunder.arrays import Floats, Ints
+from keepunder.arrays import Flags, Floats, Ints
 from keepunder.learning.scoring.ensemble import LOG_ODDS
 from keepunder.problems.alarm import ALARM, NEEDED, SCORE, Alarm
-from keepunder.report.blocks import AMBER, GREEN, GREY, INK, RED, Cell, Section, Trace
+from keepunder.report.blocks import AMBER, BLUE, GREEN, GREY, INK, RED, Block, Cell, Section, Trace
+from keepunder.report.moments import MOST_DATED, by_date
 from keepunder.report.presenter import Gain, Presenter
+from keepunder.text import counted
 
 MEANINGS = {
     "false alarms": "This is the share of quiet rounds that got an alarm, not of alarms that were false.",
@@ -74,17 +76,35 @@ class AlarmPresenter(Presenter):
             ("quiet, no alarm", ~alarm & ~incident, f"{GREY}66"),
             ("caught", alarm & incident, GREEN),
             ("false alarm", alarm & ~incident, AMBER),
-            ("missed", ~alarm & incident, RED),
+            ("missed", ~alarm & incident & ~self._withheld, RED),
+            ("missed, alarm withheld", incident & self._withheld, BLUE),
         )
         traces = [
             Trace(f"{name} ({which.sum():,})", self.rounds[which], score[which], colour, "dots")
             for name, which, colour in kinds
+            if which.any() or "withheld" not in name
         ]
         if self.record.problem.method == "auto" and not self.record.groups:
             needed = self.record.journal.context[self.rounds, NEEDED]
             traces.append(Trace("chance needed for an alarm", self.rounds, needed, INK, "thin"))
         title = "Each round, at the chance of an incident that it was given beforehand"
-        return Section("Alarms on a timeline", [self.chart(title, traces, percent=True, height=360)])
+        blocks: list[Block] = [self.chart(title, traces, percent=True, height=360)]
+        if withheld := int((incident & self._withheld).sum()):
+            blocks.append(
+                f"{counted(withheld, 'incident')} had the chance needed, but the budget was spent, "
+                "so the guard withheld the alarm."
+            )
+        return Section("Alarms on a timeline", blocks)
+
+    def misses(self) -> list[Block]:
+        incident = self.record.history.outcomes[self.rounds, 0] == 1
+        missed = np.flatnonzero(incident & (self.decisions[:, ALARM] == 0))
+        last = missed[-MOST_DATED:]
+        cells = {
+            "Chance given": [Cell(chance, percent=True) for chance in self.decisions[last, SCORE].tolist()],
+            "Why": [Cell("budget spent" if each else "chance too low") for each in self._withheld[last]],
+        }
+        return by_date(self.record, "Missed incidents", self.rounds[missed], cells)
 
     def decision_cells(self, decision: dict[str, float]) -> dict[str, Cell]:
         return {
@@ -107,6 +127,10 @@ class AlarmPresenter(Presenter):
             "The moments only correct that, by how far incidents outran the chances given then. "
             f"Under the limits, an alarm needed a chance above {needed:.1%}."
         )
+
+    @property
+    def _withheld(self) -> Flags:
+        return self.record.journal.wanted[self.rounds, ALARM] > self.decisions[:, ALARM]
 
     def _classified(self, rows: Ints) -> Floats:
         return 1 / (1 + np.exp(-self.record.journal.context[rows, LOG_ODDS]))
