@@ -7,9 +7,10 @@ import cvxpy as cp
 import numpy as np
 import pandas as pd
 import pytest
+from histories import deliver
 
 import keepunder as ku
-from keepunder.engine.history import deliver, empty_history, with_room
+from keepunder.engine.history import empty_history, with_room
 from keepunder.learning.scoring.memory import WINDOW
 from keepunder.problems.alarm import BANDS
 from keepunder.problems.alarm.moments import new_moments
@@ -204,7 +205,7 @@ def test_moments_are_the_latest_scored_rounds_with_the_same_phase_and_last_label
         np.arange(rounds) % 9 == 0,
     )
     history = with_room(empty_history(0, 1, 0, delay=3), rounds)
-    deliver(history, 0, np.where(missing, np.nan, 0.0)[:, None].copy(), 0)
+    deliver(history, np.where(missing, np.nan, 0.0)[:, None].copy())
     moments = new_moments([3, 10])._replace(earlier=np.zeros(rounds, np.int32))
     rows, sizes = np.zeros(10, np.int32), np.zeros(2, np.int64)
     for t in range(rounds):

@@ -3,8 +3,9 @@
 import numpy as np
 import pandas as pd
 import pytest
+from histories import deliver
 
-from keepunder.engine.history import deliver, empty_history, with_room
+from keepunder.engine.history import empty_history, with_room
 from keepunder.engine.layout import Layout
 from keepunder.learning.calendar import blank_calendar, learn_calendar, weekday
 from keepunder.learning.columns import centre_and_spread
@@ -28,7 +29,7 @@ def history_of(values, known=None, times=None, delay=0):
     history = with_room(empty_history(known.shape[1], 1, values.shape[1] - 1, delay=delay), len(values))
     history.known[: len(values)] = known
     history.times[: len(values)] = np.nan if times is None else seconds(times)
-    deliver(history, 0, values, 0)
+    deliver(history, values)
     return history
 
 

@@ -5,9 +5,10 @@ import functools
 import naive
 import numpy as np
 import pytest
+from histories import deliver
 
 import keepunder as ku
-from keepunder.engine.history import deliver, empty_history, with_room
+from keepunder.engine.history import empty_history, with_room
 from keepunder.matchers.correlation import Correlation
 from keepunder.matchers.histogram import Histogram
 from keepunder.matchers.kernel import Kernel
@@ -40,7 +41,7 @@ CASES = {
 
 def samples_of(matcher, rows, block, delay=0):
     history = with_room(empty_history(0, rows.shape[1], 0, delay=delay), len(rows))
-    deliver(history, 0, rows, 0)
+    deliver(history, rows)
     points = np.vstack([np.full((1 + delay, rows.shape[1]), np.nan), rows]).T.copy()
     for start in range(0, len(rows), block):
         stop = min(start + block, len(rows))

@@ -1,5 +1,6 @@
 """Reports: their figures against plain arithmetic, and the pages themselves in a real browser."""
 
+import copy
 import dataclasses
 import functools
 import os
@@ -274,8 +275,11 @@ def test_a_long_chart_is_small():
 
 
 def test_a_thousand_series_fit_in_ten_megabytes():
-    (record,) = ku.replay(TRACKER, noise(5_000)).records
-    page = ku.Run([dataclasses.replace(record, name=f"shop {i}") for i in range(1_000)]).plot()
+    (panel,) = ku.replay(TRACKER, noise(5_000)).panels
+    twins = [copy.copy(panel) for _ in range(1_000)]
+    for i, twin in enumerate(twins):
+        twin.names = panel.names._replace(series=[panel.names.series[0]._replace(name=f"shop {i}")])
+    page = ku.Run(twins).plot()
     assert len(page.html.encode()) < 10e6 and "shop 999" in page.html
 
 

@@ -35,8 +35,8 @@ def test_workers_give_the_local_result_and_state(tmp_path):
 
 
 def test_a_worker_is_sent_only_its_own_target():
-    series = find_series(PROBLEMS["stock"], as_table(data_for("stock", 5)))
-    assert [{"lamb", "steak"} & set(each.table.names) for each in series] == [{"lamb"}, {"steak"}]
+    part = find_series(PROBLEMS["stock"], as_table(data_for("stock", 5)))
+    assert [{"lamb", "steak"} & set(part.only([i]).table.names) for i in (0, 1)] == [{"lamb"}, {"steak"}]
 
 
 def test_a_bad_series_does_not_sink_the_others(tmp_path, capsys):
@@ -75,7 +75,7 @@ def test_a_target_may_join_the_saved_ones_but_not_replace_them(tmp_path):
 def test_agents_of_one_file_keep_each_others_series(tmp_path):
     ku.replay(BY_SHOP, long_noise(10), state=(state := tmp_path / "state"))
     with pytest.raises(ku.StateError, match="'a', 'b', 'c'"):
-        ku.load(state)
+        ku.load(state, series="d")
     for agent in [ku.load(state, series=name) for name in "ab"]:
         agent.replay(long_noise(12))
         agent.save(state)

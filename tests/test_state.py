@@ -14,7 +14,9 @@ import pytest
 from daily import PROBLEMS, TRACKER, assert_same, data_for, joined, noise
 
 import keepunder as ku
-from keepunder.state import learners, read_state, snapshot
+from keepunder.engine.engine import Engine
+from keepunder.state import learners
+from keepunder.state.file import read_state
 
 STATES = Path(__file__).parent / "states"
 every_job = pytest.mark.parametrize("job", PROBLEMS)
@@ -34,7 +36,7 @@ def state(tmp_path):
 
 @pytest.fixture
 def cache_only(monkeypatch):
-    monkeypatch.setattr(snapshot, "relearn", lambda *_: pytest.fail("the cache was not used"))
+    monkeypatch.setattr(Engine, "relearn", lambda *_: pytest.fail("the cache was not used"))
 
 
 def change_the_code(monkeypatch):
@@ -86,7 +88,7 @@ def test_decisions_stand_when_the_learners_change(state, monkeypatch):
     agent = ku.load(state)
     every = agent.run().decisions.y
     assert np.array_equal(every[:200], played)
-    guard = agent._stream.engine.players[0].keeper.guard
+    guard = agent._blocks[0].stream.engine.players[0].keeper.guard
     assert guard.ledger.amounts[0, 0] == pytest.approx(every[:299].sum(), rel=1e-12)
 
 
@@ -94,7 +96,7 @@ def test_decisions_stand_when_the_learners_change(state, monkeypatch):
 def test_a_state_of_format_1_opens_and_goes_on(job, state):
     state.write_bytes((STATES / f"{job}.state").read_bytes())
     expected = pd.read_csv(STATES / f"{job}.csv", parse_dates=["time"], float_precision="round_trip")
-    runs = [ku.load(state, series=entry.name).run() for entry in read_state(state).series.values()]
+    runs = [ku.load(state, series=name).run() for name in read_state(state).series.values()]
     held = pd.concat([run.decisions for run in runs], ignore_index=True)
     pd.testing.assert_frame_equal(held, expected, check_exact=True, check_dtype=False)
     limits = pd.read_csv(STATES / "limits.csv").query("job == @job")

@@ -1,7 +1,6 @@
 """Whatever goes wrong, the message names it and the state stays whole."""
 
 import errno
-import io
 import json
 import os
 import signal
@@ -16,7 +15,8 @@ from kills import survive_kills
 
 import keepunder as ku
 from keepunder.cli import main
-from keepunder.state import Entry, locked, read_state, write_state
+from keepunder.state.file import locked, read_state, write_state
+from keepunder.state.snapshot import block_of, snapshot_of
 
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs signals and resource limits")
 
@@ -39,9 +39,9 @@ def edit_manifest(state, **changes):
 @pytest.mark.parametrize(
     ("changes", "cause"),
     [
-        ({"format": 2, "written_by": "9.0", "series": 7}, "newer format 2, from keepunder 9.0"),
+        ({"format": 3, "written_by": "9.0", "blocks": 7}, "newer format 3, from keepunder 9.0"),
         ({"variants": []}, "damaged"),
-        ({"series": {}}, "damaged"),
+        ({"blocks": []}, "damaged"),
         ({"job": None}, "damaged"),
     ],
 )
@@ -74,20 +74,22 @@ def test_damage_is_noticed_or_harmless(state):
 @pytest.mark.parametrize(
     "change",
     [
-        {"settled": np.full(30, 10**9)},
+        {"arrivals": np.full(30, 10**9)},
+        {"arrived_at": np.zeros(30, int)},
+        {"series": np.ones(30, int)},
         {"groups": np.full(30, -1)},
         {"values": np.zeros((29, 1))},
         {"decisions_0": np.zeros((30, 5))},
         {"carry": np.array([print], object)},
-        {"facts": np.zeros(3, np.uint8)},
     ],
     ids=lambda change: next(iter(change)),
 )
 def test_a_record_that_makes_no_sense_is_refused_despite_its_checksum(state, change):
     saved = read_state(state)
-    ((key, entry),) = saved.series.items()
-    np.savez(packed := io.BytesIO(), **dict(np.load(io.BytesIO(entry.snapshot))) | change)
-    write_state(saved._replace(series={key: Entry(None, packed.getvalue())}), state)
+    snapshot = snapshot_of(saved.blocks[0])
+    is_of_cells = change.keys() <= snapshot.cells.keys()
+    snapshot = snapshot._replace(**({"cells": snapshot.cells | change} if is_of_cells else change))
+    write_state(saved._replace(blocks=[block_of(snapshot)]), state)
     with pytest.raises(ku.StateError, match="damaged"):
         ku.load(state)
 

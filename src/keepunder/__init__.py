@@ -23,10 +23,9 @@ from keepunder.problems.stock import Stock
 
 if TYPE_CHECKING:
     from keepunder.formulas import Loss
-    from keepunder.results.sweep import Sweep
     from keepunder.running.agent import Agent, load
     from keepunder.running.replay import replay
-    from keepunder.running.run import Run
+    from keepunder.running.run import Run, Sweep
     from keepunder.running.sweep import sweep
     from keepunder.tables import read_table
 
@@ -60,7 +59,7 @@ _LAZY = {
     "Run": "running.run",
     "read_table": "tables",
     "replay": "running.replay",
-    "Sweep": "results.sweep",
+    "Sweep": "running.run",
     "load": "running.agent",
     "sweep": "running.sweep",
 }

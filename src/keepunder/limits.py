@@ -50,6 +50,7 @@ class Standing:
     percent: bool = True
     group: str | None = None
     series: str | None = None
+    step: int | None = None  # of a horizon
     period: str | None = None  # under `--every`, the worst period, whose figure this is
     estimated: bool = False  # the figure rests in part on estimates, for want of outcomes
 
@@ -57,7 +58,8 @@ class Standing:
         return f"{100 * figure:.4g}%" if self.percent else f"{figure:.5g}"
 
     def __str__(self) -> str:
-        where = "".join(f" [{part}]" for part in (self.series, self.group) if part is not None)
+        step = f"step {self.step}" if self.step else None
+        where = "".join(f" [{part}]" for part in (self.series, self.group, step) if part is not None)
         side = "at least" if self.floor else "at most"
         when = f" in the worst period ({self.period})" if self.period else ""
         figure = self.show(self.realised) + " (estimated)" * self.estimated

@@ -15,6 +15,7 @@ from keepunder.problems.base import Problem
 from keepunder.problems.formula import Formula
 
 ADVANCED = ("method", "matcher", "windows", "resolutions", "memory", "lambda_max", "prior")
+OF_LIMITS = ("worst_case", "per", "every", "overall")
 EXIT_STATUS = "exit status: 0 if the limits held, 2 for bad input, 3 if a limit was exceeded"
 
 
@@ -25,6 +26,13 @@ class _Parser(argparse.ArgumentParser):
 
     def error(self, message: str) -> NoReturn:
         raise SettingError(f"{message} (see {self.prog} --help)")
+
+
+class _Gather(argparse.Action):
+    """An option that is repeated makes one comma list."""
+
+    def __call__(self, parser: Any, namespace: argparse.Namespace, value: Any, flag: Any = None) -> None:
+        setattr(namespace, self.dest, ",".join(filter(None, [getattr(namespace, self.dest), value])))
 
 
 def parse(words: Sequence[str] | None) -> argparse.Namespace:
@@ -67,8 +75,8 @@ def _add_settings(command: argparse.ArgumentParser, kind: type[Problem]) -> None
         own.add_argument(
             "--problem", metavar="FILE.toml", required=True, help="the decision, objective and limits"
         )
-    shared = {field.name for field in dataclasses.fields(Problem)} - {"worst_case", "per"}
-    for field in sorted(dataclasses.fields(kind), key=lambda field: field.name in ("worst_case", "per")):
+    shared = {field.name for field in dataclasses.fields(Problem)} - set(OF_LIMITS)
+    for field in sorted(dataclasses.fields(kind), key=lambda field: field.name in OF_LIMITS):
         if not field.metadata or field.name in kind.unused:
             continue
         group = method if field.name in ADVANCED else data if field.name in shared else own
@@ -79,6 +87,8 @@ def _add_settings(command: argparse.ArgumentParser, kind: type[Problem]) -> None
             group.add_argument(
                 flag, dest=field.name, action="store_const", const=not field.default, help=about
             )
+        elif field.name == "by":
+            group.add_argument("--by", action=_Gather, metavar=field.metadata["metavar"], help=about)
         else:
             group.add_argument(flag_of(field.name), metavar=field.metadata["metavar"], help=about)
 
@@ -106,6 +116,6 @@ def _add_files(command: argparse.ArgumentParser) -> None:
         "--accept-revisions", action="store_true", help="go on although old rows were corrected"
     )
     daily.add_argument(
-        "--jobs", metavar="N", default=1, help="decide this many series at once; -1 uses every core"
+        "--jobs", metavar="N", default=1, help="decide this many blocks of series at once; -1 uses every core"
     )
     daily.add_argument("--scheduler", metavar="ADDRESS", help="decide the series on this Dask cluster")

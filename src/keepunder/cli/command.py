@@ -14,9 +14,8 @@ from keepunder.problems import JOBS
 from keepunder.problems.base import Problem
 from keepunder.problems.formula import Formula
 from keepunder.results.summary import Summary
-from keepunder.results.sweep import Sweep
 from keepunder.running.replay import replay
-from keepunder.running.run import Run
+from keepunder.running.run import Run, Sweep
 from keepunder.running.sweep import sweep, swept_settings
 from keepunder.tables import check_output, read_table, write_table
 
@@ -52,7 +51,7 @@ def execute(arguments: argparse.Namespace) -> int:
     if arguments.json:
         print(json.dumps(result.summary() | extras, indent=2))
     else:
-        print(result.summary(), *extras.values(), sep="\n\n")
+        print(result, *extras.values(), sep="\n\n")
     if result.failures:
         name, reason = next(iter(result.failures.items()))
         print(

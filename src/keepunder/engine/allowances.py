@@ -16,7 +16,7 @@ import numpy as np
 
 from keepunder.arrays import Floats, Ints, each_grown, grown, ints
 from keepunder.engine.history import History
-from keepunder.engine.periods import COVERED, WHOLE_RUN, Pace, Period, new_pace, pace_with_room, round_number
+from keepunder.engine.periods import COVERED, WHOLE_RUN, Pace, Period, new_pace, pace_with_room
 from keepunder.jit import compiled, fill
 from keepunder.limits import Limit, Measure
 
@@ -42,7 +42,7 @@ class Allowances(NamedTuple):
 
     def enter(self, history: History, t: int) -> None:
         """Begin a new slot, if the cell needs one. A cell with no time, or an earlier one, does not."""
-        account, seconds, key = history.groups[t], history.times[t], round_number(history, t)
+        account, seconds, key = history.groups[t], history.times[t], history.rounds[t]
         if self.period.on_calendar():
             key = self.keys[account] if np.isnan(seconds) else self.period.number(seconds)
         if key > self.keys[account]:

@@ -1,15 +1,17 @@
-"""Runs the loop from Python: makes room, cuts the rounds into blocks, and scouts one block ahead."""
+"""Runs the loop from Python: makes room, cuts the cells into blocks, and scouts one block ahead."""
 
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
-from keepunder.arrays import Floats, Ints
-from keepunder.engine.history import History, deliver, with_room
-from keepunder.engine.journal import doubled, journal_with_room
+import numpy as np
+
+from keepunder.engine.history import History
+from keepunder.engine.journal import advice_with_room, doubled, journal_with_room
 from keepunder.engine.loop import Player, play
 from keepunder.engine.parts import Scout
 from keepunder.engine.samples import Samples
+from keepunder.engine.timeline import Timeline
 from keepunder.errors import SolverError
 
 Progress = Callable[[int], None]
@@ -20,46 +22,40 @@ ADVICE_BYTES = 64 << 20  # past this, a very late outcome counts toward the limi
 
 
 class Engine:
-    """One history and one scout, shared by a player for each variant of the problem."""
+    """One timeline and one scout, shared by a player for each variant of the problem and each step."""
 
-    def __init__(self, history: History, scout: Scout, players: Sequence[Player]) -> None:
-        self.history = history
+    def __init__(self, timeline: Timeline, scout: Scout, players: Sequence[Player]) -> None:
+        """The players come variant by variant."""
+        self.timeline = timeline
         self.scout = scout
         self.players = list(players)
-        self.rounds = 0  # decided so far
-        self._room = (0, 0)  # the rounds and groups that the arrays can hold
+        self.decided = 0  # cells
+        self._room = (0, 0, 0)
         self._sample_room = 0
 
-    def announce(self, known: Floats, times: Floats, groups: Ints) -> None:
-        """Write down what is known before each of the next rounds."""
-        stop = self.rounds + len(times)
-        self._make_room(stop, int(groups.max(initial=0)) + 1)
-        history, rows = self.history, slice(self.rounds, stop)
-        history.known[rows], history.times[rows], history.groups[rows] = known, times, groups
+    @property
+    def history(self) -> History:
+        return self.timeline.steps[0]
 
-    def announce_one(self, known: Floats, seconds: float, group: int) -> None:
-        self._make_room(self.rounds + 1, group + 1)
-        history, t = self.history, self.rounds
-        history.known[t], history.times[t], history.groups[t] = known, seconds, group
-
-    def deliver(self, first: int, values: Floats) -> None:
-        """Write down what the rounds from `first` on revealed. No round sees it before its time."""
-        deliver(self.history, first, values, self.rounds)
-
-    def step(self) -> None:
-        """Decide one round, whose predecessors may stay open for any time."""
+    def step(self, stop: int) -> None:
+        """Decide one round, of the cells up to `stop`. Its predecessors may stay open for any time."""
+        self._prepare(stop)
+        history = self.timeline.steps[0]
         for i, player in enumerate(self.players):
-            held = player.advice.rounds.item(self.rounds % len(player.advice.rounds))
-            awaited = held >= 0 and self.history.seen_at.item(held) > self.rounds
-            if awaited and player.journal.is_open[held] and player.advice.proposals.nbytes < ADVICE_BYTES:
-                self.players[i] = player._replace(advice=doubled(player.advice))
-        self._play(self.scout.survey(self.history, self.rounds, self.rounds + 1))
+            for t in range(self.decided, stop):
+                if player.advice.is_taken(history, player.journal, t):
+                    if player.advice.proposals.nbytes < ADVICE_BYTES:
+                        self.players[i] = player._replace(advice=doubled(player.advice))
+                    break
+        while self.decided < stop:
+            self._play(self.scout.survey(history, self.decided, stop))
 
     def advance(self, stop: int, progress: Progress | None = None) -> None:
-        """Decide the rounds up to `stop`. A second thread surveys each block while the last is played."""
-        if self.rounds >= stop:
+        """Decide the cells up to `stop`. A second thread surveys each block while the last is played."""
+        if self.decided >= stop:
             return
-        samples = self.scout.survey(self.history, self.rounds, self.rounds + 1)
+        self._prepare(stop)
+        samples = self.scout.survey(self.history, self.decided, self.decided + 1)
         with ThreadPoolExecutor(1) as thread:
             size = 1
             while (end := samples.first + len(samples.sizes)) < stop:
@@ -68,9 +64,44 @@ class Engine:
                 self._play(samples, progress)
                 samples = coming.result()
                 in_time = BLOCK_SECONDS * played / (time.perf_counter() - began + 1e-9)
-                in_cache = BLOCK_BYTES * len(samples.sizes) / max(samples.rows.nbytes, 1)
+                in_cache = (
+                    BLOCK_BYTES * len(samples.sizes) / (samples.rows.nbytes + samples.context.nbytes + 1)
+                )
                 size = max(1, int(min(4 * size, in_time, in_cache)))
         self._play(samples, progress)
+
+    def relearn(self, stop: int) -> None:
+        """Bring new learners up to a cell. What was played before it must be in the journals, and stands."""
+        self._prepare(stop)
+        for player in self.players:
+            player.standing[0] = stop
+        history = self.history
+        is_late = history.seen_at[:stop] != history.rows[:stop] + 1 + history.delay
+        starts = np.flatnonzero(self.timeline.cells.begins[:stop])
+        # Only single steps keep the experts' advice for outcomes that came late.
+        turn = np.searchsorted(starts, is_late.argmax(), "right") - 1 if is_late.any() else len(starts)
+        first, *ends = np.append(starts[turn:], stop).tolist()
+        self.advance(first)
+        for end in ends:
+            self.step(end)
+
+    def make_room(self) -> None:
+        """Give the players as much as the timeline has."""
+        if self._room == self.timeline.room:
+            return
+        cells, series, accounts = self._room = self.timeline.room
+        self.players = [
+            player._replace(
+                journal=journal_with_room(player.journal, cells),
+                advice=advice_with_room(player.advice, series),
+                keeper=player.keeper.with_room(cells, accounts),
+            )
+            for player in self.players
+        ]
+
+    def _prepare(self, stop: int) -> None:
+        self.make_room()
+        self.timeline.open(stop)
 
     def _play(self, samples: Samples, progress: Progress | None = None) -> None:
         if (rows := samples.largest()) > self._sample_room:
@@ -78,25 +109,15 @@ class Engine:
             self.players = [
                 player._replace(rules=player.rules.with_room(2 * rows)) for player in self.players
             ]
-        for player in self.players:
-            if (failed := play(player, self.history, samples)) >= 0:
+        steps = self.timeline.steps
+        for i, player in enumerate(self.players):
+            own = samples.of_step(i % len(steps)) if len(steps) > 1 else samples
+            if (failed := play(player, steps[i % len(steps)], own)) >= 0:
                 raise SolverError(
-                    f"row {failed}: an expert's problem could not be solved to the promised accuracy. "
-                    "If the losses are your own, check that they are convex and finite within the bounds."
+                    f"row {self.history.rows[failed]}: an expert's problem could not be solved to the "
+                    "promised accuracy. If the losses are your own, check that they are convex and finite "
+                    "within the bounds."
                 )
-        self.rounds += len(samples.sizes)
+        self.decided += len(samples.sizes)
         if progress:
             progress(len(samples.sizes))
-
-    def _make_room(self, rounds: int, groups: int) -> None:
-        if rounds <= self._room[0] and groups <= self._room[1]:
-            return
-        rounds, groups = self._room = max(rounds + 64, self._room[0]), max(groups, self._room[1])
-        self.history = with_room(self.history, rounds)
-        self.players = [
-            player._replace(
-                journal=journal_with_room(player.journal, rounds),
-                keeper=player.keeper.with_room(rounds, groups),
-            )
-            for player in self.players
-        ]

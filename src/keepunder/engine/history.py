@@ -1,46 +1,57 @@
 """Everything that the world has shown, and from which round on each piece may be used."""
 
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from keepunder.arrays import Floats, Ints, grown, ints
-from keepunder.jit import add_scaled, compiled, copy, fill, kernel
+from keepunder.arrays import Floats, Ints, Rows, grown, ints
+from keepunder.jit import compiled
 
 NEVER = np.iinfo(np.int64).max
 
 
 @compiled
 class History(NamedTuple):
-    """Append-only arrays with a row for each round, and spare rows at the end.
+    """Append-only arrays with a row for each cell, and spare rows at the end. A `Timeline` fills them.
 
-    A replay writes its whole input here before it plays, so the arrays hold the future too. Round `t` may
-    read `known`, `times` and `groups` up to row `t`, `values[row]` if `seen_at[row] <= t`, and
-    `outcomes[row]` if `scored_at[row] <= t`. Outcomes may come late, out of order or never. A stage that
-    learns from each outcome once keeps a cursor into `settled`, and catches up before it decides:
+    With one series a cell is a round. A replay writes its whole input here before it plays, so the arrays
+    hold the future too. Round `t` may read `known`, `times` and `groups` up to row `t`, `values[row]` if
+    `seen_at[row] <= t`, and `outcomes[row]` if `scored_at[row] <= t`. In a panel, those two count the rounds
+    of the row's own series. Outcomes may come late, out of order or never. A stage that learns from each
+    outcome once keeps a cursor, and catches up before it decides:
 
-        while history.settled_at[cursor] <= t:
-            row = history.settled[cursor]
-            cursor += 1
-            if history.has_outcome(row): ...
+        for place in history.newly_settled(heard, t):
+            if history.has_outcome(row := history.settled[place]): ...
     """
 
     known: Floats  # seen before the row's decision; NaN is an empty cell, and a category is its code
     values: Floats  # seen after it: the targets, then the past columns
     times: Floats  # seconds since 1970 on the user's clock, or NaN
-    groups: Ints  # the group in which the round's limits count
+    groups: Ints  # the account in which the cell's limits count
+    series: Rows
+    rows: Rows  # the cell's number in its own series,
+    rounds: Rows  # and that of its round in the panel
     seen_at: Ints
     outcomes: Floats  # what the round is scored on: the targets, summed over the `span` rows from here on
     scored_at: Ints  # NEVER while the round is open, and for good if its outcome is missing
-    settled: Ints  # rounds, in the order in which they were scored or given up
-    settled_at: Ints  # the first round that may know of each; NEVER past the end
+    settled: Ints  # cells, in the order in which they were scored or given up
+    settled_at: Ints  # the first cell that may know of each; NEVER past the end
     settled_count: Ints  # one number
+    opened: Ints  # one number: the cells that have a place in their series
     span: int
     delay: int
     lead: int  # first rows that only set the scene, as a first price does: seen, but never scored
 
     def has_outcome(self, row: int) -> bool:
         return self.scored_at[row] != NEVER
+
+    def newly_settled(self, heard: Ints, t: int) -> range:
+        """The places in `settled`, from `heard[0]` on, that cell `t` may know of. That count moves past."""
+        first = heard[0]
+        while self.settled_at[heard[0]] <= t:
+            heard[0] += 1
+        return range(first, heard[0])
 
 
 def empty_history(
@@ -51,60 +62,31 @@ def empty_history(
         values=np.zeros((0, targets + past)),
         times=np.zeros(0),
         groups=ints(0),
+        series=np.zeros(0, np.int32),
+        rows=np.zeros(0, np.int32),
+        rounds=np.zeros(0, np.int32),
         seen_at=ints(0),
         outcomes=np.zeros((0, targets)),
         scored_at=ints(0),
         settled=ints(0),
         settled_at=ints(0),
         settled_count=ints(1),
+        opened=ints(1),
         span=span,
         delay=delay,
         lead=lead,
     )
 
 
-def with_room(history: History, rounds: int) -> History:
-    """The same history, with rows for that many rounds and for the look past their end."""
-    length = rounds + history.span
-    if len(history.times) >= length:
-        return history
-    blanks = {
-        "known": np.nan,
-        "values": np.nan,
-        "times": np.nan,
-        "outcomes": np.nan,
-        "groups": 0,
-        "settled": 0,
-    }
-    blanks |= dict.fromkeys(("seen_at", "scored_at", "settled_at"), NEVER)
-    arrays: dict[str, Any] = {name: grown(getattr(history, name), length, blanks[name]) for name in blanks}
+BLANKS = (  # the arrays that have a row for each cell, and what a spare row holds
+    dict.fromkeys(("known", "values", "times", "outcomes"), np.nan)
+    | dict.fromkeys(("groups", "series", "rows", "rounds", "settled"), 0)
+    | dict.fromkeys(("seen_at", "scored_at", "settled_at"), NEVER)
+)
+
+
+def with_room(history: History, cells: int, names: Iterable[str] = BLANKS) -> History:
+    """The same history, with rows for that many cells and for the look past their end."""
+    length = cells + history.span
+    arrays: dict[str, Any] = {name: grown(getattr(history, name), length, BLANKS[name]) for name in names}
     return history._replace(**arrays)
-
-
-@kernel
-def deliver(history: History, first: int, values: Floats, now: int) -> None:
-    """Record the values of the rows from `first` on, for round `now` and later, as the delay allows."""
-    for i in range(len(values)):
-        row, count = first + i, history.settled_count[0]
-        copy(values[i], history.values[row])
-        latest = history.settled_at[count - 1] if count else 0
-        history.seen_at[row] = max(now, row + 1 + history.delay, latest)
-        for round_ in range(max(0, row - history.span + 1), row + 1):
-            _settle_if_complete(history, round_, history.seen_at[row])
-
-
-@kernel
-def _settle_if_complete(history: History, round_: int, now: int) -> None:
-    for row in range(round_, round_ + history.span):
-        if history.seen_at[row] == NEVER:
-            return
-    outcome = history.outcomes[round_]
-    fill(outcome, 0.0)
-    for row in range(round_, round_ + history.span):
-        add_scaled(1.0, history.values[row, : len(outcome)], outcome)
-    for value in outcome:
-        if round_ >= history.lead and not np.isnan(value):  # one asset may pause while the others trade
-            history.scored_at[round_] = now
-    count = history.settled_count[0]
-    history.settled[count], history.settled_at[count] = round_, now
-    history.settled_count[0] += 1

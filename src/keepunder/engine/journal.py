@@ -5,7 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from keepunder.arrays import Flags, Floats, Ints, grown, ints
+from keepunder.engine.history import History
 from keepunder.jit import compiled
+
+PLAYED = ("decisions", "shares", "worst_amounts", "worst_bases")  # the parts of a journal that must stand
 
 
 class Round(NamedTuple):
@@ -51,27 +54,42 @@ def journal_with_room(journal: Journal, rounds: int) -> Journal:
 
 @compiled
 class Advice(NamedTuple):
-    """What the experts said, in a ring of slots that keeps it until the round's outcome arrives."""
+    """What the experts said. Each series has a ring of slots that keeps it until the outcome arrives."""
 
-    rounds: Ints  # the round that each slot holds
+    depth: int  # the slots of one series
+    rounds: Ints  # the cell that each slot holds
     proposals: Floats  # slot x expert x variable
     multipliers: Floats  # slot x expert x limit
     weights: Floats  # slot x expert
     mixed: Floats  # slot x variable
 
+    def slot(self, history: History, t: int) -> int:
+        return history.series[t] * self.depth + history.rows[t] % self.depth
 
-def empty_advice(slots: int, experts: int, variables: int, limits: int) -> Advice:
-    return Advice(
-        rounds=ints(slots, fill=-1),
-        proposals=np.zeros((slots, experts, variables)),
-        multipliers=np.zeros((slots, experts, limits)),
-        weights=np.zeros((slots, experts)),
-        mixed=np.zeros((slots, variables)),
-    )
+    def is_taken(self, history: History, journal: Journal, t: int) -> bool:
+        """Whether the cell's slot holds advice whose outcome is overdue. Called from Python."""
+        row = history.rows.item(t)
+        held = self.rounds.item(history.series.item(t) * self.depth + row % self.depth)
+        is_own = (
+            held >= 0 and (row - history.rows.item(held)) % self.depth == 0
+        )  # and no twin from a doubling
+        return is_own and history.seen_at.item(held) > row and journal.is_open.item(held)
+
+
+def empty_advice(depth: int, experts: int, variables: int, limits: int) -> Advice:
+    shapes = (experts, variables), (experts, limits), (experts,), (variables,)
+    return Advice(depth, ints(0), *(np.zeros((0, *shape)) for shape in shapes))
+
+
+def advice_with_room(advice: Advice, series: int) -> Advice:
+    if len(advice.rounds) >= series * advice.depth:
+        return advice
+    slots = max(series * advice.depth, 2 * len(advice.rounds))
+    rest = (grown(array, slots, spare=0) for array in advice[2:])
+    return Advice(advice.depth, grown(advice.rounds, slots, -1, spare=0), *rest)
 
 
 def doubled(advice: Advice) -> Advice:
-    """A ring of twice the slots. Round `t` is still found at `t` modulo their number."""
-    rounds = np.tile(advice.rounds, 2)
-    rest = (np.concatenate((array, array)) for array in advice[1:])
-    return Advice(np.where(rounds % len(rounds) == np.arange(len(rounds)), rounds, -1), *rest)
+    """Rings of twice the slots. Each cell is now in two of them, and is sought in the right one."""
+    slots = np.tile(np.arange(len(advice.rounds)).reshape(-1, advice.depth), 2).ravel()
+    return Advice._make([2 * advice.depth, *(array[slots] for array in advice[1:])])

@@ -34,15 +34,14 @@ class Player(NamedTuple):
 
 @kernel
 def play(player: Player, history: History, samples: Samples) -> int:
-    """Play a block of rounds. Return -1, or the round in which an expert's problem could not be solved."""
+    """Play a block of cells. Return -1, or the cell in which an expert's problem could not be solved."""
     rules, keeper, journal, advice = player.rules, player.keeper, player.journal, player.advice
     for t in range(samples.first, samples.first + len(samples.sizes)):
-        while history.settled_at[player.heard[0]] <= t:
-            _hear(player, history, history.settled[player.heard[0]])
-            player.heard[0] += 1
+        for place in history.newly_settled(player.heard, t):
+            _hear(player, history, history.settled[place])
 
         copy(samples.context[t - samples.first], journal.context[t])
-        now, slot = journal.round(t), t % len(advice.rounds)
+        now, slot = journal.round(t), advice.slot(history, t)
         quote = keeper.quote(now, history.groups[t])
         status = rules.advise(now, history, samples, quote, advice.proposals[slot], advice.multipliers[slot])
         stands = t < player.standing[0]  # a saved history is being learnt anew
@@ -79,7 +78,7 @@ def _hear(player: Player, history: History, t: int) -> None:
     journal, advice = player.journal, player.advice
     was_open, journal.is_open[t] = journal.is_open[t], False
     if was_open and history.has_outcome(t):
-        now, slot = journal.round(t), t % len(advice.rounds)
+        now, slot = journal.round(t), advice.slot(history, t)
         experts = len(player.losses) if advice.rounds[slot] == t else 0
         if experts:
             _score_experts(player, now, history, advice.proposals[slot], advice.mixed[slot])

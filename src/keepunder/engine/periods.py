@@ -5,7 +5,6 @@ from typing import NamedTuple
 import numpy as np
 
 from keepunder.arrays import Floats, grown
-from keepunder.engine.history import History
 from keepunder.jit import compiled, kernel
 from keepunder.limits import CALENDAR
 
@@ -15,12 +14,6 @@ MONTH_DAYS = 146_097 / 4_800  # the Gregorian calendar's mean
 COVERED = (
     0.75  # of its usual rounds: holidays and short months leave a period more, and gaps in the data fewer
 )
-
-
-@kernel
-def round_number(history: History, t: int) -> int:
-    """The same for all cells that are decided together."""
-    return t
 
 
 @compiled

@@ -14,7 +14,7 @@ from keepunder.engine.allowances import NOT_BEGUN
 from keepunder.engine.audit import Audit
 from keepunder.engine.history import History
 from keepunder.engine.ledger import Ledger, empty_ledger, ledger_with_room
-from keepunder.engine.periods import Pace, Period, new_pace, round_number
+from keepunder.engine.periods import Pace, Period, new_pace
 from keepunder.jit import kernel
 from keepunder.limits import Limit, Measure
 
@@ -90,7 +90,7 @@ def _label(
             heard += 1
         account, seconds = history.groups[t], history.times[t]
         if not period.on_calendar():
-            latest[account] = round_number(history, t)
+            latest[account] = history.rounds[t]
         elif not np.isnan(seconds) and period.number(seconds) > latest[account]:
             latest[account], fewest[t] = period.number(seconds), pace.fewest(account, period, seconds)
         keys[t] = latest[account]

@@ -13,7 +13,6 @@ from keepunder.engine.guard import Guard, guard_with_room, new_guard
 from keepunder.engine.history import History
 from keepunder.engine.journal import Journal, Round
 from keepunder.engine.parts import Quote, Rules, Stance
-from keepunder.engine.periods import round_number
 from keepunder.engine.prices import Conditions, Steering, new_steering, steering_with_room
 from keepunder.engine.scales import AccountScales, new_account_scales, scales_with_room
 from keepunder.jit import add_scaled, compiled
@@ -100,7 +99,7 @@ class Auto(NamedTuple):
         if self.grouped and self.steering.ledger.rounds[account] == 0:
             self.met[0] += 1
             self.steering.groups[0] = self.met[0] / self.series[0]
-        number = round_number(history, t)
+        number = history.rounds[t]
         if number != self.steering.gathering[account]:
             self.steer(account)
         self.scales.learn(account, rules, now, history)

@@ -1,14 +1,19 @@
-"""Puts a problem's rules together with its method's mixer and keeper."""
+"""Puts a problem's rules together with its method's mixer and keeper, and those in an engine."""
 
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 
 from keepunder.arrays import Floats, ints
+from keepunder.engine.engine import Engine
+from keepunder.engine.history import empty_history
 from keepunder.engine.journal import empty_advice, empty_journal
+from keepunder.engine.lanes import Apart, Lane
 from keepunder.engine.layout import Layout
 from keepunder.engine.loop import Player
 from keepunder.engine.parts import Keeper, Mixer, Scout
+from keepunder.engine.timeline import Timeline
 from keepunder.errors import SettingError
 from keepunder.methods.mha import mha
 from keepunder.methods.unpriced import unpriced
@@ -16,7 +21,22 @@ from keepunder.mixers.exponential import by_wealth, weak_aggregating
 from keepunder.problems.base import Problem
 
 
-def new_player(problem: Problem, layout: Layout, scout: Scout) -> Player:
+def new_engine(problems: Sequence[Problem], layout: Layout) -> Engine:
+    """The problems are variants of one, which share a scout."""
+    first, scout = problems[0], new_scout(problems[0], layout)
+    widths = layout.known_width, len(layout.targets), len(layout.past)
+    timeline = Timeline(empty_history(*widths, first.span, first.delay, first.lead), first.steps)
+    players = [new_player(each, layout, scout, step) for each in problems for step in range(first.steps)]
+    return Engine(timeline, scout, players)
+
+
+def new_scout(problem: Problem, layout: Layout) -> Scout:
+    if problem.pools or not layout.panel:
+        return problem.scout(layout)
+    return Apart(partial(Lane, layout, problem.span, problem.delay), partial(problem.scout, layout))
+
+
+def new_player(problem: Problem, layout: Layout, scout: Scout, step: int = 0) -> Player:
     experts, limits, variables = problem.experts(scout), problem.limits, problem.variables(layout)
     mixer: Mixer
     keeper: Keeper
@@ -36,7 +56,7 @@ def new_player(problem: Problem, layout: Layout, scout: Scout) -> Player:
         mixer=mixer,
         keeper=keeper,
         journal=empty_journal(scout.context_width, variables, len(limits)),
-        advice=empty_advice(problem.delay + problem.span, len(experts), variables, len(limits)),
+        advice=empty_advice(problem.delay + problem.span + step, len(experts), variables, len(limits)),
         heard=ints(1),
         standing=ints(1),
         weight_sums=np.zeros(len(experts)),

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 
 from keepunder.errors import SettingError
 from keepunder.limits import CALENDAR, Limit, Measure
-from keepunder.options import flag_of, names, number, one_of, option, several, text, whole
+from keepunder.options import flag_of, names, number, one_of, option, several, switch, text, whole
 
 if TYPE_CHECKING:
     from keepunder.arrays import Flags, Floats
@@ -52,6 +52,10 @@ def period(value: Any) -> str | int:
         raise ValueError(f"{', '.join(CALENDAR)} or {rounds}") from None
 
 
+def moment(value: Any) -> str:
+    return text(value if isinstance(value, str) else str(value))
+
+
 class Description(NamedTuple):
     """A run's result, for programs and for people."""
 
@@ -90,7 +94,9 @@ class Problem(ABC):
         "|".join((*CALENDAR, "N")),
         "hold the limits in each period, or in any N rounds in a row",
     )
-    by: str | None = option(None, text, "COL", "the column that names the series of a long table")
+    by: Sequence[str] = option((), names, "COLS", "the columns that name the series of a long table")
+    overall: bool = switch(False, "hold the limits over all series together, and not in each")
+    start: str | None = option(None, moment, "WHEN", "a date or row: earlier rows only teach")
     delay: int = option(0, whole(0, 10_000), "N", "outcomes arrive this many rounds late")
     worst_case: float | None = option(
         None, number(), "V", "the worst outcome; with it, limits hold at every round"
@@ -131,13 +137,14 @@ class Problem(ABC):
         graded = self.matcher != "correlation" if self.matcher else self.method not in ("auto", "corn")
         for name, applies in (
             ("per", self.method == "auto"),
+            ("overall", self.method == "auto" and not self.matcher),
             ("every", self.method == "auto"),
             ("worst_case", self.method == "auto"),
             ("prior", self.method != "auto"),
             ("lambda_max", self.method == "mha"),
             ("resolutions", graded),
         ):
-            if getattr(self, name) not in (None, ()) and not applies:
+            if getattr(self, name) not in (None, (), False) and not applies:
                 matcher = f" and --matcher {self.matcher}" if self.matcher else ""
                 raise SettingError(f"{flag_of(name)} does not apply to --method {self.method}{matcher}")
         self.check()
@@ -170,6 +177,25 @@ class Problem(ABC):
     def lead(self) -> int:
         """How many first rows only set the scene."""
         return 0
+
+    @property
+    def has_steps(self) -> bool:
+        """Whether decisions are given for each step of a horizon."""
+        return False
+
+    @property
+    def steps(self) -> int:
+        return 1
+
+    @property
+    def foresight(self) -> int:
+        """For how many rounds, from its own on, a decision uses the known columns."""
+        return self.steps
+
+    @property
+    def pools(self) -> bool:
+        """Whether its scout can learn from a whole panel. Else each series gets one."""
+        return False
 
     # Reading the data
 

@@ -1,25 +1,38 @@
 """One series' run, frozen: what was decided, what happened, and how each limit stands."""
 
+from __future__ import annotations
+
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from keepunder.arrays import Floats, Ints
 from keepunder.clock import period_name, show, times_of
 from keepunder.engine.audit import Audit
-from keepunder.engine.history import History
+from keepunder.engine.history import NEVER, History
 from keepunder.engine.journal import Journal
 from keepunder.engine.layout import Layout
 from keepunder.engine.ledger import final_figures
 from keepunder.engine.periods import period_of
 from keepunder.engine.review import Review, review
+from keepunder.engine.timeline import Timeline
 from keepunder.limits import Standing
 from keepunder.problems.base import Problem
 from keepunder.tables.table import distinct_names
 
 ROUNDING = 1e-10  # a figure that is over its bound by less than this share of it has not exceeded it
+
+
+class Source(NamedTuple):
+    """The panel that a record was cut from, as it takes to play it again."""
+
+    timeline: Timeline
+    layout: Layout
+    journals: list[Journal]  # for each step
+    cells: Ints  # for each of the record's rounds
 
 
 @dataclass(frozen=True)
@@ -29,13 +42,21 @@ class Record:
     name: str | None
     first: int  # the first round whose decision is shown
     rounds: int
-    upcoming: int  # the first round after the last that was observed
     history: History
     journal: Journal
     audit: Audit
     groups: list[str]
     weights: dict[str, float]  # each expert's mean share of the mix
     standings: list[Standing]
+    step: int | None = None  # of a horizon. A round is then scored on the outcome `step - 1` rows later.
+    ahead: Sequence[Record] = ()  # the records of the later steps,
+    later: Sequence[float] = ()  # and the times of the rounds after the last, as far as those reach
+    source: Source | None = None
+
+    @cached_property
+    def upcoming(self) -> int:
+        """The first round after the last that was observed."""
+        return int(np.flatnonzero(self.history.seen_at[: self.rounds] != NEVER).max(initial=-1)) + 1
 
     @cached_property
     def decided(self) -> Ints:
@@ -104,7 +125,8 @@ class Record:
     @property
     def held(self) -> bool:
         """Whether every limit held. After ruin, figures under their limits mean nothing."""
-        return self.ruined_at is None and all(standing.held for standing in self.standings)
+        own = self.ruined_at is None and all(standing.held for standing in self.standings)
+        return own and all(step.held for step in self.ahead)
 
     def time_of(self, row: int) -> str | None:
         return None if np.isnan(seconds := self.history.times[row]) else show(seconds)
@@ -122,4 +144,6 @@ class Record:
             labels["time"] = times_of(self.history.times[start:stop])
         if self.name is not None:
             labels["series"] = np.full(stop - start, self.name, object)
+        if self.step:
+            labels["step"] = np.full(stop - start, self.step)
         return labels | self.problem.columns(self.layout, self.journal.decisions[start:stop])

@@ -2,16 +2,16 @@
 
 from collections.abc import Mapping, Sequence
 
-import numpy as np
-
 from keepunder.problems.record import Record
 from keepunder.report.blocks import Cell, Part, Report, Section, Table, table_of, verdict_cell
 from keepunder.report.jobs import presenter_of
-from keepunder.report.limits import bound_of
+from keepunder.report.limits import bound_of, limit_section
 from keepunder.report.page import fragment
-from keepunder.report.presenter import Presenter, realised_cells, worst_figures
+from keepunder.report.presenter import Presenter, realised_cells
 from keepunder.report.sections import lead_of, next_cells, period_of, sections_of, verdict_of
 from keepunder.report.settings import command_of
+from keepunder.results.overall import Overall
+from keepunder.results.summary import overall_lines
 
 MOST_PARTS = 20
 MOST_ROWS = 5_000
@@ -19,39 +19,49 @@ NOTEBOOK_ROWS = 20
 MOST_COLUMNS = 4  # of a decision, in a table of series
 
 
-def run_report(records: Sequence[Record], failures: Mapping[str, str]) -> Report:
-    first, held = records[0], all(record.held for record in records)
-    presenters = [presenter_of(record) for record in sorted(records, key=_strain, reverse=True)]
-    if len(records) == 1:
-        subject = ", ".join(filter(None, [first.name, period_of(first)]))
-        lead, sections, parts = lead_of(presenters[0]), sections_of(presenters[0]), []
-    else:
-        subject, lead = f"{len(records):,} series", presenters[0].caveats()
-        parts = [part_of(each, i, str(each.record.name)) for i, each in enumerate(presenters[:MOST_PARTS])]
-        order = "Series that exceeded a limit come first, and then those closest to one."
-        if len(records) > MOST_ROWS:
-            order += f" The table has the first {MOST_ROWS:,}; --json lists them all."
-        detail = f"These are the first {MOST_PARTS} of the table. For any other, pass --series NAME."
-        sections = [
-            Section("All series", [order, _series_table(presenters[:MOST_ROWS], linked=len(parts))]),
-            Section("Each series in full", [detail] if len(records) > MOST_PARTS else []),
-        ]
+def series_report(record: Record, failures: Mapping[str, str]) -> Report:
+    presenter = presenter_of(record)
+    subject = ", ".join(filter(None, [record.name, period_of(record)]))
     return Report(
-        subject=f"{subject} · {command_of(first.problem)}",
-        verdict=with_failures(verdict_of(records), failures),
-        held=held and not failures,
-        lead=lead,
-        sections=[*failure_sections(failures), *sections],
+        subject=f"{subject} · {command_of(record.problem)}",
+        verdict=with_failures(verdict_of([record]), failures),
+        held=record.held and not failures,
+        lead=lead_of(presenter),
+        sections=[*failure_sections(failures), *sections_of(presenter)],
+        parts=[],
+    )
+
+
+def run_report(overall: Overall, failures: Mapping[str, str]) -> Report:
+    count, presenters = len(overall.names), _worst(overall, MOST_ROWS)
+    parts = [part_of(each, i, str(each.record.name)) for i, each in enumerate(presenters[:MOST_PARTS])]
+    order = "Series that exceeded a limit come first, and then those closest to one."
+    if overall.problem.overall:
+        order = "The limits hold over all series together. Those that used them most come first."
+    if count > MOST_ROWS:
+        order += f" The table has the first {MOST_ROWS:,}; --json lists them all."
+    detail = f"These are the first {MOST_PARTS} of the table. For any other, pass --series NAME."
+    return Report(
+        subject=f"{count:,} series · {command_of(overall.problem)}",
+        verdict=_verdict(overall, presenters, failures),
+        held=overall.held and not failures,
+        lead=[*(f"{line.removesuffix('.')}." for line in overall_lines(overall)), *presenters[0].caveats()],
+        sections=[
+            *failure_sections(failures),
+            *_shared_limits(overall),
+            Section("All series", [order, _series_table(presenters, linked=len(parts))]),
+            Section("Each series in full", [detail] if count > MOST_PARTS else []),
+        ],
         parts=parts,
     )
 
 
-def run_fragment(records: Sequence[Record], failures: Mapping[str, str]) -> str:
-    shown = sorted(records, key=_strain, reverse=True)[:NOTEBOOK_ROWS]
-    verdict = with_failures(verdict_of(records), failures)
-    if len(records) > len(shown):
-        verdict += f" Here are the {len(shown)} series closest to a limit, or over one."
-    return fragment(verdict, [_series_table([presenter_of(record) for record in shown])])
+def run_fragment(overall: Overall, failures: Mapping[str, str]) -> str:
+    presenters = _worst(overall, NOTEBOOK_ROWS)
+    verdict = _verdict(overall, presenters, failures)
+    if len(overall.names) > len(presenters):
+        verdict += f" Here are the {len(presenters)} series closest to a limit, or over one."
+    return fragment(verdict, [_series_table(presenters)])
 
 
 def part_of(presenter: Presenter, number: int, title: str) -> Part:
@@ -73,10 +83,20 @@ def failure_sections(failures: Mapping[str, str]) -> list[Section]:
     return [Section("Series that could not be run", [Table(["Series", "Reason"], rows)])] if rows else []
 
 
-def _strain(record: Record) -> tuple[bool, float]:
-    bounds = np.array([limit.bound for limit in record.problem.limits])
-    over = (worst_figures(record) - bounds) / np.where(bounds, np.abs(bounds), 1.0)
-    return not record.held, float(np.fmax.reduce(over, initial=-np.inf))
+def _worst(overall: Overall, count: int) -> list[Presenter]:
+    return [presenter_of(overall.record(place)) for place in overall.worst_first[:count]]
+
+
+def _verdict(overall: Overall, presenters: Sequence[Presenter], failures: Mapping[str, str]) -> str:
+    return with_failures(verdict_of([each.record for each in presenters], overall.standings), failures)
+
+
+def _shared_limits(overall: Overall) -> list[Section]:
+    """Their course over time, where one block holds all the series."""
+    if not overall.problem.overall or len(overall.panels) > 1:
+        return []
+    presenter = presenter_of(overall.panels[0].overall_record())
+    return [limit_section(presenter, i) for i in range(len(overall.problem.limits)) if len(presenter.rounds)]
 
 
 def _series_table(presenters: Sequence[Presenter], linked: int = 0) -> Table:
@@ -86,8 +106,8 @@ def _series_table(presenters: Sequence[Presenter], linked: int = 0) -> Table:
         line = {"Series": Cell(record.name, link=anchor_of(i) if i < linked else "")} if record.name else {}
         if record.standings:
             line["Verdict"] = verdict_cell(record.held)
-        for (name, cell), standing in zip(realised_cells(record).items(), record.standings, strict=False):
-            line[f"{name} ({bound_of(standing)})"] = cell
+        for i, (name, cell) in enumerate(realised_cells(record).items()):
+            line[f"{name} ({bound_of(record.standings[i])})" if record.standings else name] = cell
         line |= presenter.figures() if len(presenter.rounds) else {}
         line["Rounds"] = Cell(len(presenter.rounds))
         if len(cells := next_cells(presenter)[1]) <= MOST_COLUMNS:

@@ -9,14 +9,14 @@ from keepunder.arrays import Floats
 from keepunder.engine.audit import audit
 from keepunder.engine.engine import Engine
 from keepunder.engine.history import NEVER, History
+from keepunder.engine.journal import PLAYED
 from keepunder.engine.ledger import final_figures
 from keepunder.engine.loop import Player
 from keepunder.engine.parts import Scout
 from keepunder.engine.samples import Samples
 from keepunder.matchers.histogram import Histogram
-from keepunder.problems.record import Record
-from keepunder.running.stream import Stream
-from keepunder.state.relearning import PLAYED, relearn
+from keepunder.methods.players import new_engine
+from keepunder.problems.record import Record, Source
 
 
 class Reenactment(NamedTuple):
@@ -29,18 +29,21 @@ class Reenactment(NamedTuple):
 
 
 def reenact(record: Record, t: int) -> Reenactment:
-    engine = _engine_before(record, t)
+    assert record.source is not None
+    cells, row = record.source.cells, t
+    engine, t = _engine_before(record, record.source, int(cells[row])), int(cells[row])
     engine.scout = witness = _Witness(engine.scout)
-    engine.step()
-    player, group = engine.players[0], int(record.history.groups[t])
-    shares, weights = player.advice.weights[t % len(player.advice.rounds)], np.zeros(t)
+    engine.step(t + 1)
+    player, group = engine.players[0], int(record.history.groups[row])
+    slot = player.advice.slot(engine.history, t)
+    shares, weights = player.advice.weights[slot], np.zeros(t)
     for expert in range(len(witness.samples.starts)):
         if len(rows := witness.samples.of(t, expert)[0]):
             np.add.at(weights, rows, shares[expert] / len(rows))
 
-    made, wanted = record.journal.decisions[t], record.journal.wanted[t]
+    made, wanted = record.journal.decisions[row], record.journal.wanted[row]
     reproduced = bool(np.allclose(player.journal.decisions[t], made, rtol=1e-3, atol=1e-4))
-    multipliers = shares @ player.advice.multipliers[t % len(player.advice.rounds)]
+    multipliers = shares @ player.advice.multipliers[slot]
     stance = player.keeper.stance(
         player.rules, player.journal.round(t), engine.history, player.journal, multipliers
     )
@@ -50,18 +53,18 @@ def reenact(record: Record, t: int) -> Reenactment:
     shown = record.problem.columns(record.layout, np.array([made, wanted])).values()
     cut_back_by = stance.restraint if any(column[0] != column[1] for column in shown) else None
     experts = dict(zip(record.weights, shares.tolist(), strict=True))
-    figures = _figures_before(record, player, t)[group]
-    return Reenactment(weights, experts, figures, statuses, cut_back_by, reproduced)
+    figures = _figures_before(record, player, row)[group]
+    return Reenactment(weights[cells[:row]], experts, figures, statuses, cut_back_by, reproduced)
 
 
-def _engine_before(record: Record, t: int) -> Engine:
-    engine, history = Stream([record.problem], record.layout).engine, record.history
-    engine.history = copy.deepcopy(history)
-    rows = slice(record.rounds)
-    engine.announce(history.known[rows], history.times[rows], history.groups[rows])
-    for name in PLAYED:
-        getattr(engine.players[0].journal, name)[:t] = getattr(record.journal, name)[:t]
-    relearn(engine, t)
+def _engine_before(record: Record, source: Source, cell: int) -> Engine:
+    engine = new_engine([record.problem], source.layout)
+    engine.timeline = copy.deepcopy(source.timeline)
+    engine.make_room()
+    for player, journal in zip(engine.players, source.journals, strict=True):
+        for name in PLAYED:
+            getattr(player.journal, name)[:cell] = getattr(journal, name)[:cell]
+    engine.relearn(cell)
     return engine
 
 

@@ -19,26 +19,30 @@ def sections_of(presenter: Presenter) -> list[Section]:
     picture = presenter.picture()
     return [
         _next(presenter),
-        *(limit_section(presenter, i) for i in range(len(record.problem.limits))),
+        *(limit_section(presenter, i) for i in range(len(record.problem.limits)) if record.standings),
         Section("Against plain rules", presenter.baselines()),
         picture._replace(blocks=[*picture.blocks, *presenter.misses()]),
         _experts(record),
     ]
 
 
-def verdict_of(records: Sequence[Record]) -> str:
-    standings = [standing for record in records for standing in record.standings]
+def verdict_of(records: Sequence[Record], standings: Sequence[Standing] = ()) -> str:
+    """On the records' own limits, unless those of a larger run are given."""
+    steps = [step for record in records for step in (record, *record.ahead)]
+    standings = standings or [standing for step in steps for standing in step.standings]
     if not any(len(record.scored) for record in records):
         return NOTHING_SCORED
     if lost := ruin(records):
         return lost
     if not standings:
-        return "No limit was set."
+        is_shared = records[0].problem.overall and records[0].problem.limits
+        return "This series shares its limits with the others." if is_shared else "No limit was set."
     start, broken = verdict(standings).removesuffix("."), [each for each in standings if not each.held]
     start = start.replace("All 2 ", "Both ")
     if len(named := broken or standings) <= 2:
         return f"{start}: {', and '.join(_against(each, len(records) > 1) for each in named)}."
-    return f"{start}, in {len(records):,} series." if len(records) > 1 and not broken else f"{start}."
+    count = len({standing.series for standing in standings})
+    return f"{start}, in {count:,} series." if count > 1 and not broken else f"{start}."
 
 
 def lead_of(presenter: Presenter) -> list[str]:
@@ -65,7 +69,12 @@ def next_cells(presenter: Presenter) -> tuple[str, dict[str, Cell]]:
 
 
 def _against(standing: Standing, name_series: bool) -> str:
-    where = ", ".join(part for part in (standing.series if name_series else None, standing.group) if part)
+    parts = (
+        standing.series if name_series else None,
+        standing.group,
+        standing.step and f"step {standing.step}",
+    )
+    where = ", ".join(str(part) for part in parts if part)
     name = f"{standing.name} ({where})" if where else standing.name
     return f"{name} came to {spell(standing.realised, standing.percent)}, against {bound_of(standing)}"
 

@@ -18,11 +18,11 @@ from keepunder.report.page import fragment
 from keepunder.report.presenter import realised_cells
 from keepunder.report.sections import period_of
 from keepunder.report.settings import command_of, is_rate, setting_text
-from keepunder.results.sweep import Sweep, verdict
-from keepunder.running.run import Run
+from keepunder.results.run import Results
+from keepunder.results.sweep import SweepResults, verdict
 
 
-def sweep_report(sweep: Sweep) -> Report:
+def sweep_report(sweep: SweepResults) -> Report:
     first, swept = sweep.runs[0].records[0], list(sweep.settings[0])
     several = any(len(run.records) > 1 for run in sweep.runs)
     results = [_results(run) for run in sweep.runs]
@@ -49,16 +49,16 @@ def sweep_report(sweep: Sweep) -> Report:
     )
 
 
-def sweep_fragment(sweep: Sweep) -> str:
+def sweep_fragment(sweep: SweepResults) -> str:
     table = table_of(_lines(sweep, [_results(run) for run in sweep.runs]))
     return fragment(with_failures(verdict(sweep), sweep.failures), [table])
 
 
-def _label(run: Run, names: list[str]) -> str:
+def _label(run: Results, names: list[str]) -> str:
     return " ".join(f"{flag_of(name)} {setting_text(run.records[0].problem, name)}" for name in names)
 
 
-def _results(run: Run) -> dict[str, Cell]:
+def _results(run: Results) -> dict[str, Cell]:
     """Each of the job's figures, as a mean over the series that have it."""
     each = [presenter_of(record).figures() for record in run.records if len(record.scored)]
     results = {}
@@ -68,7 +68,7 @@ def _results(run: Run) -> dict[str, Cell]:
     return results
 
 
-def _lines(sweep: Sweep, results: list[dict[str, Cell]], linked: int = 0) -> list[dict[str, Cell]]:
+def _lines(sweep: SweepResults, results: list[dict[str, Cell]], linked: int = 0) -> list[dict[str, Cell]]:
     lines = []
     for i, run in enumerate(sweep.runs):
         problem, link = run.records[0].problem, anchor_of(i) if i < linked else ""
@@ -85,7 +85,7 @@ def _lines(sweep: Sweep, results: list[dict[str, Cell]], linked: int = 0) -> lis
     return lines
 
 
-def _curves(sweep: Sweep, results: list[dict[str, Cell]]) -> list[Chart]:
+def _curves(sweep: SweepResults, results: list[dict[str, Cell]]) -> list[Chart]:
     """The main figure against each swept number, with a curve for each value of the other settings."""
     if not all(results):
         return []

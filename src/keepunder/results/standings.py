@@ -1,45 +1,21 @@
 """Closes the books on a run: counts it afresh, and says how each limit stands."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from keepunder.arrays import Flags, Floats
 from keepunder.engine.audit import audit
-from keepunder.engine.engine import Engine
-from keepunder.engine.history import NEVER
 from keepunder.engine.ledger import final_figures
 from keepunder.engine.loop import Player
 from keepunder.limits import Standing
-from keepunder.problems.base import Problem
 from keepunder.problems.record import ROUNDING, Record
-from keepunder.running.feed import Feed
 
 
-def record_of(
-    problem: Problem, feed: Feed, engine: Engine, player: Player, name: str | None, first: int
-) -> Record:
-    history, rounds = engine.history, engine.rounds
-    weights = player.weight_sums / (player.weight_sums.sum() or 1.0)
-    record = Record(
-        problem=problem,
-        layout=feed.layout,
-        name=name,
-        first=max(first, problem.lead),
-        rounds=rounds,
-        upcoming=int(np.flatnonzero(history.seen_at[:rounds] != NEVER).max(initial=-1)) + 1,
-        history=history,
-        journal=player.journal,
-        audit=audit(player.rules, problem.limits, history, player.journal, 0, rounds),
-        groups=list(feed.groups),
-        weights=dict(zip(problem.experts(engine.scout), weights.tolist(), strict=True)),
-        standings=[],
-    )
-    record.standings.extend(_standings(record, player))
-    return record
-
-
-def _standings(record: Record, player: Player) -> Iterator[Standing]:
+def standings_of(
+    record: Record, player: Player, places: Sequence[tuple[str | None, str | None]]
+) -> Iterator[Standing]:
+    """Of each account, whose series and group are given, and within that of each limit."""
     ledger, limits = record.audit.ledger, record.problem.limits
     figures, prices = record.figures, _late_prices(record)
     typical = np.sqrt(ledger.squares / ledger.rounds.clip(min=1)[:, None])
@@ -48,7 +24,7 @@ def _standings(record: Record, player: Player) -> Iterator[Standing]:
         (figures <= ledger.bounds + slack) | (ledger.bases == 0) | (np.isnan(figures) & bool(record.periods))
     )
     reachable, estimated = _reachable(record, player, held), _estimated(record)
-    for group, label in enumerate(record.groups or [None]):
+    for group, (series, label) in enumerate(places):
         for i, limit in enumerate(limits):
             within_reach = float(reachable[group, i])
             yield Standing(
@@ -61,7 +37,8 @@ def _standings(record: Record, player: Player) -> Iterator[Standing]:
                 floor=limit.mirror is not None,
                 percent=limit.percent,
                 group=label,
-                series=record.name,
+                series=series,
+                step=record.step,
                 period=_worst_period(record, group, i),
                 estimated=bool(estimated[group, i]),
             )

@@ -6,10 +6,13 @@ from typing import Any
 
 import numpy as np
 
+from keepunder.clock import show
 from keepunder.limits import Standing
 from keepunder.problems.base import Description
 from keepunder.problems.record import Record
+from keepunder.results.overall import Overall
 
+MOST_APART = 4  # series that each get their own lines, and the worst of many that are named
 MOST_SHOWN = 10  # of series, broken limits or parts of a decision; the dictionary has them all
 NOTHING_SCORED = "Nothing has been scored yet."
 NEEDS_A_ROW = "For the next decision, add a row with its known columns and an empty target."
@@ -24,27 +27,42 @@ class Summary(dict[str, Any]):
         return self.text
 
 
-def summarise(records: Sequence[Record], failures: Mapping[str, str]) -> Summary:
-    problem, results = records[0].problem, [_result(record) for record in records]
+def summarise(overall: Overall, failures: Mapping[str, str]) -> Summary:
     content = {
-        "job": problem.job,
-        "method": problem.method,
-        "held": all(record.held for record in records),
-        "series": list(map(_series_entry, records, results)),
+        "job": overall.problem.job,
+        "method": overall.problem.method,
+        "held": overall.held,
+        "series": list(map(_series_entry, overall.records)),
         "failures": failures,
     }
-    worst_first = sorted(range(len(records)), key=lambda i: records[i].held)
-    blocks = [_series_lines(records[i], results[i]) for i in worst_first[:MOST_SHOWN]]
-    if len(records) > MOST_SHOWN:
-        blocks.append([f"... and {len(records) - MOST_SHOWN:,} more series: --json lists them all."])
-    blocks.append([*failure_lines(failures), *_verdict_lines(records)])
+    if len(overall.names) > 1:
+        content["overall"] = _overall_entry(overall)
     summary = Summary(for_json(content))
-    summary.text = "\n\n".join("\n".join(block) for block in blocks if block)
+    summary.text = summary_text(overall, failures)
     return summary
+
+
+def summary_text(overall: Overall, failures: Mapping[str, str]) -> str:
+    """A few series each get their own lines. Many get one summary."""
+    count = len(overall.names)
+    blocks: list[list[str]] = []
+    if count <= MOST_APART:
+        blocks += map(_series_lines, sorted(overall.records, key=lambda record: record.held))
+    if count > MOST_APART or (count > 1 and overall.problem.overall):
+        blocks.append(overall_lines(overall))
+    if count > MOST_APART:
+        blocks += [_worst_lines(overall), _next_lines(overall)]
+    blocks.append([*failure_lines(failures), *_verdict_lines(overall)])
+    return "\n\n".join("\n".join(block) for block in blocks if block)
 
 
 def failure_lines(failures: Mapping[str, str]) -> list[str]:
     return _cut([f"FAILED {name}: {reason}" for name, reason in failures.items()], "failed")
+
+
+def ruined(overall: Overall) -> str | None:
+    is_ruined = any(panel.steps[0].ruined_at is not None for panel in overall.panels)
+    return ruin(overall.records) if is_ruined else None
 
 
 def ruin(records: Sequence[Record]) -> str | None:
@@ -84,15 +102,30 @@ def _result(record: Record) -> Description:
     return record.problem.describe(record) if len(record.scored) else Description({}, [NOTHING_SCORED])
 
 
-def _series_entry(record: Record, result: Description) -> dict[str, Any]:
+def _series_entry(record: Record) -> dict[str, Any]:
+    result = _result(record)
     return {
         "name": record.name,
         "rounds": len(record.scored),
         "result": result.figures,
-        "limits": list(map(_limit_entry, record.standings)),
+        **({"steps": [_result(each).figures for each in (record, *record.ahead)]} if record.step else {}),
+        "limits": [_limit_entry(each) for own in (record, *record.ahead) for each in own.standings],
         "ruined_at": record.ruined_at,
         "worse_than_worst_case": record.surprises,
         "next_decision": next_decision(record),
+    }
+
+
+def _overall_entry(overall: Overall) -> dict[str, Any]:
+    joint, steps = overall.joint_record(), range(overall.problem.steps)
+    figures = zip(joint.limit_names, overall.problem.limits, overall.joint_figures().tolist(), strict=True)
+    return {
+        "rounds": len(joint.scored),
+        "result": _result(joint).figures,
+        **({"steps": [_result(overall.joint_record(step)).figures for step in steps]} if joint.step else {}),
+        "figures": {name: limit.as_stated(figure) for name, limit, figure in figures},
+        "limits": list(map(_limit_entry, overall.standings if overall.problem.overall else ())),
+        "overall_would_save": overall.saving,
     }
 
 
@@ -100,19 +133,75 @@ def _limit_entry(standing: Standing) -> dict[str, Any]:
     return {key: value for key, value in vars(standing).items() if key != "percent"}
 
 
-def _verdict_lines(records: Sequence[Record]) -> list[str]:
-    if lost := ruin(records):
+def _verdict_lines(overall: Overall) -> list[str]:
+    if lost := ruined(overall):
         return [lost]
-    standings = [standing for record in records for standing in record.standings]
-    return [verdict(standings)] if standings and any(len(record.scored) for record in records) else []
+    is_scored = any(len(panel.steps[0].scored) for panel in overall.panels)
+    return [verdict(overall.standings)] if overall.standings and is_scored else []
 
 
-def _series_lines(record: Record, result: Description) -> list[str]:
-    scored, problem = record.scored, record.problem
+def overall_lines(overall: Overall) -> list[str]:
+    joint, problem = overall.joint_record(), overall.problem
+    title = f"All {len(overall.names):,} series: {len(joint.scored):,} rounds by method {problem.method}"
+    if not len(joint.scored):
+        return [title, NOTHING_SCORED]
+    if not np.isnan(times := joint.history.times[joint.scored]).any():
+        title += f", {show(times.min())} to {show(times.max())}"
+    lines = [title, *_result_lines(joint, overall.joint_record(problem.steps - 1))]
+    if problem.overall:
+        lines += _limit_lines(overall.standings, len(problem.limits))
+    for i, limit in enumerate(() if problem.overall else problem.limits):
+        own = overall.standings[i :: len(problem.limits)]
+        broken, figure = {each.series for each in own if not each.held}, overall.joint_figures()[i]
+        bound = f"{'at least' if own[0].floor else 'at most'} {own[0].show(own[0].limit)}"
+        lines.append(
+            f"{limit.name}: {own[0].show(limit.as_stated(figure))} over all, and {bound} in "
+            f"{len(overall.names) - len(broken):,} of the {len(overall.names):,} series"
+        )
+    if surprises := sum(whole.surprises for panel in overall.panels for whole in panel.steps[:1]):
+        lines.append(f"{surprises:,} rounds were worse than --worst-case, so its guarantee does not apply.")
+    if (saving := overall.saving) is not None:
+        change = f"save {saving:.1%} of" if saving > 0 else "save none of"
+        lines.append(f"One limit for all series, with --overall, would {change} the {problem.objective}.")
+    return lines
+
+
+def _worst_lines(overall: Overall) -> list[str]:
+    lines = ["The worst series" + ", which have no limit of their own" * overall.problem.overall + ":"]
+    for place in overall.worst_first[:MOST_APART]:
+        record = overall.record(place)
+        if own := [each for step in (record, *record.ahead) for each in step.standings]:
+            lines.append(str(max(own, key=_strain)))
+        else:
+            figures = zip(record.problem.limits, overall.standings, overall.figures[place], strict=False)
+            shown = (f"{limit.name} {like.show(limit.as_stated(figure))}" for limit, like, figure in figures)
+            lines.append(f"{record.name}: {', '.join(shown)}")
+    return lines if overall.problem.limits and len(overall.joint_record().scored) else []
+
+
+def _next_lines(overall: Overall) -> list[str]:
+    lines = [f"{overall.names[i]}: {_next_line(overall.record(i))}" for i in range(MOST_APART - 1)]
+    return [*lines, "--out writes every series' decisions, and --json gives all their figures."]
+
+
+def _strain(standing: Standing) -> tuple[bool, float]:
+    over = (standing.realised - standing.limit) * (-1 if standing.floor else 1) / (abs(standing.limit) or 1)
+    return not standing.held, np.nan_to_num(over, nan=-math.inf)
+
+
+def _result_lines(first: Record, last: Record) -> list[str]:
+    if (last.step or 1) == 1:
+        return _result(first).lines
+    return [f"Step {each.step}: {line}" for each in (first, last) for line in _result(each).lines]
+
+
+def _series_lines(record: Record) -> list[str]:
+    scored, problem, steps = record.scored, record.problem, (record, *record.ahead)
     title = f"{record.name or problem.job}: {len(scored):,} rounds by method {problem.method}"
     if record.period:
         title += f", {record.period}"
-    lines = [title, *result.lines, *(_limit_lines(record) if len(scored) else ())]
+    standings = [standing for step in steps for standing in step.standings] if len(scored) else []
+    lines = [title, *_result_lines(record, steps[-1]), *_limit_lines(standings, len(problem.limits))]
     if record.surprises:
         lines.append(
             f"{record.surprises:,} rounds were worse than --worst-case, so its guarantee does not apply."
@@ -120,16 +209,20 @@ def _series_lines(record: Record, result: Description) -> list[str]:
     return [*lines, _next_line(record)]
 
 
-def _limit_lines(record: Record) -> list[str]:
-    """Every broken limit, and of each limit's groups that held, the closest."""
-    lines, count = [], len(record.problem.limits)
-    for groups in map(record.standings_of, range(count)):
+def _limit_lines(standings: Sequence[Standing], count: int) -> list[str]:
+    """Every broken one of that many limits, and of each one's groups and steps that held, the closest."""
+    lines = []
+    for groups in (standings[limit::count] for limit in range(count)):
         lines += _cut([str(standing) for standing in groups if not standing.held], "exceeded")
         if held := [standing for standing in groups if standing.held]:
             closest = min(held, key=lambda each: np.nan_to_num(abs(each.realised - each.limit), nan=math.inf))
-            among = f" (the closest of {len(held)} groups that held)" if len(held) > 1 else ""
+            among = (
+                f" (the closest of {len(held)} {'groups' if closest.group else 'steps'} that held)"
+                if len(held) > 1
+                else ""
+            )
             lines.append(f"{closest}{among}")
-    if count > 1 and any(standing.reachable is not None for standing in record.standings):
+    if count > 1 and any(standing.reachable is not None for standing in standings):
         lines.append("The limits may conflict: loosening one can bring another within reach.")
     return lines
 
@@ -138,7 +231,7 @@ def _next_line(record: Record) -> str:
     if (decision := next_decision(record)) is None:
         return NEEDS_A_ROW
     when = f"row {decision.pop('row')}" + (f", {time}" if (time := decision.pop("time", None)) else "")
-    decision.pop("series", None)
+    decision.pop("series", None), decision.pop("step", None)
     if np.isnan(record.journal.shares[record.upcoming]):
         return f"Next decision ({when}): none yet, for want of data."
     if len(decision) > MOST_SHOWN:

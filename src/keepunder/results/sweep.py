@@ -3,42 +3,26 @@
 import functools
 import numbers
 from collections.abc import Mapping, Sequence
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from keepunder.limits import Standing
 from keepunder.problems.base import clear_of
-from keepunder.results.summary import Summary, failure_lines, for_json, ruin
-from keepunder.running.run import Run
-
-if TYPE_CHECKING:
-    from keepunder.report.page import Page
+from keepunder.results.run import Results
+from keepunder.results.summary import Summary, failure_lines, for_json, ruined
 
 
-class Sweep:
+class SweepResults:
     """A run for each variant of a problem."""
 
-    def __init__(self, settings: Sequence[Mapping[str, Any]], runs: Sequence[Run]) -> None:
+    def __init__(self, settings: Sequence[Mapping[str, Any]], runs: Sequence[Results]) -> None:
         self.settings = [dict(each) for each in settings]  # the swept ones, for each variant
         self.runs = list(runs)
 
     def __repr__(self) -> str:
         return str(self.summary())
-
-    def _repr_html_(self) -> str:
-        from keepunder.report.tradeoff import sweep_fragment
-
-        return sweep_fragment(self)
-
-    def plot(self, path: str | Path | None = None) -> "Page":
-        """The trade-off table and curve. It shows in a notebook, and is saved if a path is given."""
-        from keepunder.report.page import Page
-        from keepunder.report.tradeoff import sweep_report
-
-        return Page(sweep_report(self), path)
 
     @property
     def held(self) -> bool:
@@ -84,24 +68,24 @@ class Sweep:
         spell: dict[str, Any] = {name: each.show for run in self.runs for name, each in _worst(run).items()}
         spell["held"] = lambda held: "yes" if held else "EXCEEDED"
         lines = [table.to_string(index=False, formatters=spell, float_format="{:.6g}".format), ""]
-        if len(self.runs[0].records) > 1:
+        if len(self.runs[0].overall.names) > 1:
             lines.append("Each result is the mean over the series, and each realised figure is the worst.")
         summary.text = "\n".join([*lines, *failure_lines(self.failures), verdict(self)])
         return summary
 
 
-def verdict(sweep: Sweep) -> str:
+def verdict(sweep: SweepResults) -> str:
     count = len(sweep.runs)
-    if ruined := sum(ruin(run.records) is not None for run in sweep.runs):
-        return f"RUINED in {ruined:,} of {count:,} variants."
+    if lost := sum(ruined(run.overall) is not None for run in sweep.runs):
+        return f"RUINED in {lost:,} of {count:,} variants."
     if broken := sum(not run.held for run in sweep.runs):
         return f"A limit was EXCEEDED in {broken:,} of {count:,} variants."
-    if any(run.records[0].standings for run in sweep.runs):
+    if any(run.overall.standings for run in sweep.runs):
         return f"The limits held in all {count:,} variants."
     return f"No limit was set in any of the {count:,} variants."
 
 
-def _result(run: Run) -> dict[str, float]:
+def _result(run: Results) -> dict[str, float]:
     """The problem's headline figure, as a mean over the series that have one."""
     problem = run.records[0].problem
     figures = pd.DataFrame([problem.describe(record).figures for record in run.records if len(record.scored)])
@@ -111,14 +95,16 @@ def _result(run: Run) -> dict[str, float]:
     return {name: float(figures[name].astype(float).mean())}
 
 
-def _worst(run: Run) -> dict[str, Standing]:
-    """Each limit in the series and group where it fared worst."""
+def _worst(run: Results) -> dict[str, Standing]:
+    """Each limit in the series, step and group where it fared worst."""
+    names = run.overall.record(0).limit_names
     return {
         f"realised {name}": max(
-            (standing for record in run.records for standing in record.standings_of(i)),
+            run.overall.standings[i :: len(names)],
             key=lambda each: np.nan_to_num(-each.realised if each.floor else each.realised, nan=-np.inf),
         )
-        for i, name in enumerate(run.records[0].limit_names)
+        for i, name in enumerate(names)
+        if run.overall.standings
     }
 
 

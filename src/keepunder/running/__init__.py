@@ -1,5 +1,5 @@
 """Takes users' data through the engine: a whole table, or one round at a time.
 
-replay | sweep -> series (cut from the table) -> workers -> stream -> feed (rows to arrays) -> engine
-agent ----------------------------------------------------^
+replay | sweep -> series -> dealing (into blocks) -> workers -> batches -> stream -> feed, accounts -> engine
+agent -> live -------------------------------------------------------------^
 """

@@ -1,35 +1,35 @@
 """Live use: decide, then observe, one round at a time."""
 
 import copy
+import dataclasses
+import itertools
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from keepunder.clock import seconds_at
-from keepunder.engine.history import NEVER
+from keepunder.engine.layout import Layout
 from keepunder.errors import DataError, SettingError, StateError
 from keepunder.jit.dispatch import Calls, last_calls
 from keepunder.problems.base import Problem
+from keepunder.running.batches import conclude, play, read_sound
+from keepunder.running.dealing import deal
 from keepunder.running.feed import by_name
-from keepunder.running.roles import live_layout
+from keepunder.running.live import Live
+from keepunder.running.replay import runs_of
+from keepunder.running.roles import live_layouts
 from keepunder.running.run import Run
-from keepunder.running.series import find_series, key_of
+from keepunder.running.saving import open_state, pack, save_blocks, unpack
+from keepunder.running.series import find_series, series_of
 from keepunder.running.stream import Stream
-from keepunder.state import (
-    Entry,
-    State,
-    check_settings,
-    locked,
-    new_rows,
-    pack,
-    read_state,
-    saved_problem,
-    settings_of,
-    unpack,
-    write_state,
-)
-from keepunder.tables import as_table, check_output
+from keepunder.state.file import Block, read_state
+from keepunder.state.settings import saved_problem
+from keepunder.tables import as_table
+from keepunder.tables.column import word_of
+from keepunder.text import listed
+
+Home = tuple[Live, int]  # a series' block, and its number there
 
 
 class Agent:
@@ -39,50 +39,50 @@ class Agent:
         y = agent.decide()
         agent.observe(1.0)
 
+    An agent of several series decides a round for all of them at once, and speaks of each by name.
     A call that raises leaves the agent as it was.
     """
 
     def __init__(self, problem: Problem, **settings: Any) -> None:
         self.problem = problem.replace(**settings)
-        self._stream: Stream | None = None
-        self._saved: Entry | None = None  # stands in for the stream until that is needed
-        self._key: str | None = None
-        self._oldest_open = 0
+        self._blocks: list[Live] = []
+        self._saved: list[Block] = []  # stand in for the blocks until those are needed
+        self._only: str | None = None  # the key of the one series that it decides about, of several saved
+        self._homes: dict[str | None, Home] = {}  # by name, of the series that it decides about
+        self._lineage: set[bytes] = set()  # the digests of the saved blocks that its own go on from
         self._calls: Calls = {}
 
     @property
     def rounds(self) -> int:
-        """How many rounds have been decided, which is the number of the next."""
-        return stream.engine.rounds if (stream := self._started()) else 0
+        """How many rounds have been decided, which is the number of the next. Of several series, the most."""
+        return max((live.stream.rounds(number) for live, number in self._started().values()), default=0)
 
-    def decide(self, known: Mapping[str, Any] | None = None, time: Any = None) -> Any:
+    def decide(
+        self, known: Mapping[str, Any] | None = None, time: Any = None, *, series: Iterable[Any] | None = None
+    ) -> Any:
         """The next round's decision: a number, or a dictionary of its parts. NaN if it is too early.
 
-        `known` gives the round's known columns and forecasts by name, and `time` its date or time.
+        `known` gives the round's known columns and forecasts by name, and `time` its date or time. With a
+        horizon, a known cell may be a list for the rounds to come, and there is a list of decisions.
+
+        `series` names those that have a row in this round, by default all so far. A known cell may then be a
+        mapping from their names, and the decisions come as one.
         """
-        known = by_name(known, "known")
-        stream = self._started() or _new_stream(self.problem, known, timed=time is not None)
-        engine, feed = stream.engine, stream.feed
-        t, mark, announced = engine.rounds, feed.mark(), False
-        outer_calls = last_calls.set(self._calls)
+        known, seconds = by_name(known, "known"), math.nan if time is None else seconds_at(time)
+        homes = self._started()
+        if series is None and len(homes) == 1:
+            ((live, number),) = homes.values()
+            return self._decide({live: {number: known}}, seconds)[0]
+        names = list(homes) if series is None else _names(series)
+        blocks, marks = list(self._blocks), [live.stream.mark() for live in self._blocks]
         try:
-            stream.announce(known, math.nan if time is None else seconds_at(time))
-            announced = True
-            stream.advance()
+            decisions = self._decide_named(names, _by_series(known, names), seconds)
         except BaseException:
-            feed.rewind(mark)
-            if announced and stream is self._stream:
-                # The learners were caught halfway, but the record is sound.
-                engine.rounds = t
-                self._stream, self._saved = None, Entry(stream.name, pack(stream, cache=False))
+            for live, mark in zip(self._blocks, marks, strict=False):
+                live.stream.rewind(mark)
+            self._settle(blocks if self._blocks else [])
             raise
-        finally:
-            last_calls.reset(outer_calls)
-        self._stream = stream
-        columns = self.problem.columns(feed.layout, engine.players[0].journal.decisions[t : t + 1])
-        if len(columns) == 1:
-            return columns.popitem()[1].item()
-        return {name: column.item() for name, column in columns.items()}
+        return decisions if series is not None or len(decisions) > 1 else decisions.popitem()[1]
 
     def observe(
         self,
@@ -94,119 +94,236 @@ class Agent:
     ) -> None:
         """Report the outcome of the oldest open round, or of the one named. None gives the round up.
 
-        The outcome is a value, a sequence with one for each target, or a mapping from their names.
+        The outcome is a value, a sequence with one for each target, or a mapping from their names. For
+        several series it maps the names of some of them to theirs, and a `past` cell may do so too.
         `past` gives the columns that are seen only with it. `time` dates a portfolio's first prices, which
         come before any decision.
         """
-        problem, stream = self.problem, self._started()
-        if stream is None:
-            if not problem.lead:
-                raise DataError("no round is open: call decide() first")
-            problem = problem if problem.target else problem.replace(target=_names_in(outcome))
-            stream = _new_stream(problem, {}, timed=time is not None)
-            stream.decide({}, math.nan if time is None else seconds_at(time))
-        elif time is not None:
+        if not (homes := self._started()):
+            return self._observe_first_prices(outcome, past, time)
+        if time is not None:
             raise DataError("a round's time goes to decide()")
-        seen_at = stream.engine.history.seen_at
-        while seen_at.item(self._oldest_open) != NEVER:
-            self._oldest_open += 1
-        t, outer_calls = self._oldest_open if round is None else round, last_calls.set(self._calls)
+        past = by_name(past, "past")
+        if len(homes) == 1 and not (
+            self.problem.by and hasattr(outcome, "keys") and {*map(_name, outcome.keys())} == homes.keys()
+        ):
+            reports = [(*next(iter(homes.values())), outcome, past)]
+        else:
+            outcomes = _by_name(outcome, "for several series, the outcome")
+            if strangers := outcomes.keys() - homes.keys():
+                raise DataError(f"{min(strangers)!r} is not one of this agent's series")
+            pasts = _by_series(past, list(outcomes))
+            reports = [(*homes[name], outcomes[name], pasts[name]) for name in outcomes]
+
+        marks = {live: live.stream.mark() for live, *_ in reports}
+        values: dict[Live, dict[int, Any]] = {live: {} for live in marks}
+        outer_calls = last_calls.set(self._calls)
         try:
-            stream.observe(t, outcome, by_name(past, "past"))
+            for live, number, *told in reports:
+                cell, row = live.read_outcome(number, round, *told)
+                values[live][cell] = row
+            marks = {}
+            for live, own in values.items():
+                live.observe(own)
         finally:
+            for live, mark in marks.items():
+                live.stream.rewind(mark)
             last_calls.reset(outer_calls)
-        self.problem, self._stream = problem, stream
+        return None
 
     def replay(self, data: Any, *, accept_revisions: bool = False) -> Run:
         """Play the rows of a table as the next rounds. The run's last, unseen rounds are not yet the agent's.
 
         If the rows and the rounds so far all have times, rows that were played before are not played again.
         """
-        found = find_series(self.problem, as_table(data))
-        series, *others = [each for each in found if each.key == self._key] or found
-        if others or (self._key not in (None, series.key) and self.problem.by):
-            raise SettingError("an agent decides about one series: make one for each")
-        stream, rows = copy.deepcopy(self._started()), series.rows(self.problem)
-        if stream is None:
-            stream = Stream([self.problem], series.layout, series.name)
-        elif series.layout.time and stream.is_timed:
-            rows = new_rows(stream, series.layout, rows, accept_revisions)
-        elif series.layout.time and any(map(math.isfinite, stream.engine.history.times)):
-            raise DataError(
-                "only some rounds so far were given a time, so these rows cannot be matched to them"
-            )
-        first = stream.engine.rounds
-        unseen = stream.play(rows)
-        if not stream.engine.rounds:
-            raise DataError(f"no row has a value of {', '.join(series.layout.targets)}")
-        ahead = copy.deepcopy(stream)
-        ahead.look_ahead(unseen)
-        run = Run(ahead.records(first))
-        self._stream, self._key = stream, self._key or series.key
+        part, played = find_series(self.problem, as_table(data)), []
+        self._started()
+        streams = [live.stream for live in self._blocks]
+        if self._only:
+            if not (own := [i for i, each in enumerate(part.series) if each.key == self._only]):
+                raise SettingError(
+                    f"the data has no rows for this agent's series, {next(iter(self._homes))!r}"
+                )
+            part = part.only(own)
+        elif len(self._homes) == len(part.series) == 1 and not self.problem.by:
+            part = part._replace(series=streams[0].series)  # a live agent may have had no name for its target
+        for place, chosen in deal(part.series, part.layout.panel, list(map(_head, streams))):
+            own_part = part.only(chosen)
+            is_new = place >= len(self._blocks)
+            stream = Stream([self.problem], own_part.layout) if is_new else copy.deepcopy(streams[place])
+            first, overlaps = stream.engine.decided, bool(part.layout.time) and stream.is_timed
+            if part.layout.time and not overlaps and any(map(math.isfinite, stream.engine.history.times)):
+                raise DataError(
+                    "only some rounds so far were given a time, so these rows cannot be matched to them"
+                )
+            batch, failures = read_sound(stream, own_part, accept_revisions, overlaps)
+            if batch:
+                play(stream, batch)
+                streams[place : place + (not is_new)] = [stream]
+            played.append((conclude(copy.deepcopy(stream), batch, first) if batch else [], failures))
+        (run,) = runs_of(played)
+        self._settle(list(map(Live, streams)))
         return run
 
     def run(self) -> Run:
         """Every decision so far, and how the limits stand."""
-        if (stream := self._started()) is None:
+        if not (homes := self._started()):
             raise DataError("the agent has made no decision yet")
-        return Run(copy.deepcopy(stream).records())
+        shown: dict[Live, list[int]] = {}
+        for live, number in homes.values():
+            shown.setdefault(live, []).append(number)
+        return Run([copy.deepcopy(live.stream).results(numbers)[0] for live, numbers in shown.items()])
 
     def save(self, path: str | Path) -> None:
         """Write a state file, open rounds included. Other series in it are kept, if the settings match."""
-        check_output(path, (), suffixes=())
-        own = self._series()
-        with locked(path):
-            series = {}
-            if Path(path).exists() and Path(path).stat().st_size:
-                state = read_state(path)  # so that nothing but a state is ever overwritten
-                if state.series.keys() - own.keys():
-                    check_settings(state, [self.problem], path)
-                    series = state.series
-            write_state(State(self.problem.job, [settings_of(self.problem)], series | own), path)
+        keys = {live.stream.series[number].key for live, number in self._started().values()}
+        blocks = [pack(live.stream) for live in self._blocks]
+        save_blocks(path, self.problem, blocks, keys, self._lineage)
+        self._lineage = {block.digest for block in blocks}
 
     def __getstate__(self) -> dict[str, Any]:
         """A stream holds addresses that are good in this process only, so a copy gets its snapshot."""
-        key, saved = next(iter(self._series().items()), (None, None))
-        return {**vars(self), "_stream": None, "_saved": saved, "_key": key, "_calls": {}}
+        saved = self._saved or [pack(live.stream) for live in self._blocks]
+        return {**vars(self), "_blocks": [], "_homes": {}, "_saved": saved, "_calls": {}}
 
-    def _series(self) -> dict[str, Entry]:
-        if (stream := self._started()) is None:
-            return {}
-        return {self._key or key_of(self.problem, stream.feed.layout): Entry(stream.name, pack(stream))}
+    def _decide(self, rounds: Mapping[Live, Mapping[int, Any]], seconds: float) -> list[Any]:
+        """Each block's series come with their known cells."""
+        marks = [(live.stream, live.stream.mark(), live.stream.engine.decided) for live in rounds]
+        outer_calls, was_read = last_calls.set(self._calls), False
+        try:
+            for live, known in rounds.items():
+                live.read_round(known, seconds)
+            was_read = True
+            return [each for live, known in rounds.items() for each in live.decide([*known], seconds)]
+        except BaseException:
+            for stream, mark, decided in marks:
+                stream.rewind(mark)
+                stream.engine.decided = decided
+            if was_read:  # the learners were caught halfway, but the record is sound
+                started = [live.stream for live in self._blocks if live.stream.engine.decided]
+                self._saved, self._blocks = [pack(stream, cache=False) for stream in started], []
+            raise
+        finally:
+            last_calls.reset(outer_calls)
 
-    def _started(self) -> Stream | None:
+    def _decide_named(self, names: list[Any], known: Mapping[Any, Any], seconds: float) -> dict[Any, Any]:
+        homes = dict(self._homes)
+        if not names or any(name not in homes for name in names):
+            homes |= self._enrol(names, next(iter(known.values())), timed=not math.isnan(seconds))
+        keyed = sorted(names or homes, key=lambda name: homes[name][0].stream.series[homes[name][1]].key)
+        rounds: dict[Live, dict[int, Any]] = {}
+        places: dict[Live, list[Any]] = {}
+        for name in keyed:
+            live, number = homes[name]
+            rounds.setdefault(live, {})[number] = known[name if names else None]
+            places.setdefault(live, []).append(name)
+        decisions = dict(zip(itertools.chain(*places.values()), self._decide(rounds, seconds), strict=True))
+        self._homes = homes
+        return {name: decisions[name] for name in names or homes}
+
+    def _enrol(self, names: Sequence[str], known: Mapping[str, Any], timed: bool) -> dict[str | None, Home]:
+        """Give new series their blocks: those named, or else one for each target."""
+        problem, streams = self.problem, [live.stream for live in self._blocks]
+        layouts = live_layouts(problem, known, timed) if not streams else _like(streams)
+        labels = [tuple(name.split("/", len(problem.by) - 1)) for name in names if name not in self._homes]
+        if (
+            self._only
+            or (problem.by and (len(layouts) > 1 or problem.pivots))
+            or (streams and not problem.by)
+        ):
+            raise DataError("this agent cannot take on a new series live: let it join by replay()")
+        if problem.by and (not labels or any(len(each) != len(problem.by) for each in labels)):
+            raise DataError(f"name the round's series, by their {'/'.join(problem.by)}: decide(series=[...])")
+        found = [
+            (series_of(problem, layout.targets, each, len(layouts) == 1), layout)
+            for each in (labels if problem.by else [()])
+            for layout in layouts
+        ]
+        homes: dict[str | None, Home] = {}
+        for place, chosen in deal([each for each, _ in found], layouts[0].panel, list(map(_head, streams))):
+            if place == len(self._blocks):
+                self._blocks.append(Live(Stream([problem], found[chosen[0]][1])))
+            live = self._blocks[place]
+            homes |= {found[i][0].name: (live, live.stream.enrol(found[i][0])) for i in chosen}
+        if strangers := set(names) - homes.keys() - self._homes.keys():
+            raise DataError(f"{min(strangers)!r} is not one of this agent's series")
+        return homes
+
+    def _observe_first_prices(self, outcome: Any, past: Mapping[str, Any] | None, time: Any) -> None:
+        if not self.problem.lead:
+            raise DataError("no round is open: call decide() first")
+        if isinstance(outcome, str) or not hasattr(outcome, "__len__"):
+            raise DataError(f"the first prices must be a mapping or a sequence, not {outcome!r}")
+        names = list(outcome.keys()) if hasattr(outcome, "keys") else [f"x{i}" for i in range(len(outcome))]
+        begun = Agent(self.problem, target=self.problem.target or names)
+        begun.decide(time=time)
+        begun.observe(outcome, past)
+        self.problem = begun.problem
+        self._settle(begun._blocks)
+
+    def _started(self) -> dict[str | None, Home]:
         if self._saved:
-            self._stream = unpack(self._saved.snapshot, [self.problem], self._saved.name).stream
-            self._saved = None
-        return self._stream
+            self._settle([Live(unpack(block, [self.problem]).stream) for block in self._saved])
+            self._saved = []
+        return self._homes
+
+    def _settle(self, blocks: list[Live]) -> None:
+        self._blocks = blocks
+        self._homes = {
+            series.name: (live, number)
+            for live in blocks
+            for number, series in enumerate(live.stream.series)
+            if self._only in (None, series.key)
+        }
 
 
 def load(path: str | Path, problem: Problem | None = None, *, series: str | None = None) -> Agent:
     """The agent that `Agent.save`, `replay` or the command line left in a state file.
 
-    If the file has several series, name one. A problem that has a Python `Loss` must be passed again.
+    It decides about all the file's series, or about the one named. A problem that has a Python `Loss` must be
+    passed again.
     """
-    state = read_state(path)
-    if problem is not None:
-        check_settings(state, [problem], path)
-    agent = Agent(saved_problem(state, path) if problem is None else problem)
-    keys = [key for key, entry in state.series.items() if series in (None, entry.name)]
-    if len(keys) > 1 or (series is not None and not keys):
-        names = [repr(entry.name) for entry in state.series.values()]
-        listed = ", ".join(names[:10]) + ", ..." * (len(names) > 10)
-        raise StateError(f"{path} holds the series {listed}. Choose one with series=.")
-    if keys:
-        agent._key, agent._saved = keys[0], state.series[keys[0]]
-        agent._started()
+    agent = Agent(saved_problem(read_state(path), path) if problem is None else problem)
+    state = open_state(path, [agent.problem])
+    if series is not None:
+        agent._only = next((key for key, name in state.series.items() if name == series), None)
+        if agent._only is None:
+            names = listed([str(name) for name in state.series.values()])
+            raise StateError(f"{path} holds the series {names}. Choose one of them with series=.")
+    agent._saved = [block for block in state.blocks if series is None or agent._only in block.series]
+    agent._lineage = {block.digest for block in agent._saved}
+    agent._started()
     return agent
 
 
-def _new_stream(problem: Problem, known: Mapping[str, Any], timed: bool) -> Stream:
-    layout = live_layout(problem, known, timed)
-    return Stream([problem], layout, layout.targets[0] if problem.names_series else None)
+def _head(stream: Stream) -> Block:
+    return Block({series.key: series.name for series in stream.series}, stream.feed.layout.panel, b"")
 
 
-def _names_in(outcome: Any) -> list[str]:
-    if isinstance(outcome, str) or not hasattr(outcome, "__len__"):
-        raise DataError(f"the first prices must be a mapping or a sequence, not {outcome!r}")
-    return list(outcome.keys()) if hasattr(outcome, "keys") else [f"x{i}" for i in range(len(outcome))]
+def _like(streams: Sequence[Stream]) -> list[Layout]:
+    """A layout for each target that the streams have."""
+    targets = {series.targets for stream in streams for series in stream.series}
+    return [dataclasses.replace(streams[-1].feed.layout, targets=each) for each in sorted(targets)]
+
+
+def _name(series: Any) -> str:
+    return "/".join(map(word_of, series)) if isinstance(series, tuple) else word_of(series)
+
+
+def _names(series: Iterable[Any]) -> list[Any]:
+    names = [*map(_name, [series] if isinstance(series, str) or not isinstance(series, Iterable) else series)]
+    if not all(names) or len(set(names)) < max(len(names), 1):
+        raise DataError("series= must name each of the round's series once")
+    return names
+
+
+def _by_name(cells: Any, what: str) -> dict[str, Any]:
+    if not hasattr(cells, "items"):
+        raise DataError(f"{what} must map their names to values, not {cells!r}")
+    return {_name(series): value for series, value in cells.items()}
+
+
+def _by_series(cells: Mapping[str, Any], names: Sequence[Any]) -> dict[Any, dict[str, Any]]:
+    """Each series' cells, out of columns that hold one value for all, or a mapping by name."""
+    own = {column: _by_name(cell, column) for column, cell in cells.items() if hasattr(cell, "keys")}
+    return {name: {**cells, **{column: own[column].get(name) for column in own}} for name in names or [None]}

@@ -1,8 +1,9 @@
 """Turns users' rows into the history's arrays, whether they come as a table or one at a time."""
 
 from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import replace
 from itertools import repeat
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -17,18 +18,9 @@ from keepunder.running.roles import group_column
 from keepunder.tables import Table
 from keepunder.tables.sizes import LARGEST, MAX_GROUPS
 
-CALENDAR_GROUPS = ("hour", "weekday")
 _SCALARS = (float, int, str)
 
 Mark = tuple[list[int], list[float]]
-
-
-class Announcement(NamedTuple):
-    """What is known of some rounds before they are decided."""
-
-    known: Floats
-    times: Floats
-    groups: Ints
 
 
 class Feed:
@@ -56,32 +48,49 @@ class Feed:
     def needs_known(self, table: Table) -> bool:
         return bool(self._known or group_column(self.problem, table.names))
 
-    def announce(self, table: Table) -> Announcement:
-        time, per = self.time, group_column(self.problem, table.names)
-        times = seconds_of(table.times(time)) if time else np.full(len(table), np.nan)
-        known = self._checked(self._columns(table, self._known), table.where)
+    def times(self, table: Table) -> Floats:
+        return seconds_of(table.times(self.time)) if self.time and len(table) else np.full(len(table), np.nan)
+
+    def announce(self, table: Table, rows: Ints, times: Floats) -> tuple[Floats, Ints]:
+        """Some cells' known columns and groups. Each cell has its row, and those that follow, or -1."""
+        own, layout = rows[:, 0], self.layout
+
+        def where(cell: int) -> str:
+            return table.where(own[cell])
+
+        ahead = self._columns(table, layout.known, rows)
+        parts = ahead[:, 0], self._columns(table, layout.forecasts, own), *ahead.swapaxes(0, 1)[1:]
+        known = self._checked(np.hstack(parts), where)
         if not self.problem.per:
-            return Announcement(known, times, ints(len(times)))
-        return Announcement(known, times, self._groups(times, table.texts(per) if per else None, table.where))
+            return known, ints(len(own))
+        per = group_column(self.problem, table.names)
+        return known, self._groups(times, table.texts(per)[own] if per else None, where)
 
     def announce_one(self, known: Mapping[str, Any], seconds: float, where: Where) -> tuple[Floats, int]:
-        """The round's known cells, as a block of one row, and its group."""
-        per = self.problem.per and group_column(self.problem, known)
-        cells = self._checked(np.array([self._cells(known, self._known, "known", per)], float), where)
+        """A cell's known columns, as a block of one row, and its group."""
+        per, later = self.problem.per and group_column(self.problem, known), []
+        if self.layout.foresight > 1:
+            known, *rounds = _round_by_round(known, self.layout.foresight)
+        cells = self._cells(known, self._known, "known", per)
+        if self.layout.foresight > 1:
+            later = [self._cell(each.get(name), name) for each in rounds for name in self.layout.known]
+        block = self._checked(np.array([cells + later], float), where)
         if not self.problem.per:
-            return cells, 0
-        return cells, self._groups(np.array([seconds]), [known.get(per)] if per else None, where).item()
+            return block, 0
+        return block, self._groups(np.array([seconds]), [known.get(per)] if per else None, where).item()
 
-    def targets(self, table: Table) -> Floats:
-        read, names = self.problem.read_target, self.layout.targets
-        return np.column_stack([_moderate(read(table, name), name, table.where) for name in names])
-
-    def values(self, table: Table, targets: Floats, known: Floats) -> Floats:
-        values = self._values(targets, self._columns(table, self.layout.past), known, table.where)
+    def values(
+        self, table: Table, rows: Ints, targets: Floats, known: Floats, names: Sequence[str]
+    ) -> Floats:
+        """What the cells in those rows revealed. `names` are the targets', for messages."""
+        layout = replace(self.layout, targets=tuple(names)) if self.problem.separate_targets else self.layout
+        past = self._columns(table, layout.past, rows)
+        values = self._values(targets, past, known, lambda cell: table.where(rows[cell]), layout)
         return np.require(values, float, ["C_CONTIGUOUS", "WRITEABLE"])
 
-    def values_of_one(self, outcome: Any, past: Mapping[str, Any], known: Floats, where: Where) -> Floats:
-        names = self.layout.targets
+    def values_of_one(
+        self, outcome: Any, past: Mapping[str, Any], known: Floats, where: Where, names: Sequence[str]
+    ) -> Floats:
         if isinstance(outcome, _SCALARS):
             outcome = [outcome]
         elif hasattr(outcome, "keys"):
@@ -102,10 +111,12 @@ class Feed:
                 f"{where(0)}: expected a value for each of {', '.join(names)}, but got {len(outcome)}"
             )
         targets = np.array([[*map(_number, outcome, names, repeat(self.problem.read_outcome))]], float)
-        return self._values(targets, [self._cells(past, self.layout.past, "past")], known, where)
+        return self._values(targets, [self._cells(past, self.layout.past, "past")], known, where, self.layout)
 
-    def _values(self, targets: Floats, past: ArrayLike, known: Floats, where: Where) -> Floats:
-        prepared = self.problem.prepare(targets, known, self.layout, self.carry, where)
+    def _values(
+        self, targets: Floats, past: ArrayLike, known: Floats, where: Where, layout: Layout
+    ) -> Floats:
+        prepared = self.problem.prepare(targets, known, layout, self.carry, where)
         return np.concatenate((prepared, past), axis=1) if self.layout.past else prepared
 
     def _checked(self, known: Floats, where: Where) -> Floats:
@@ -124,13 +135,15 @@ class Feed:
             raise DataError(f"--per {per} makes {len(self.groups):,} groups, and the limit is {MAX_GROUPS:,}")
         return groups.astype(np.int64)
 
-    def _columns(self, table: Table, names: Sequence[str]) -> Floats:
-        cells = np.empty((len(table), len(names)))
+    def _columns(self, table: Table, names: Sequence[str], rows: Ints) -> Floats:
+        """The cells of those rows, with the columns along one more axis. Row -1 is empty."""
+        cells = np.empty((*rows.shape, len(names)))
         for i, name in enumerate(names):
             if name in self.codes:
-                cells[:, i] = _coded(table.texts(name), self.codes[name])
+                labels = np.r_[table.texts(name), None][rows.ravel()]
+                cells[..., i] = _coded(labels, self.codes[name]).reshape(rows.shape)
             else:
-                cells[:, i] = _moderate(table.numbers(name), name, table.where)
+                cells[..., i] = np.r_[moderate(table.numbers(name), name, table.where), np.nan][rows]
         return cells
 
     def _cells(
@@ -141,11 +154,10 @@ class Feed:
             raise DataError(
                 f"{name!r} is not one of this agent's {role} columns: {', '.join(names) or 'it has none'}"
             )
-        cells = []
-        for name in names:
-            value = given.get(name)
-            cells.append(_code(value, self.codes[name]) if name in self.codes else _number(value, name))
-        return cells
+        return [self._cell(given.get(name), name) for name in names]
+
+    def _cell(self, value: Any, name: str) -> float:
+        return _code(value, self.codes[name]) if name in self.codes else _number(value, name)
 
 
 def by_name(cells: Any, what: str) -> dict[str, Any]:
@@ -155,6 +167,12 @@ def by_name(cells: Any, what: str) -> dict[str, Any]:
     if not hasattr(cells, "keys"):
         raise DataError(f"{what} must map names to values, as in {{'price': 2.5}}, not {cells!r}")
     return {str(name): cells[name] for name in cells.keys()}  # noqa: SIM118 (a Series yields its values)
+
+
+def _round_by_round(known: Mapping[str, Any], rounds: int) -> list[dict[str, Any]]:
+    """A sequence gives a column's cells in the rounds to come, and a single value that of the first."""
+    cells = {name: list(value) if np.ndim(value) == 1 else [value] for name, value in known.items()}
+    return [{name: own[i] for name, own in cells.items() if i < len(own)} for i in range(rounds)]
 
 
 def _number(value: Any, name: str, read: Any = float) -> float:
@@ -169,7 +187,7 @@ def _number(value: Any, name: str, read: Any = float) -> float:
     return number
 
 
-def _moderate(numbers: Floats, name: str, where: Where) -> Floats:
+def moderate(numbers: Floats, name: str, where: Where) -> Floats:
     if (huge := np.abs(numbers) > LARGEST).any():
         raise DataError(f"{where(int(huge.argmax()))}: {_too_large(name, numbers[huge][0])}")
     return numbers

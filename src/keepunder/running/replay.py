@@ -6,12 +6,18 @@ from pathlib import Path
 from typing import Any
 
 from keepunder.engine.engine import Progress
-from keepunder.errors import KeepunderError, SettingError, StateError
+from keepunder.engine.layout import Series
+from keepunder.errors import SettingError, StateError
 from keepunder.problems.base import Problem
+from keepunder.results.panel import PanelResult
+from keepunder.running.batches import Failures
+from keepunder.running.dealing import deal
 from keepunder.running.run import Run
-from keepunder.running.series import Series, find_series, target_of
-from keepunder.running.workers import Played, Task, play_all
-from keepunder.state import Entry, State, check_settings, locked, read_state, settings_of, write_state
+from keepunder.running.saving import open_state
+from keepunder.running.series import find_series, target_of
+from keepunder.running.workers import Task, play_all
+from keepunder.state.file import Block, State, locked, write_state
+from keepunder.state.settings import settings_of
 from keepunder.tables import as_table, check_output
 
 
@@ -36,9 +42,9 @@ def replay(
     stop it, unless it is to `accept_revisions`. `publish` is called with the run before the state is saved,
     so that a crash between the two loses no decision.
 
-    Series are decided in `jobs` processes, or on the Dask cluster whose `scheduler` has that address. One
-    that fails is listed in `Run.failures`; if all do, the first error is raised. `progress` is called with
-    the number of rounds just played.
+    Blocks of series are decided in `jobs` processes, or on the Dask cluster at the address `scheduler`. A
+    series that fails is listed in `Run.failures`; if all do, the first error is raised. `progress` is called
+    with the number of rounds just played.
     """
     problems = [problem.replace(**settings)]
     with playing(problems, data, state, accept_revisions, jobs, scheduler, progress) as (run,):
@@ -63,28 +69,35 @@ def playing(
     elif accept_revisions:
         raise SettingError("--accept-revisions needs --state")
     with contextlib.nullcontext() if path is None else locked(path):
-        series = find_series(problems[0], as_table(data))
-        saved = _saved_series(path, problems, series) if path is not None and Path(path).exists() else {}
-        snapshots, saves = {key: entry.snapshot for key, entry in saved.items()}, path is not None
-        tasks = [Task(problems, each, snapshots.get(each.key), saves, accept_revisions) for each in series]
-        results = list(zip(series, play_all(tasks, jobs, scheduler, progress), strict=True))
-        played = [(each, result) for each, result in results if isinstance(result, Played)]
-        errors = [(each, result) for each, result in results if isinstance(result, KeepunderError)]
-        if not played:
-            raise errors[0][1]
-        failures = {str(each.name): str(error) for each, error in errors}
-        yield [Run([result.records[i] for _, result in played], failures) for i in range(len(problems))]
+        part = find_series(problems[0], as_table(data))
+        blocks = (
+            _saved_blocks(path, problems, part.series) if path is not None and Path(path).exists() else []
+        )
+        hands, saved = deal(part.series, part.layout.panel, blocks), dict(enumerate(blocks))
+        tasks = (
+            Task(problems, part.only(hand.series), saved.get(hand.block), path is not None, accept_revisions)
+            for hand in hands
+        )
+        played = play_all(tasks, len(hands), jobs, scheduler, progress)
+        yield runs_of([(each.results, each.failures) for each in played])
 
-        news = {each.key: Entry(each.name, result.snapshot) for each, result in played if result.snapshot}
+        news = {hand.block: each.block for hand, each in zip(hands, played, strict=True) if each.block}
         if path is not None and news:
-            write_state(State(problems[0].job, list(map(settings_of, problems)), saved | news), path)
+            state = State(problems[0].job, list(map(settings_of, problems)), list((saved | news).values()))
+            write_state(state, path)
 
 
-def _saved_series(
-    path: str | Path, problems: Sequence[Problem], series: Sequence[Series]
-) -> dict[str, Entry]:
-    state = read_state(path)
-    check_settings(state, problems, path)
+def runs_of(played: Sequence[tuple[list[PanelResult], Failures]]) -> list[Run]:
+    """A run for each variant, from each block's results. If every series failed, raise the first error."""
+    errors = {name: error for _, failures in played for name, error in failures.items()}
+    if not (results := [each for each, _ in played if each]):
+        raise next(iter(errors.values()))
+    reasons = {name: str(error) for name, error in errors.items()}
+    return [Run(panels, reasons) for panels in zip(*results, strict=True)]
+
+
+def _saved_blocks(path: str | Path, problems: Sequence[Problem], series: Sequence[Series]) -> list[Block]:
+    state = open_state(path, problems)
     old = {target_of(key) for key in state.series}
     new = {target_of(each.key) for each in series}
     if old and not old & new:  # new targets may join the saved ones, but not take their place
@@ -92,4 +105,4 @@ def _saved_series(
             f"{path} was saved with --target {min(old)}, and this run has {min(new)}. "
             "Name the saved target too, or a new state file."
         )
-    return state.series
+    return state.blocks

@@ -14,9 +14,9 @@ CALENDAR_GROUPS = ("hour", "weekday")
 
 
 def layouts(problem: Problem, table: Table) -> list[Layout]:
-    """Give the table's columns their roles: one layout for each series. A column named nowhere is ignored."""
+    """Give the table's columns their roles: a layout for each target. A column named nowhere is ignored."""
     time, per = table.time_column(problem.time), group_column(problem, table.names)
-    structure = [name for name in (time, problem.by and table.find(problem.by)) if name]
+    structure = [*([time] if time else []), *map(table.find, problem.by)]
     named_known = _named(table, (*problem.known, *problem.forecast))
     named = [*named_known, *_named(table, problem.past), *_named(table, [per] if per else [])]
     targets = problem.find_targets(table, named_known, [*structure, *named])
@@ -35,28 +35,31 @@ def layouts(problem: Problem, table: Table) -> list[Layout]:
     categories = tuple(name for name in (*known, *past) if not table.is_numeric(name))
     check_inputs(len(known) + len(forecasts) + len(past), 1 if problem.separate_targets else len(targets))
     series = [[target] for target in targets] if problem.separate_targets else [targets]
-    return [
-        Layout(
-            tuple(own), tuple(past), tuple(known), tuple(forecasts), categories, time, tuple(problem.season)
-        )
-        for own in series
-    ]
+    return _layouts(problem, series, tuple(past), tuple(known), tuple(forecasts), categories, time)
 
 
-def live_layout(problem: Problem, known: Mapping[str, Any], timed: bool) -> Layout:
-    """The layout of an agent that starts from nothing: its known columns are those of its first decision."""
+def live_layouts(problem: Problem, known: Mapping[str, Any], timed: bool) -> list[Layout]:
+    """Those of an agent that starts from nothing: its known columns are those of its first decision."""
     per = group_column(problem, known)
     names = tuple(problem.known) or tuple(name for name in known if name not in (*problem.forecast, per))
-    targets = tuple(problem.find_targets(None, names, ()))
-    if problem.by or any("*" in name for name in (*targets, *names, *problem.past, *problem.forecast)):
-        raise SettingError("an agent needs a table to find series or patterns in: start it with replay()")
-    if problem.separate_targets and len(targets) > 1:
-        raise SettingError("an agent decides about one series: make one for each target")
-    categories = tuple(name for name in names if isinstance(known.get(name), str))
+    targets = problem.find_targets(None, names, ())
+    if any("*" in name for name in (*targets, *names, *problem.past, *problem.forecast)):
+        raise SettingError("an agent needs a table to find the columns of a pattern: start it with replay()")
+    categories = tuple(name for name in names if _is_text(known.get(name)))
     time = (problem.time or "time") if timed else None
-    return Layout(
-        targets, tuple(problem.past), names, tuple(problem.forecast), categories, time, tuple(problem.season)
-    )
+    series = [[target] for target in targets] if problem.separate_targets else [targets]
+    return _layouts(problem, series, tuple(problem.past), names, tuple(problem.forecast), categories, time)
+
+
+def _layouts(problem: Problem, series: Sequence[Sequence[str]], *roles: Any) -> list[Layout]:
+    """Series are one panel if they share their limits, or if the job can learn from them together."""
+    panel = problem.overall or (problem.pools and (bool(problem.by) or len(series) > 1))
+    shared: tuple[Any, ...] = *roles, tuple(problem.season), problem.foresight, panel
+    return [Layout(tuple(targets), *shared) for targets in series]
+
+
+def _is_text(cell: Any) -> bool:
+    return isinstance(cell[0] if isinstance(cell, list | tuple) and cell else cell, str)
 
 
 def _named(table: Table, patterns: Sequence[str]) -> list[str]:

@@ -1,112 +1,100 @@
-"""Cuts a table into the series that are decided apart: each target, and each name in a long table."""
+"""Finds the series of a table: each target, and each name in a long table."""
 
+import dataclasses
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from keepunder.arrays import Ints
-from keepunder.engine.layout import Layout
+from keepunder.engine.cells import positions
+from keepunder.engine.layout import Layout, Series
 from keepunder.errors import DataError
 from keepunder.problems.base import Problem
 from keepunder.running.roles import layouts
 from keepunder.tables import Table, as_table
-from keepunder.tables.dates import Times
-from keepunder.tables.shapes import Words
 from keepunder.text import folded
 
 
-class Series(NamedTuple):
-    key: str  # in a saved state; unlike the name, it stays the same when other series appear
-    name: str | None
-    layout: Layout
-    table: Table  # not yet in the order of time
+class Part(NamedTuple):
+    """Some series, and the rows that they stand in."""
 
-    def rows(self, problem: Problem) -> Table:
-        """Oldest first."""
-        if self.layout.time:
-            _refuse_long_table(problem, self.layout, self.table)
-        return self.table.in_time_order(self.layout.time)
+    series: list[Series]
+    places: list[Ints]  # for each series, its rows of the table, not yet in the order of time
+    layout: Layout  # with the targets of the first series
+    table: Table
+
+    def only(self, chosen: Sequence[int]) -> "Part":
+        """Those of the series, without the rows and the targets of the others."""
+        if list(chosen) == list(range(len(self.series))):
+            return self
+        series, places = [self.series[i] for i in chosen], [self.places[i] for i in chosen]
+        kept, moved = np.unique(np.concatenate(places), return_inverse=True)
+        others = self.targets - {name for each in series for name in each.targets}
+        table = self.table.only(name for name in self.table.names if name not in others)
+        return Part(
+            series,
+            np.split(moved, np.cumsum(list(map(len, places)))[:-1]),
+            dataclasses.replace(self.layout, targets=series[0].targets),
+            table if len(kept) == len(table) else table.take(kept),
+        )
+
+    @property
+    def targets(self) -> set[str]:
+        return {name for each in self.series for name in each.targets}
 
 
-def find_series(problem: Problem, table: Table) -> list[Series]:
+def find_series(problem: Problem, table: Table) -> Part:
+    """They come in the order in which the table first names them."""
     if not len(table):
         raise DataError("the data has no rows")
     found = layouts(problem, table)
     if problem.by and problem.pivots and len(found[0].targets) == 1:
         return find_series(problem.replace(by=None, target=()), _widened(problem, found[0], table))
-    targets = {name for layout in found for name in layout.targets}
-    shared = [name for name in table.names if name not in targets]
-    parts = table.split(problem.by) if problem.by else {"": table}
-    return [
-        _series_of(problem, layout, rows.only([*shared, *layout.targets]), label, alone=len(found) == 1)
-        for label, rows in parts.items()
-        for layout in found
-    ]
+    rows = _labelled(problem, table)
+    series = [series_of(problem, each.targets, labels, len(found) == 1) for labels in rows for each in found]
+    if len({each.key for each in series}) < len(series):
+        name = next(each.name for each in series if sum(other.key == each.key for other in series) > 1)
+        raise DataError(f"Two series would both be called {name!r}. Rename one of them.")
+    return Part(series, [places for places in rows.values() for _ in found], found[0], table)
 
 
-def _widened(problem: Problem, layout: Layout, table: Table) -> Table:
-    """A column for each name, and a row for each time."""
-    if not layout.time:
-        raise DataError(f"a long table needs a time column to line up the names in {problem.by!r}")
-    columns = {}
-    for name, rows in table.split(str(problem.by)).items():
-        columns[name] = pd.Series(problem.read_target(rows, layout.targets[0]), rows.times(layout.time))
-        if (repeats := columns[name].index.duplicated()).any():
-            raise DataError(f"{rows.where(int(repeats.argmax()))}: {name} has this time already")
-    return as_table(pd.DataFrame(columns).sort_index().rename_axis(layout.time))
+def series_of(problem: Problem, targets: tuple[str, ...], labels: tuple[str, ...], alone: bool) -> Series:
+    """`alone` tells whether there are no other targets.
 
-
-def _series_of(problem: Problem, layout: Layout, table: Table, label: str, alone: bool) -> Series:
-    """`label` is its name in a long table, and `alone` tells whether there are no other targets."""
-    target = layout.targets[0]
-    if label:
-        name: str | None = label if alone else f"{label}/{target}"
+    The key is the series' name in a long table, then on a line of its own the target, if targets are apart.
+    """
+    if label := "/".join(labels):
+        name: str | None = label if alone else f"{label}/{targets[0]}"
     else:
-        name = target if problem.names_series or not alone else None
-    return Series(key_of(problem, layout, label), name, layout, table)
-
-
-def key_of(problem: Problem, layout: Layout, label: str = "") -> str:
-    """The series' label in a long table, then on a line of its own the target, if targets are kept apart."""
-    target = folded(layout.targets[0]) if problem.separate_targets else ""
-    return f"{label}\n{target}"
+        name = targets[0] if problem.names_series or not alone else None
+    return Series(f"{label}\n{folded(targets[0]) if problem.separate_targets else ''}", name, targets, labels)
 
 
 def target_of(key: str) -> str:
     return key.rpartition("\n")[2]
 
 
-def _refuse_long_table(problem: Problem, layout: Layout, table: Table) -> None:
-    """Several series, read as one, would each be forecast from the others' last values."""
-    times = table.times(str(layout.time))
-    _, moments, counts = np.unique(times, return_inverse=True, return_counts=True)
-    repeated = times[counts[moments] > 1]
-    if 2 * len(repeated) <= len(table) or _is_a_clock_change(repeated, counts):
-        return
-    labels = [
-        name
-        for name in table.names
-        if name not in (layout.time, *layout.targets)
-        and _tells_apart(table.texts(name), moments, counts.max())
-    ]
-    used = {name.casefold() for name in (*layout.known, problem.per or "")}
-    if any(name.casefold() in used for name in labels) or (problem.time and not labels):
-        return
-    label = next((name for name in labels if not table.is_numeric(name)), labels[0] if labels else None)
-    way_out = f"add {label} to --known" if label else f"confirm that with --time {layout.time}"
-    raise DataError(
-        f"Most times in {layout.time!r} are repeated, as in a table of several series. Name the column that "
-        f"tells them apart with --by {label or 'COL'}. If it is one series, {way_out}."
-    )
+def _labelled(problem: Problem, table: Table) -> dict[tuple[str, ...], Ints]:
+    """The rows of each combination of the keys."""
+    codes, columns = np.zeros(len(table), np.int64), []
+    for name in problem.by:
+        own, words = table.labels(name)
+        codes = pd.factorize(codes * len(words) + own)[0]
+        columns.append((own, words))
+    rows = positions(codes, int(codes.max()) + 1)
+    return {tuple(words[own[places[0]]] for own, words in columns): places for places in rows}
 
 
-def _is_a_clock_change(repeated: Times, counts: Ints) -> bool:
-    """Whether one hour of one night is shown twice, which may be most of a short table."""
-    hours = np.unique(repeated.astype("datetime64[h]"))
-    return counts.max() == 2 and len(hours) == 1 and hours[0].astype(int) % 24 in (1, 2, 3, 23)
-
-
-def _tells_apart(cells: Words, moments: Ints, most_at_once: int) -> bool:
-    codes, distinct = pd.factorize(cells, use_na_sentinel=False)
-    return len(distinct) <= 2 * most_at_once and len(np.unique(moments * len(distinct) + codes)) == len(codes)
+def _widened(problem: Problem, layout: Layout, table: Table) -> Table:
+    """A column for each name, and a row for each time."""
+    if not layout.time:
+        raise DataError(f"a long table needs a time column to line up the names in {','.join(problem.by)!r}")
+    columns = {}
+    for labels, places in _labelled(problem, table).items():
+        name, rows = "/".join(labels), table.take(places)
+        columns[name] = pd.Series(problem.read_target(rows, layout.targets[0]), rows.times(layout.time))
+        if (repeats := columns[name].index.duplicated()).any():
+            raise DataError(f"{rows.where(int(repeats.argmax()))}: {name} has this time already")
+    return as_table(pd.DataFrame(columns).sort_index().rename_axis(layout.time))

@@ -1,56 +1,36 @@
-"""One series on its way through the engine. Replays, sweeps and live agents all drive one of these."""
+"""One panel on its way through the engine. Replays, sweeps and live agents all drive one of these."""
 
 import copy
-import math
-from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple, Self
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any, Self
 
 import numpy as np
 
-from keepunder.arrays import Floats, Ints, ints
-from keepunder.clock import HOUR, next_time, show
-from keepunder.engine.engine import Engine, Progress
-from keepunder.engine.history import NEVER, empty_history
-from keepunder.engine.layout import Layout
+from keepunder.arrays import Floats, Ints
+from keepunder.clock import TAIL, next_time
+from keepunder.engine.history import NEVER
+from keepunder.engine.layout import Layout, Series
 from keepunder.errors import DataError, SolverError
-from keepunder.methods.players import new_player
+from keepunder.methods.players import new_engine
 from keepunder.problems.base import Problem
-from keepunder.problems.record import Record
-from keepunder.results.standings import record_of
+from keepunder.results.panel import Names, PanelResult
+from keepunder.running.accounts import Accounts
 from keepunder.running.feed import Feed
-from keepunder.tables import Table
-
-_WHOLE = (int, np.integer)
-
-
-class Revisions(NamedTuple):
-    """Corrections to old rows that the user has accepted. They teach nothing: what was scored stands."""
-
-    rounds: Ints
-    cells: Floats  # for each of those: its values, known cells and group, as they are now stated
-    times: Floats  # of rows that were added or taken out
-
-
-def rows_with_outcomes(targets: Floats) -> int:
-    """How many rows there are before the empty ones at the end, which are rounds to come."""
-    return int(np.flatnonzero(~np.isnan(targets).all(axis=1)).max(initial=-1)) + 1
+from keepunder.state.snapshot import no_revisions
 
 
 class Stream:
     """The problems are variants of one, and differ only in settings that the scout does not depend on."""
 
-    def __init__(self, problems: Sequence[Problem], layout: Layout, name: str | None = None) -> None:
-        problem = problems[0]
+    def __init__(self, problems: Sequence[Problem], layout: Layout) -> None:
         self.problems = list(problems)
-        self.name = name
-        self.feed = Feed(problem, layout)
-        known, scout = len(layout.known) + len(layout.forecasts), problem.scout(layout)
-        history = empty_history(
-            known, len(layout.targets), len(layout.past), problem.span, problem.delay, problem.lead
-        )
-        self.engine = Engine(history, scout, [new_player(each, layout, scout) for each in problems])
-        self.revisions = Revisions(ints(0), np.zeros(0), np.zeros(0))
-        self._latest = 0, -math.inf  # a number of first rounds, and the latest of their times
+        self.series: list[Series] = []
+        self.numbers: dict[str, int] = {}  # of the series, by key
+        self.feed = Feed(problems[0], layout)
+        self.accounts = Accounts(problems[0], bool(layout.time))
+        self.engine = new_engine(problems, layout)
+        self.revisions = no_revisions()
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
         """The copy shares the problems, which own the code at the addresses that the rules hold."""
@@ -61,84 +41,76 @@ class Stream:
 
     @property
     def is_timed(self) -> bool:
-        """Whether every round so far has a time."""
-        return not np.isnan(self.engine.history.times[: self.engine.rounds]).any()
+        """Whether every cell so far has a time."""
+        return not np.isnan(self.engine.history.times[: self.engine.decided]).any()
 
-    def play(self, table: Table, progress: Progress | None = None) -> Table:
-        """Decide and score the table's rows. Return those at its end that have no outcome yet."""
-        targets = self.feed.targets(table)
-        if count := rows_with_outcomes(targets):
-            self._check_prices_in_order(self.engine.rounds)
-            self._write_down(table.take(slice(count)), targets[:count])
-            self.advance(self.engine.rounds + count, progress)
-        return table.take(slice(count, None))
+    def enrol(self, series: Series) -> int:
+        """The series' number in this panel."""
+        if (number := self.numbers.setdefault(series.key, len(self.series))) == len(self.series):
+            self.series.append(series)
+        return number
 
-    def look_ahead(self, unseen: Table) -> None:
-        """Decide the rounds to come: the rows given, or else one more if nothing needs to be known of it."""
-        engine = self.engine
-        if len(unseen):
-            engine.announce(*self.feed.announce(unseen))
-            self.advance(engine.rounds + len(unseen))
-        elif not self.feed.needs_known(unseen):
-            seconds = next_time(engine.history.times[: engine.rounds])
-            if not (self.feed.problem.per and np.isnan(seconds)):  # one row gives no step to guess by
-                self.decide({}, seconds)
+    def rounds(self, series: int) -> int:
+        cell = self.engine.timeline.last_cell(series)
+        return self.engine.history.rows.item(cell) + 1 if cell >= 0 else 0
 
-    def decide(self, known: Mapping[str, Any], seconds: float) -> None:
-        self.announce(known, seconds)
-        self.advance()
+    def rounds_by_series(self) -> Ints:
+        return np.bincount(self.engine.history.series[: self.engine.decided], minlength=len(self.series))
 
-    def announce(self, known: Mapping[str, Any], seconds: float) -> None:
-        t = self.engine.rounds
-        if not math.isnan(seconds) and seconds < (last := self._latest_time()) - HOUR:  # as summer time ends
-            raise DataError(f"round {t}: {show(seconds)} is earlier than a round before it, at {show(last)}")
-        cells, group = self.feed.announce_one(known, seconds, lambda _: f"round {t}")
-        self.engine.announce_one(cells, seconds, group)
+    def cells_by_series(self) -> list[Ints]:
+        return self.engine.timeline.by_series(self.engine.decided, len(self.series))
 
-    def observe(self, t: int, outcome: Any, past: Mapping[str, Any]) -> None:
-        history = self.engine.history
-        if not (
-            isinstance(t, _WHOLE) and 0 <= t < self.engine.rounds and history.seen_at.item(int(t)) == NEVER
-        ):
-            raise DataError(f"round {t} is not open: it has been observed already, or not yet decided")
-        self._check_prices_in_order(t)
-        mark = self.feed.mark()
+    def mark(self) -> tuple[Any, ...]:
+        return len(self.series), self.feed.mark(), self.accounts.mark(), self.revisions
+
+    def rewind(self, mark: tuple[Any, ...]) -> None:
+        """Forget what was read since the mark."""
+        count, feed, accounts, self.revisions = mark
+        while len(self.series) > count:
+            del self.numbers[self.series.pop().key]
+        self.feed.rewind(feed)
+        self.accounts.rewind(accounts)
+
+    def run(self, engine_method: Callable[..., None], *arguments: Any) -> None:
+        """Let the engine decide, and raise what its compiled code could not."""
         try:
-            values = self.feed.values_of_one(outcome, past, history.known[t : t + 1], lambda _: f"round {t}")
-        except BaseException:
-            self.feed.rewind(mark)
-            raise
-        self.engine.deliver(t, values)
-
-    def records(self, first: int = 0) -> list[Record]:
-        """How each variant has fared. Decisions are to be shown from round `first` on."""
-        return [
-            record_of(problem, self.feed, self.engine, player, self.name, first)
-            for problem, player in zip(self.problems, self.engine.players, strict=True)
-        ]
-
-    def advance(self, stop: int | None = None, progress: Progress | None = None) -> None:
-        """Decide the announced rounds up to `stop`, or else one live round."""
-        try:
-            self.engine.step() if stop is None else self.engine.advance(stop, progress)
+            engine_method(*arguments)
         except SolverError:
             self.feed.problem.explain_failure(self.feed.layout)
             raise
         self.feed.problem.explain_failure(self.feed.layout)
 
-    def _latest_time(self) -> float:
-        (counted, latest), rounds = self._latest, self.engine.rounds
-        self._latest = rounds, max([latest, *self.engine.history.times[counted:rounds].tolist()])
-        return self._latest[1]
-
-    def _write_down(self, rows: Table, targets: Floats) -> None:
-        announcement = self.feed.announce(rows)
-        values = self.feed.values(rows, targets, announcement.known)
-        self.engine.announce(*announcement)
-        self.engine.deliver(self.engine.rounds, values)
-
-    def _check_prices_in_order(self, t: int) -> None:
+    def check_prices_in_order(self, t: int) -> None:
         if self.engine.history.lead and t and self.engine.history.seen_at[t - 1] == NEVER:
             raise DataError(
                 f"prices must be observed in order, and round {t - 1} is still open; or pass returns"
             )
+
+    def times_after(self, count: int, stated: Sequence[Floats] = ()) -> Floats:
+        """For each series, the times of that many more rounds: first any that are stated, then guesses."""
+        later = np.empty((len(self.series), count))
+        for series, cells in enumerate(self.cells_by_series() if count else ()):
+            own = stated[series][:count] if stated else np.zeros(0)
+            recent = np.concatenate((self.engine.history.times[cells[-TAIL:]], own))
+            later[series] = *own, *_guesses(recent.tobytes(), count - len(own))
+        return later
+
+    def results(
+        self, shown: Sequence[int], first: int = 0, stated: Sequence[Floats] = ()
+    ) -> list[PanelResult]:
+        """How each variant has fared. Those series' decisions are to be shown, from the cell `first` on."""
+        names = Names(list(self.series), list(self.feed.groups), list(self.accounts))
+        later = self.times_after(self.problems[0].steps - 1, stated)
+        return [
+            PanelResult(problem, self.feed.layout, self.engine, variant, names, shown, first, later)
+            for variant, problem in enumerate(self.problems)
+        ]
+
+
+@functools.lru_cache(256)
+def _guesses(recent: bytes, count: int) -> tuple[float, ...]:
+    """Remembered, since most series of a panel end alike."""
+    times = np.frombuffer(recent)
+    for _ in range(count):
+        times = np.append(times, next_time(times))
+    return tuple(times[len(times) - count :])

@@ -13,9 +13,8 @@ from keepunder.engine.engine import Progress
 from keepunder.errors import SettingError
 from keepunder.options import flag_of
 from keepunder.problems.base import Problem
-from keepunder.results.sweep import Sweep
 from keepunder.running.replay import playing
-from keepunder.running.run import Run
+from keepunder.running.run import Run, Sweep
 from keepunder.tables import as_table
 
 MAX_VARIANTS = 1_000

@@ -1,4 +1,4 @@
-"""The state file: an uncompressed zip of `state.json` and one npz snapshot for each series."""
+"""The state file: an uncompressed zip of `state.json` and one snapshot for each block of series."""
 
 import hashlib
 import os
@@ -14,19 +14,30 @@ from keepunder import __version__
 from keepunder.atomic import discard_drafts, replacing
 from keepunder.errors import StateError
 
-FORMAT = 1
+FORMAT = 2
+BLOCK_SERIES = 4096  # the most in one panel: more would teach it little, and leave other cores idle
 _MANIFEST = "state.json"
 
 
-class Entry(NamedTuple):
-    name: str | None  # as users see it
+class Block(NamedTuple):
+    series: dict[str, str | None]  # each one's name as users see it, by key
+    is_panel: bool  # whether more may join them
     snapshot: bytes
+
+    @property
+    def digest(self) -> bytes:
+        return hashlib.sha256(self.snapshot).digest()
 
 
 class State(NamedTuple):
     job: str
     variants: list[dict[str, Any]]  # the settings: one set, or several for a sweep
-    series: dict[str, Entry]  # by key
+    blocks: list[Block]
+    format: int = FORMAT
+
+    @property
+    def series(self) -> dict[str, str | None]:
+        return {key: name for block in self.blocks for key, name in block.series.items()}
 
 
 class _Version(msgspec.Struct):
@@ -36,11 +47,12 @@ class _Version(msgspec.Struct):
     written_by: str
 
 
-class _Manifest(_Version):
+class _Manifest(_Version, omit_defaults=True):
     job: str
     variants: list[dict[str, Any]]
-    series: dict[str, str | None]
     checksum: str
+    blocks: list[tuple[dict[str, str | None], bool]] = []
+    series: dict[str, str | None] = {}  # format 1 has these in place of blocks
 
 
 def read_state(path: str | Path) -> State:
@@ -58,11 +70,9 @@ def read_state(path: str | Path) -> State:
                 f"This is keepunder {__version__}, which reads up to format {FORMAT}: upgrade it."
             )
         manifest = msgspec.json.decode(text, type=_Manifest)
-        series = {
-            key: Entry(name, archive.read(f"{place}.npz"))
-            for place, (key, name) in enumerate(manifest.series.items())
-        }
-        state = State(manifest.job, manifest.variants, series)
+        heads = manifest.blocks or [({key: name}, False) for key, name in manifest.series.items()]
+        blocks = [Block(*head, archive.read(_member(i, manifest.format))) for i, head in enumerate(heads)]
+        state = State(manifest.job, manifest.variants, blocks, manifest.format)
         if _checksum(state) != manifest.checksum:
             raise ValueError("its checksum is wrong")
     return state
@@ -70,12 +80,12 @@ def read_state(path: str | Path) -> State:
 
 def write_state(state: State, path: str | Path) -> None:
     """Whole or not at all. The caller holds the lock."""
-    names = {key: entry.name for key, entry in state.series.items()}
-    manifest = _Manifest(FORMAT, __version__, state.job, state.variants, names, _checksum(state))
+    heads = [(block.series, block.is_panel) for block in state.blocks]
+    manifest = _Manifest(FORMAT, __version__, state.job, state.variants, _checksum(state), heads)
     with replacing(path) as file, zipfile.ZipFile(file, "w") as archive:
         archive.writestr(_MANIFEST, msgspec.json.format(msgspec.json.encode(manifest)))
-        for place, entry in enumerate(state.series.values()):
-            archive.writestr(f"{place}.npz", entry.snapshot)
+        for place, block in enumerate(state.blocks):
+            archive.writestr(_member(place, FORMAT), block.snapshot)
 
 
 @contextmanager
@@ -114,5 +124,10 @@ def reporting_damage(what: str) -> Iterator[None]:
 
 def _checksum(state: State) -> str:
     """The zip's own checks cover each member. This one ties the snapshots to their settings and names."""
-    series = [(key, name, hashlib.sha256(data).hexdigest()) for key, (name, data) in state.series.items()]
-    return hashlib.sha256(msgspec.json.encode([state.job, state.variants, series])).hexdigest()
+    heads = [next(iter(block.series.items())) if state.format == 1 else block[:2] for block in state.blocks]
+    blocks = [(*head, block.digest.hex()) for head, block in zip(heads, state.blocks, strict=True)]
+    return hashlib.sha256(msgspec.json.encode([state.job, state.variants, blocks])).hexdigest()
+
+
+def _member(place: int, format: int) -> str:
+    return f"{place}.npz" if format == 1 else f"{place}.msgpack"

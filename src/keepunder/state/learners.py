@@ -7,7 +7,6 @@ value is put back at the place where it was found.
 import functools
 import hashlib
 import json
-import math
 from pathlib import Path
 from typing import Any
 
@@ -16,13 +15,12 @@ from numpy.typing import NDArray
 
 import keepunder
 from keepunder.engine.layout import Layout
+from keepunder.engine.roster import Roster
 from keepunder.formulas import Kernels, Program
 from keepunder.problems.base import Problem
 
 _BUILT_ANEW = (Kernels, Program, Problem, Layout)  # addresses in this process, and settings
 _SMALL = 256  # an array of fewer entries is not searched for spare rows
-
-Bytes = NDArray[np.uint8]
 
 
 @functools.cache
@@ -32,8 +30,8 @@ def fingerprint() -> str:
     return hashlib.sha256(b"".join(source.read_bytes() for source in sources)).hexdigest()
 
 
-def flatten(learners: Any) -> tuple[bytes, Bytes]:
-    """An outline in JSON, and the arrays' contents one after another."""
+def flatten(learners: Any) -> tuple[bytes, list[NDArray[Any]]]:
+    """An outline in JSON, and the arrays."""
     arrays: list[NDArray[Any]] = []
     places: dict[int, int] = {}  # so that an array with two owners is still shared when it is restored
 
@@ -46,26 +44,21 @@ def flatten(learners: Any) -> tuple[bytes, Bytes]:
             return value
         if isinstance(value, _BUILT_ANEW):
             return {}
-        if type(value) in (list, tuple):
+        if type(value) in (list, tuple, Roster):
             return [outline(each) for each in value]
         return {"fields": {name: outline(each) for name, each in _fields(value).items()}}
 
     tree, heads = outline(learners), [_without_spare_rows(array) for array in arrays]
-    shapes = [
-        (array.dtype.str, array.shape, head.shape, np.isfortran(array))
-        for array, head in zip(arrays, heads, strict=True)
-    ]
-    contents = b"".join(head.tobytes() for head in heads)
-    return json.dumps([tree, shapes]).encode(), np.frombuffer(contents, np.uint8)
+    return json.dumps([tree, [(array.shape, np.isfortran(array)) for array in arrays]]).encode(), heads
 
 
-def restore(new: Any, outline: bytes, contents: Bytes) -> Any:
+def restore(new: Any, outline: bytes, heads: list[NDArray[Any]]) -> Any:
     """The new learners with the saved values. Plain objects among them are changed in place."""
-    (tree, shapes), arrays, offset = json.loads(outline), [], 0
-    for dtype, shape, kept, is_fortran in shapes:
-        head = np.frombuffer(contents, dtype, math.prod(kept), offset).reshape(kept)
-        arrays.append(_padded(head, np.empty(shape, dtype, "F" if is_fortran else "C")))
-        offset += head.nbytes
+    tree, shapes = json.loads(outline)
+    arrays = [
+        _padded(head, np.empty(shape, head.dtype, "F" if is_fortran else "C"))
+        for head, (shape, is_fortran) in zip(heads, shapes, strict=True)
+    ]
 
     def filled(value: Any, saved: Any) -> Any:
         match saved:
@@ -78,6 +71,10 @@ def restore(new: Any, outline: bytes, contents: Bytes) -> Any:
                 own.update({name: filled(own.get(name), each) for name, each in fields.items()})
                 return value._make(own.values()) if hasattr(value, "_make") else value
             case dict():
+                return value
+            case list() if isinstance(value, Roster):
+                value.grow(len(saved))
+                value[:] = map(filled, value, saved)
                 return value
             case list():
                 blanks = [*value, *[None] * (len(saved) - len(value))]

@@ -1,5 +1,7 @@
 """A problem's settings as they are saved, and whether a later run still has the same ones."""
 
+from __future__ import annotations
+
 import dataclasses
 import json
 from collections.abc import Sequence
@@ -51,13 +53,20 @@ def _change(state: State, problems: Sequence[Problem]) -> str | None:
     for saved, problem in zip(state.variants, problems, strict=True):
         for field in dataclasses.fields(problem):
             # A setting that is younger than the state had its default.
-            old = saved[field.name] if field.name in saved else _plain(field.default)
+            old = _plain(_as_read(field, saved.get(field.name)) if field.name in saved else field.default)
             new = _plain(getattr(problem, field.name))
             same_order = not isinstance(old, dict) or list(old) == list(new or ())
             if field.name not in _COLUMNS and not (old == new and same_order):
                 name = flag_of(field.name) if field.metadata else field.name
                 return f"{name} {_shown(old)}, and this run has {_shown(new)}"
     return None
+
+
+def _as_read(field: dataclasses.Field[Any], saved: Any) -> Any:
+    """A list of names may have been saved when it was still a single one."""
+    if isinstance(field.default, tuple) and field.metadata and not isinstance(saved, list):
+        return [] if saved is None else [saved]
+    return saved
 
 
 def _plain(value: Any) -> Any:

@@ -1,113 +1,119 @@
-"""One stream as the bytes of an npz file, and back.
+"""One panel as it is saved, and its bytes.
 
-The record is the history, the feed's memory, and the decisions with what the guard charged for them. Its
-names and meanings are the file format: to change them is to make a new format, and to go on reading this one.
+The record is what happened and what was played. Its names and meanings are the file format: to change them
+is to make a new format, and to go on reading this one.
 """
 
-import io
-from collections.abc import Mapping, Sequence
+import math
+import zlib
 from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from keepunder.engine.history import NEVER
-from keepunder.engine.layout import Layout
-from keepunder.problems.base import Problem
-from keepunder.running.stream import Revisions, Stream
-from keepunder.state import learners
-from keepunder.state.file import reporting_damage
-from keepunder.state.relearning import PLAYED, relearn
+from keepunder.arrays import Floats, Ints, ints
+from keepunder.engine.layout import Layout, Series
+from keepunder.state.file import Block
 
-_HISTORY = ("known", "values", "times", "groups", "seen_at", "outcomes", "scored_at", "settled", "settled_at")
+Arrays = dict[str, NDArray[Any]]
 
 
-Arrays = Mapping[str, NDArray[Any]]
+class Revisions(NamedTuple):
+    """Corrections to old rows that the user has accepted. They teach nothing: what was scored stands."""
+
+    cells: Ints
+    stated: Floats  # for each of those: its values, known cells and group, as they are now stated
+    strays: Floats  # the series and the time of each row that was added or taken out
 
 
-class _Facts(msgspec.Struct):
+def no_revisions() -> Revisions:
+    return Revisions(ints(0), np.zeros(0), np.zeros((0, 2)))
+
+
+class Facts(msgspec.Struct):
     layout: Layout
+    series: list[Series]
     codes: dict[str, list[str]]  # each category's labels, in the order of their codes
     groups: list[str]
-    fingerprint: str | None  # of the code that the cache is for
 
 
-class Unpacked(NamedTuple):
-    stream: Stream
-    relearnt: bool  # whether the cache was of no use
+class Cache(NamedTuple):
+    fingerprint: str  # of the code that it is for
+    outline: bytes
+    arrays: list[NDArray[Any]]
 
 
-def pack(stream: Stream, *, cache: bool = True) -> bytes:
-    feed, engine = stream.feed, stream.engine
-    codes = {name: list(labels) for name, labels in feed.codes.items()}
-    facts = _Facts(feed.layout, codes, list(feed.groups), learners.fingerprint() if cache else None)
-    arrays: dict[str, Any] = {
-        "facts": np.frombuffer(msgspec.json.encode(facts), np.uint8),
-        "carry": feed.carry,
-    }
-    arrays |= _record(stream, engine.rounds)
-    arrays |= {f"revised_{name}": array for name, array in stream.revisions._asdict().items()}
-    if cache:
-        outline, contents = learners.flatten(_learners(stream))
-        arrays |= {"cache_outline": np.frombuffer(outline, np.uint8), "cache_contents": contents}
-    np.savez(packed := io.BytesIO(), **arrays)
-    return packed.getvalue()
+class Snapshot(NamedTuple):
+    facts: Facts
+    cells: Arrays  # series, begins, known, times, groups, values, and what each player played: decisions_0...
+    arrivals: Ints  # the cells whose values have come, in that order,
+    arrived_at: Ints  # and how many cells had been decided by then
+    carry: Floats
+    revisions: Revisions
+    cache: Cache | None = None
 
 
-def unpack(snapshot: bytes, problems: Sequence[Problem], name: str | None) -> Unpacked:
-    with reporting_damage("The saved series"), np.load(io.BytesIO(snapshot), allow_pickle=False) as arrays:
-        facts = msgspec.json.decode(arrays["facts"].tobytes(), type=_Facts)
-        stream = Stream(problems, facts.layout, name)
-        engine, cached = stream.engine, facts.fingerprint == learners.fingerprint()
-        if cached:
-            engine.scout, engine.players = learners.restore(
-                _learners(stream), arrays["cache_outline"].tobytes(), arrays["cache_contents"]
-            )
-        rounds = _write_record(stream, facts, arrays)
-    if cached:
-        engine.rounds = rounds
-    else:
-        relearn(engine, rounds)
-        problems[0].explain_failure(facts.layout)
-    return Unpacked(stream, not cached)
+class _Array(msgspec.Struct, array_like=True):
+    dtype: str
+    shape: list[int]
+    content: bytes  # deflated, with all the first bytes of the numbers first, and so on
 
 
-def _record(stream: Stream, rounds: int) -> Arrays:
-    """Views of the stream's own arrays."""
-    arrays = {name: getattr(stream.engine.history, name) for name in _HISTORY}
-    for variant, player in enumerate(stream.engine.players):
-        arrays |= {f"{name}_{variant}": getattr(player.journal, name) for name in PLAYED}
-    return {name: array[:rounds] for name, array in arrays.items()}
+class _Saved(msgspec.Struct):
+    facts: Facts
+    cells: dict[str, _Array]
+    others: list[_Array]  # the arrivals, their moments, the carry, and the revisions
+    cache: tuple[str, bytes, list[_Array]] | None
 
 
-def _learners(stream: Stream) -> Any:
-    """The scout and the players, less the record and the rules' scratch space."""
-    return stream.engine.scout, [
-        player._replace(
-            rules=player.rules.with_room(1),
-            journal=player.journal._replace(**{name: getattr(player.journal, name)[:0] for name in PLAYED}),
-        )
-        for player in stream.engine.players
-    ]
+def block_of(snapshot: Snapshot) -> Block:
+    facts, cells, arrivals, arrived_at, carry, revisions, cache = snapshot
+    saved = _Saved(
+        facts,
+        {name: _packed(array) for name, array in cells.items()},
+        [*map(_packed, (arrivals, arrived_at, carry, *revisions))],
+        (cache.fingerprint, cache.outline, [*map(_packed, cache.arrays)]) if cache else None,
+    )
+    names = {series.key: series.name for series in facts.series}
+    return Block(names, facts.layout.panel, msgspec.msgpack.encode(saved))
 
 
-def _write_record(stream: Stream, facts: _Facts, arrays: Arrays) -> int:
-    feed, engine, groups = stream.feed, stream.engine, arrays["groups"]
-    feed.codes = {name: _numbered(facts.codes[name]) for name in feed.codes}
-    feed.groups, feed.carry[:] = _numbered(facts.groups), arrays["carry"]
-    stream.revisions = Revisions(*(arrays[f"revised_{name}"] for name in Revisions._fields))
-    rounds = len(groups)
-    # Compiled code indexes by these two without looking.
-    for indices, count in ((groups, max(len(feed.groups), 1)), (arrays["settled"], rounds)):
-        if ((indices < 0) | (indices >= count)).any():
-            raise ValueError("an index is out of range")
-    engine.announce(arrays["known"], arrays["times"], groups)
-    for name, rows in _record(stream, rounds).items():
-        np.copyto(rows, arrays[name].reshape(rows.shape))
-    engine.history.settled_count[0] = np.count_nonzero(engine.history.settled_at != NEVER)
-    return rounds
+def snapshot_of(block: Block, fingerprint: str | None = None) -> Snapshot:
+    """The cache is left out unless it has that fingerprint."""
+    saved, cache = msgspec.msgpack.decode(block.snapshot, type=_Saved), None
+    if saved.cache and saved.cache[0] == fingerprint:
+        cache = Cache(*saved.cache[:2], [*map(_unpacked, saved.cache[2])])
+    arrivals, arrived_at, carry, *revisions = map(_unpacked, saved.others)
+    cells = {name: _unpacked(array) for name, array in saved.cells.items()}
+    return checked(Snapshot(saved.facts, cells, arrivals, arrived_at, carry, Revisions(*revisions), cache))
 
 
-def _numbered(labels: Sequence[str]) -> dict[str, int]:
-    return {label: code for code, label in enumerate(labels)}
+def checked(snapshot: Snapshot) -> Snapshot:
+    """Compiled code indexes by these without looking."""
+    facts, cells, arrivals, arrived_at = snapshot[:4]
+    count = len(cells["series"])
+    ranges = (
+        (cells["series"], len(facts.series)),
+        (cells["groups"], len(facts.groups) or 1),
+        (arrivals, count),
+    )
+    if any(((indices < 0) | (indices >= end)).any() for indices, end in ranges):
+        raise ValueError("an index is out of range")
+    if ((arrived_at <= arrivals) | (arrived_at > count)).any() or np.bincount(arrivals).max(initial=0) > 1:
+        raise ValueError("an outcome is out of turn")
+    if any(len(array) != count for array in cells.values()):
+        raise ValueError("its arrays differ in length")
+    return snapshot
+
+
+def _packed(array: NDArray[Any]) -> _Array:
+    planes = np.frombuffer(array.tobytes(), np.uint8).reshape(-1, array.itemsize).T
+    return _Array(array.dtype.str, list(array.shape), zlib.compress(planes.tobytes(), 1))
+
+
+def _unpacked(array: _Array) -> NDArray[Any]:
+    dtype, size = np.dtype(array.dtype), math.prod(array.shape)
+    content = zlib.decompressobj().decompress(array.content, size * dtype.itemsize + 1)
+    planes = np.frombuffer(content, np.uint8).reshape(dtype.itemsize, size)
+    return planes.T.copy().view(dtype).reshape(array.shape)

@@ -5,14 +5,15 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from keepunder.arrays import Floats, Ints
-from keepunder.clock import seconds_of
+from keepunder.arrays import Floats, Ints, ints
+from keepunder.engine.cells import positions
 from keepunder.engine.history import NEVER
 from keepunder.engine.layout import Layout
 from keepunder.errors import StateError
+from keepunder.problems.base import Problem
+from keepunder.running.revisions import review
+from keepunder.running.rows import Rows
 from keepunder.running.stream import Stream
-from keepunder.state.revisions import review
-from keepunder.tables import Table
 from keepunder.text import folded
 
 
@@ -21,30 +22,30 @@ class Overlap(NamedTuple):
     strays: Floats  # times that only the table has, or only the history
 
 
-def new_rows(stream: Stream, layout: Layout, table: Table, accept_revisions: bool) -> Table:
-    """The rows that are yet to be played. The table is in order of time, and `layout` is its own."""
-    history, played = stream.engine.history, stream.engine.rounds
-    _check_columns(stream.feed.layout, layout)
-    if (history.seen_at[:played] == NEVER).any():
-        raise StateError("Some rounds are still open. Load the agent, and observe them or give them up.")
+def new_rows(stream: Stream, layout: Layout, rows: Rows, accept_revisions: bool) -> Rows:
+    """The rows that are yet to be played. `layout` is the table's own."""
+    history, played = stream.engine.history, stream.cells_by_series()
     stream.feed.time = layout.time if stream.is_timed else None
-    if stream.feed.time:
-        overlap = _by_time(seconds_of(table.times(stream.feed.time)), history.times[:played])
-    elif len(table) >= played:
-        overlap = Overlap(np.arange(played), np.zeros(0))
-    else:
-        raise StateError(
-            f"The state has seen {played:,} rows, and the data has {len(table):,}. "
-            "Without a time column, the data must hold the whole history."
-        )
-    if len(overlap.rounds):
-        review(stream, table, overlap.rounds, overlap.strays, accept_revisions)
-    return table.take(slice(len(overlap.rounds), None))
+    times, cells = stream.feed.times(rows.table), ints(len(rows.series), fill=-1)
+    is_old, strays = np.zeros(len(cells), bool), {}
+    for series, places in enumerate(positions(rows.series, len(played))):
+        if not (len(places) and len(own := played[series])):
+            continue
+        if (history.seen_at[own] == NEVER).any():
+            raise StateError("Some rounds are still open. Load the agent, and observe them or give them up.")
+        overlap = _by_time(times[places], history.times[own]) if stream.feed.time else _by_row(places, own)
+        old = places[: len(overlap.rounds)]
+        is_old[old], cells[old] = True, np.where(overlap.rounds < 0, -1, own[overlap.rounds])
+        if len(overlap.strays):
+            strays[series] = overlap.strays
+    if is_old.any():
+        review(stream, rows, is_old, cells[is_old], strays, accept_revisions)
+    return rows.take(~is_old)
 
 
-def _check_columns(saved: Layout, found: Layout) -> None:
+def check_columns(saved: Layout, found: Layout, problem: Problem) -> None:
     """Their order and letter case are free to change."""
-    for role in ("targets", "known", "forecasts", "past"):
+    for role in ("targets", "known", "forecasts", "past")[problem.separate_targets :]:
         old = {folded(name): name for name in getattr(saved, role)}
         new = {folded(name): name for name in getattr(found, role)}
         if odd := old.keys() ^ new.keys():
@@ -58,9 +59,18 @@ def _check_columns(saved: Layout, found: Layout) -> None:
         raise StateError(f"The state has the time column {saved.time!r}, and the data has none.")
 
 
+def _by_row(given: Ints, played: Ints) -> Overlap:
+    if len(given) < len(played):
+        raise StateError(
+            f"The state has seen {len(played):,} rows, and the data has {len(given):,}. "
+            "Without a time column, the data must hold the whole history."
+        )
+    return Overlap(np.arange(len(played)), np.zeros(0))
+
+
 def _by_time(given: Floats, played: Floats) -> Overlap:
     """Rows are matched by their time, and by their turn among the rows that share it."""
-    if not len(played) or given[0] > played.max():
+    if given[0] > played.max():
         return Overlap(np.zeros(0, np.int64), np.zeros(0))
     if len(twins := np.flatnonzero(played == given[0])):  # the table may begin partway through them
         start = twins[max(len(twins) - int(np.count_nonzero(given == given[0])), 0)]

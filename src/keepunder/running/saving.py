@@ -1,0 +1,136 @@
+"""A stream as a block of a saved state, and back."""
+
+from collections.abc import Sequence, Set
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from keepunder.engine.cells import positions
+from keepunder.engine.journal import PLAYED
+from keepunder.engine.timeline import Announcement
+from keepunder.problems.base import Problem
+from keepunder.running.stream import Stream
+from keepunder.state import learners
+from keepunder.state.file import Block, State, locked, read_state, reporting_damage, write_state
+from keepunder.state.merging import merged
+from keepunder.state.migration import upgraded
+from keepunder.state.settings import check_settings, settings_of
+from keepunder.state.snapshot import Arrays, Cache, Facts, Snapshot, block_of, snapshot_of
+from keepunder.tables import check_output
+
+
+class Unpacked(NamedTuple):
+    stream: Stream
+    relearnt: bool  # whether the cache was of no use
+
+
+def open_state(path: str | Path, problems: Sequence[Problem]) -> State:
+    """In today's format, if it was saved with these settings."""
+    state = read_state(path)
+    check_settings(state, problems, path)
+    return upgraded(state, problems[0])
+
+
+def save_blocks(
+    path: str | Path, problem: Problem, blocks: Sequence[Block], own: Set[str], lineage: Set[bytes]
+) -> None:
+    """Write an agent's `own` series into a state file, and keep the others there as the file has them.
+
+    `lineage` has the digests of the saved blocks that the agent's go on from.
+    """
+    check_output(path, (), suffixes=())
+    with locked(path):
+        kept: list[Block] = []
+        if Path(path).exists() and Path(path).stat().st_size:
+            state = read_state(path)  # so that nothing but a state is ever overwritten
+            if state.series.keys() - own:
+                check_settings(state, [problem], path)
+                kept = upgraded(state, problem).blocks
+        for block in blocks:
+            places = [i for i, other in enumerate(kept) if other.series.keys() & block.series.keys()]
+            others = [
+                kept[i] for i in places if kept[i].digest not in lineage and kept[i].series.keys() - own
+            ]
+            if others:  # another writer has moved on with other series of the same panel
+                theirs = {key for other in others for key in other.series} - own
+                parts = [(snapshot_of(other), theirs) for other in others]
+                block = block_of(merged([*parts, (snapshot_of(block), block.series.keys() - theirs)]))
+            kept = [other for i, other in enumerate(kept) if i not in places]
+            kept.insert(places[0] if places else len(kept), block)
+        write_state(State(problem.job, [settings_of(problem)], kept), path)
+
+
+def pack(stream: Stream, *, cache: bool = True) -> Block:
+    feed, engine, count = stream.feed, stream.engine, stream.engine.decided
+    history, order = engine.history, engine.timeline.cells
+    codes = {name: list(labels) for name, labels in feed.codes.items()}
+    cells = {name: getattr(history, name)[:count] for name in ("series", "known", "times", "values")}
+    cells |= {"begins": order.begins[:count], "groups": stream.accounts.groups_of(history.groups[:count])}
+    snapshot = Snapshot(
+        Facts(feed.layout, stream.series, codes, list(feed.groups)),
+        cells | _played(stream, count),
+        order.arrivals[: order.arrived[0]].astype(np.int64),
+        order.arrived_at[: order.arrived[0]].astype(np.int64),
+        feed.carry,
+        stream.revisions,
+        Cache(learners.fingerprint(), *learners.flatten(_learners(stream))) if cache else None,
+    )
+    return block_of(snapshot)
+
+
+def unpack(block: Block, problems: Sequence[Problem]) -> Unpacked:
+    with reporting_damage("The saved series"):
+        snapshot = snapshot_of(block, learners.fingerprint())
+        stream = Stream(problems, snapshot.facts.layout)
+        engine, cache, count = stream.engine, snapshot.cache, len(snapshot.cells["series"])
+        if cache:
+            engine.scout, engine.players = learners.restore(_learners(stream), cache.outline, cache.arrays)
+        _write_record(stream, snapshot)
+    if cache:
+        engine.decided = count
+    else:
+        stream.run(engine.relearn, count)
+    return Unpacked(stream, not cache)
+
+
+def _played(stream: Stream, count: int) -> Arrays:
+    """Views of the players' own arrays."""
+    players = enumerate(stream.engine.players)
+    return {f"{name}_{i}": getattr(player.journal, name)[:count] for i, player in players for name in PLAYED}
+
+
+def _learners(stream: Stream) -> Any:
+    """The scout and the players, less the record and the rules' scratch space."""
+    return stream.engine.scout, [
+        player._replace(
+            rules=player.rules.with_room(1),
+            journal=player.journal._replace(**{name: getattr(player.journal, name)[:0] for name in PLAYED}),
+        )
+        for player in stream.engine.players
+    ]
+
+
+def _write_record(stream: Stream, snapshot: Snapshot) -> None:
+    feed, timeline, facts, cells = stream.feed, stream.engine.timeline, snapshot.facts, snapshot.cells
+    feed.codes = {name: _numbered(facts.codes[name]) for name in feed.codes}
+    feed.groups, feed.carry[:], stream.revisions = _numbered(facts.groups), snapshot.carry, snapshot.revisions
+    for member in facts.series:
+        stream.enrol(member)
+
+    series, times = cells["series"].astype(np.int64), cells["times"]
+    rows = np.empty_like(series)
+    for own in positions(series, len(facts.series)):
+        rows[own] = np.arange(len(own))
+    accounts = stream.accounts.of_cells(series, cells["groups"], rows, times)
+    timeline.announce(0, Announcement(cells["known"], times, accounts, series, cells["begins"]))
+    values = cells["values"].reshape(len(series), timeline.history.values.shape[1])
+    timeline.deliver(snapshot.arrivals, values[snapshot.arrivals], snapshot.arrived_at)
+    timeline.open(len(series))
+    stream.engine.make_room()
+    for name, played in _played(stream, len(series)).items():
+        np.copyto(played, cells[name].reshape(played.shape))
+
+
+def _numbered(labels: Sequence[str]) -> dict[str, int]:
+    return {label: code for code, label in enumerate(labels)}
