@@ -28,7 +28,9 @@ DEPTHS = {name: depth for depth, layer in enumerate(LAYERS) for name in layer}
 def imports_of(source):
     for node in ast.walk(ast.parse(source)):
         if isinstance(node, ast.ImportFrom | ast.Import):
-            modules = [node.module] if isinstance(node, ast.ImportFrom) else [each.name for each in node.names]
+            modules = (
+                [node.module] if isinstance(node, ast.ImportFrom) else [each.name for each in node.names]
+            )
             yield from (module.split(".")[1] for module in modules if module.startswith("keepunder."))
 
 

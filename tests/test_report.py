@@ -1,7 +1,6 @@
 """Reports: their figures against plain arithmetic, and the pages themselves in a real browser."""
 
 import copy
-import dataclasses
 import functools
 import os
 import shutil

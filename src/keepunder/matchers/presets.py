@@ -1,5 +1,7 @@
 """The grids of experts that the literature uses, by the names that `--matcher` and `--method` give them."""
 
+from typing import Protocol
+
 import numpy as np
 
 from keepunder.matchers.correlation import Correlation
@@ -9,12 +11,32 @@ from keepunder.matchers.neighbours import Neighbours
 from keepunder.matchers.panel import Panel
 from keepunder.matchers.recent import WHOLE, Recent
 from keepunder.matchers.view import Matcher
-from keepunder.problems.base import Problem
+
+
+class Settings(Protocol):
+    """What a problem says of how to match the past."""
+
+    @property
+    def method(self) -> str: ...
+    @property
+    def matcher(self) -> str | None: ...
+    @property
+    def windows(self) -> int | None: ...
+    @property
+    def resolutions(self) -> int | None: ...
+    @property
+    def memory(self) -> int | None: ...
+
+    @property
+    def lead(self) -> int: ...
+
+    def own_matcher(self) -> Matcher | None: ...
+
 
 PRESETS = {"mha": "histogram", "bh": "histogram", "bk": "kernel", "bnn": "neighbours", "corn": "correlation"}
 
 
-def asked_matcher(problem: Problem, coordinates: int, *, pooled: bool = False) -> Matcher | None:
+def asked_matcher(problem: Settings, coordinates: int, *, pooled: bool = False) -> Matcher | None:
     """The matcher that the user named or the method implies, or None if the problem is free to choose."""
     if own := problem.own_matcher():
         return own
