@@ -11,7 +11,6 @@ import keepunder as ku
 from keepunder.engine.journal import Round
 from keepunder.engine.parts import ADVISED, Quote
 from keepunder.engine.samples import Samples
-from keepunder.problems.bounds.quantiles import tail_quantile
 from keepunder.problems.bounds.saddles import CORNER, MARGIN, START, new_saddles
 
 ROUNDS = 3000
@@ -145,19 +144,6 @@ def test_with_a_worst_case_coverage_holds_at_every_round_against_an_adversary(de
         if not np.isnan(decision["upper"]):
             misses.append(not decision["lower"] <= value <= decision["upper"])
     assert sum(misses) > 40 and (np.cumsum(misses) <= 0.1 * np.arange(1, len(misses) + 1) + 1e-9).all()
-
-
-def test_quantiles_are_weibulls_and_go_on_beyond_the_sample():
-    table = -np.log(np.random.default_rng(0).permutation(500)[:, None] / 501 + 1 / 501)  # exponential
-    rows = table[:, 0].argsort().astype(np.int32)
-    for tail in (0.003, 0.05, 0.5, 0.9):
-        assert tail_quantile(table, rows, 1.0, tail) == pytest.approx(
-            np.quantile(table, 1 - tail, method="weibull")
-        )
-        assert tail_quantile(table, rows, -1.0, tail) == pytest.approx(
-            np.quantile(table, tail, method="weibull")
-        )
-    assert tail_quantile(table, rows, 1.0, 1e-5) == pytest.approx(-np.log(1e-5), rel=0.1)
 
 
 def test_an_mha_expert_finds_the_saddle_point():

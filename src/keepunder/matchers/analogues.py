@@ -3,7 +3,7 @@
 Each expert has its own measure of likeness, and looks among the last outcomes to arrive. These are kept
 sorted by their errors, which are the table's first column. One pass then yields a sorted sample, from which
 any quantile can be read at once, whatever the prices. The radius that takes in the wanted number of rounds
-is found by bisection, since counting vectorises and selecting does not.
+is found by trial, since counting vectorises and selecting does not.
 """
 
 import math
@@ -11,12 +11,13 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from numba.cpython.unsafe.numbers import trailing_zeros
 
 from keepunder.arrays import Floats, Ints, Points, Rows, ints
 from keepunder.jit import compiled, kernel
+from keepunder.jit.bits import trailing_zeros
 
 WHOLE_WINDOW = 1 << 31  # a size that no window reaches
+NEAREST, FARTHEST = 1e-12, 1e12  # squared distances
 
 
 class Likeness(NamedTuple):
@@ -40,9 +41,13 @@ class Analogues(NamedTuple):
     traits: Points  # traits x slots
     rounds: Rows  # for each slot
     errors: Floats  # rising
-    slots: Rows  # in the order of the errors
+    slots: Rows  # in the order of the errors,
+    ranked: Rows  # and their rounds
     admitted: Ints  # one number: the outcomes so far
-    distances: Points  # scratch
+    radii: Floats  # for each expert: the last one found
+    distances: Points  # scratch, for each slot:
+    members: Rows  # a bit for each expert whose sample has it,
+    ranked_members: Rows  # and the same in the order of the errors
 
     def size(self) -> int:
         return min(self.admitted[0], len(self.rounds))
@@ -59,7 +64,8 @@ class Analogues(NamedTuple):
         goal -= goal > place
         _move_gap(errors, place, goal)
         _move_gap(slots, place, goal)
-        errors[goal], slots[goal], self.rounds[slot] = error, slot, round_
+        _move_gap(self.ranked, place, goal)
+        errors[goal], slots[goal], self.ranked[goal], self.rounds[slot] = error, slot, round_, round_
         for trait in range(len(traits)):
             self.traits[trait, slot] = traits[trait]
         self.admitted[0] += 1
@@ -67,14 +73,29 @@ class Analogues(NamedTuple):
     def match(self, traits: Points, rows: Rows, starts: Ints, sizes: Ints) -> None:
         """Write the samples of the first experts, each of which needs room for its `most` rows."""
         size = self.size()
-        distances = self.distances[:size]
+        distances, members, ranked_members = (
+            self.distances[:size],
+            self.members[:size],
+            self.ranked_members[:size],
+        )
+        for slot in range(size):
+            members[slot] = 0
         for expert in range(len(self.weights)):
-            wanted = min(max(int(self.shares[expert] * size), self.least[expert]), self.most[expert])
-            radius = np.float32(np.inf)
-            if wanted < size:
+            sizes[expert] = min(
+                max(int(self.shares[expert] * size), self.least[expert]), self.most[expert], size
+            )
+            if sizes[expert] < size:
                 _measure(self.traits, traits, self.weights[expert], distances)
-                radius = _radius(distances, wanted)
-            sizes[expert] = _list_within(radius, distances, self.slots, self.rounds, rows[starts[expert] :])
+                self.radii[expert] = radius = _radius(distances, sizes[expert], self.radii[expert])
+                _mark(distances, radius, np.int32(1 << expert), members)
+        _gather(members, self.slots, ranked_members)
+        for expert in range(len(self.weights)):
+            sample = rows[starts[expert] :]
+            if sizes[expert] < size:
+                sizes[expert] = _list_members(ranked_members, np.int32(1 << expert), self.ranked, sample)
+            else:
+                for i in range(size):
+                    sample[i] = self.ranked[i]
 
 
 @kernel
@@ -108,11 +129,16 @@ def _count_below(values: Points, bound: float | np.float32) -> int:
 
 
 @kernel
-def _radius(distances: Points, wanted: int) -> np.float32:
-    """A radius that holds no more than the wanted number, and within a tenth of it unless ties forbid."""
-    inner, outer, found = 1e-12, 1e12, 0.0
-    for _ in range(30):
-        middle = math.sqrt(inner * outer)
+def _radius(distances: Points, wanted: int, guess: float) -> np.float32:
+    """A radius that holds no more than the wanted number, and within a tenth of it unless ties forbid.
+
+    In two dimensions the count goes with the squared radius, so a few steps by that rule mostly do. Bisection
+    ends it.
+    """
+    inner, outer, found, middle = NEAREST, FARTHEST, 0.0, guess
+    for step in range(30):
+        if not inner < middle < outer or step > 4:
+            middle = math.sqrt(inner * outer)
         count = _count_below(distances, np.float32(middle))
         if count > wanted:
             outer = middle
@@ -120,26 +146,40 @@ def _radius(distances: Points, wanted: int) -> np.float32:
             inner = found = middle
             if count >= 0.9 * wanted:
                 break
+        middle *= 0.95 * wanted / max(count, 1)
     return np.float32(found)
 
 
 @kernel
-def _list_within(radius: np.float32, distances: Points, slots: Rows, rounds: Rows, sample: Rows) -> int:
+def _mark(distances: Points, radius: np.float32, bit: np.int32, members: Rows) -> None:
+    for i in range(len(distances)):
+        members[i] |= bit if distances[i] < radius else np.int32(0)
+
+
+@kernel
+def _gather(values: Rows, places: Rows, out: Rows) -> None:
+    for i in range(len(out)):
+        out[i] = values[np.uint32(places[i])]
+
+
+@kernel
+def _list_members(members: Rows, bit: np.int32, rounds: Rows, sample: Rows) -> int:
     """Test 64 slots at a time into the bits of a word, so that no branch or address waits on a test."""
     size, one = 0, np.uint64(1)
-    for start in range(0, len(distances), 64):
-        chunk, bits = slots[start : min(start + 64, len(distances))], np.uint64(0)
+    for start in range(0, len(members), 64):
+        chunk, bits = members[start : min(start + 64, len(members))], np.uint64(0)
         for i in range(len(chunk)):
-            bits |= np.uint64(distances[np.uint32(chunk[i])] < radius) << np.uint64(i)
+            bits |= np.uint64(chunk[i] & bit != 0) << np.uint64(i)
         while bits:
-            sample[size] = rounds[np.uint32(chunk[trailing_zeros(bits)])]
+            place = np.uint64(trailing_zeros(bits))  # type: ignore[arg-type]
+            sample[np.uint64(size)] = rounds[np.uint64(start) + place]
             size += 1
             bits &= bits - one
     return size
 
 
 def new_analogues(experts: Sequence[Likeness], traits: Sequence[str], window: int) -> Analogues:
-    """One of the traits must be the "round"."""
+    """One of the traits must be the "round". There may be 31 experts."""
     weights = np.array([[each.weights.get(trait, 0.0) for trait in traits] for each in experts])
     weights[:, traits.index("round")] = [each.age / window**2 for each in experts]
     return Analogues(
@@ -151,6 +191,10 @@ def new_analogues(experts: Sequence[Likeness], traits: Sequence[str], window: in
         rounds=np.zeros(window, np.int32),
         errors=np.zeros(window),
         slots=np.zeros(window, np.int32),
+        ranked=np.zeros(window, np.int32),
         admitted=ints(1),
+        radii=np.ones(len(experts)),
         distances=np.zeros(window, np.float32),
+        members=np.zeros(window, np.int32),
+        ranked_members=np.zeros(window, np.int32),
     )

@@ -2,6 +2,7 @@
 
 One regression takes every regressor and remembers long. The others learn what it gets wrong: lately, or
 at this phase of a season. They begin at zero, so they cost little until they have something to add.
+Exponential smoothing runs beside them, for as long as there are too few values for regressions.
 """
 
 import math
@@ -11,7 +12,8 @@ from keepunder.arrays import Floats, Ints
 from keepunder.jit import compiled
 from keepunder.learning.calendar import SEASONS
 from keepunder.learning.forecasting.ridge import Ridge
-from keepunder.learning.forecasting.track import Track
+from keepunder.learning.forecasting.smoothing import Smoothers
+from keepunder.learning.forecasting.track import VALUE, Track
 
 MEMBERS = 2 + SEASONS  # the forecasts that one family gives
 
@@ -50,13 +52,25 @@ class Autoregression(NamedTuple):
     warp: Warp
     track: Track
     ridges: tuple[Ridge, ...]  # the main one, the recent correction, then a correction for each season
+    smoothers: Smoothers
     anchors: Floats  # a ring: what each open round's forecasts are counted from
 
+    def rewind(self) -> None:
+        self.track.rewind()
+        self.smoothers.rewind()
+
     def note(self, row: int, value: float, forecast: float, phases: Ints, final: bool) -> None:
-        warped = self.warp.apply(value)
-        self.track.note(row, warped, warped - self.warp.apply(forecast), phases)
+        """The forecast stands in for a value that is NaN."""
+        observed, forecast = not math.isnan(value), self.warp.apply(forecast)
+        warped, before = self.warp.apply(value) if observed else forecast, self.track.at(row - 1, VALUE)
+        self.track.note(row, warped, warped - forecast, phases)
+        self.smoothers.note(warped, before, phases[0])
         if final:
             self.track.absorb(row, phases)
+            self.smoothers.absorb(warped, before, phases[0], observed)
+
+    def smooth(self, newest: int, phases: Ints, delay: int, span: int) -> float:
+        return self.warp.undo(self.smoothers.predict(self.track.at(newest, VALUE), phases[0], delay, span))
 
     def predict(self, now: int, anchor: float, phases: Ints, vector: Floats, forecasts: Floats) -> None:
         self.anchors[now % len(self.anchors)] = anchor

@@ -5,15 +5,19 @@ import numpy as np
 from keepunder.arrays import Floats, ints
 from keepunder.engine.history import History
 from keepunder.engine.layout import Layout
-from keepunder.learning.columns import standardised
+from keepunder.learning.columns import centre_and_spread, standardised
 from keepunder.learning.features import REVIEW_WINDOW, Encoder, Features, describe_rounds, first_change
-from keepunder.learning.forecasting.ensemble import ABSORBED, FIRST, HEARD, OUTLOOK_WIDTH, forecast_rounds
-from keepunder.learning.forecasting.recipe import new_ensemble
+from keepunder.learning.forecasting.adjustments import Adjustments, adjusted_history, adjustments_with_room
+from keepunder.learning.forecasting.breaks import new_breaks
+from keepunder.learning.forecasting.conditions import leave_out_closed, new_conditions, with_seasons
+from keepunder.learning.forecasting.recipe import LATENESS, new_ensemble
 from keepunder.learning.forecasting.relevance import relevant
+from keepunder.learning.forecasting.rounds import FORECAST_WIDTH, WHOLE, Accidents, forecast_rounds
 
 MOST_INPUTS = 24  # features from the user's columns that the learners take
 SELECTION_WINDOW = 2048
 FEWEST = 4  # values seen, before which there is no forecast
+IDLE = 8  # equal values, and then as many others, are no chance
 SETTLED = 200  # an ensemble born with fewer values is replaced at the next review
 
 
@@ -26,38 +30,68 @@ class Forecaster:
 
     def __init__(self, layout: Layout, column: int = 0) -> None:
         self.features = Features(layout, column)
-        self.own_forecasts = len(layout.known) + np.arange(len(layout.forecasts))
+        self.user_forecasts = len(layout.known) + np.arange(len(layout.forecasts))
         self.inputs = ints(0)
         self.values_at_birth = 0
-        self.ensemble = new_ensemble(self.features, [], [], positive=False, wait=0)
+        self.ensemble = new_ensemble(self.features, [], [], positive=False, step=0.0, delay=0, span=1)
+        adjustments = Adjustments(np.zeros(0), np.zeros(0), np.zeros(0))
+        self.accidents = Accidents(
+            adjustments,
+            new_breaks(0),
+            new_conditions(layout),
+            ints(1),
+            ints(1),
+            np.full(1, WHOLE),
+            np.ones(1),
+        )
 
     def forecast(self, history: History, start: int, stop: int) -> Floats:
-        """An outlook for each round: its centre, scale and traits. Calls must follow on one another."""
-        outlooks, first = np.empty((stop - start, OUTLOOK_WIDTH)), start
+        """A row for each round: its centre, its scale and its traits. Calls must follow on one another."""
+        if len(self.accidents.adjustments.gains) < stop + history.span:
+            self._make_room(history, stop + history.span)
+        forecasts, first = np.empty((stop - start, FORECAST_WIDTH)), start
         while first < stop:
-            encoder, end = self.features.encoder, self.features.stretch(history, first, stop)
-            if self.features.encoder is not encoder:
+            if first >= self.features.next_review:
                 self._review(history, first)
-            own = outlooks[first - start : end - start]
+            end = min(stop, self.features.next_review)
+            own = forecasts[first - start : end - start]
             if self.values_at_birth >= FEWEST:
-                forecast_rounds(self.ensemble, history, first, own)
+                forecast_rounds(self.ensemble, self.accidents, history, first, first, own)
             else:
                 own[:] = np.nan
             first = end
-        return outlooks
+        return forecasts
+
+    def _make_room(self, history: History, rows: int) -> None:
+        adjustments, breaks = self.accidents[:2]
+        self.accidents = self.accidents._replace(
+            adjustments=adjustments_with_room(adjustments, rows),
+            breaks=breaks if len(breaks.centres) else new_breaks(history.delay + history.span + LATENESS),
+        )
 
     def _review(self, history: History, now: int) -> None:
+        adjustments, column = self.accidents.adjustments, self.features.encoder.column
+        rows = slice(max(0, now - REVIEW_WINDOW), now)
+        values = np.where(history.seen_at[rows] <= now, history.values[rows, column], np.nan)
+        zeros = np.flatnonzero(values == 0)
+        calendar = self.ensemble.encoder.calendar
+        leave_out_closed(
+            self.accidents.conditions, history, calendar, rows.start + zeros, adjustments.effects
+        )
+        adjustments.effects[rows][: _idle_start(values)] = np.nan
+        adjusted = adjusted_history(adjustments, history, column, rows)
+        self.features.stretch(adjusted, now, now)
         outdated = self.values_at_birth < SETTLED or _has_moved(self.ensemble.encoder, self.features.encoder)
-        if outdated or self._newcomers(history, now, self.inputs.tolist(), 1):
+        if outdated or self._newcomers(adjusted, now, self.inputs.tolist(), 1):
             free = self._free_inputs()
             self.inputs = np.array(
-                free + self._newcomers(history, now, free, MOST_INPUTS - len(free)), np.int64
+                free + self._newcomers(adjusted, now, free, MOST_INPUTS - len(free)), np.int64
             )
-            self._start_afresh(history, now)
+            self._start_afresh(history, adjusted, now)
 
     def _free_inputs(self) -> list[int]:
         """Inputs taken without proof of their worth: the user's forecasts, and all kinds that fit."""
-        parts, free = self.features.parts, self.own_forecasts.tolist()[: MOST_INPUTS // 2]
+        parts, free = self.features.parts, self.user_forecasts.tolist()[: MOST_INPUTS // 2]
         for kind in ("levels", "indicators", "changes"):
             more = list(dict.fromkeys([*free, *range(parts[kind].start, parts[kind].stop)]))
             if len(more) > MOST_INPUTS - 4:
@@ -86,23 +120,38 @@ class Forecaster:
             relevant(vectors[:, others], vectors[:, given], standardised(outcomes[scored]), most)
         ].tolist()
 
-    def _start_afresh(self, history: History, now: int) -> None:
-        first = max(0, now - REVIEW_WINDOW)
-        values = np.where(
-            history.seen_at[first:now] <= now, history.values[first:now, self.features.encoder.column], np.nan
-        )
-        self.values_at_birth = int(np.count_nonzero(~np.isnan(values)))
-        first += max(first_change(values) - history.delay - 64, 0)  # a constant start has nothing to teach
+    def _start_afresh(self, history: History, adjusted: History, now: int) -> None:
+        first, column = max(0, now - REVIEW_WINDOW), self.features.encoder.column
+        is_seen = history.seen_at[first:now] <= now
+        values = np.where(is_seen, adjusted.values[first:now, column], np.nan)
+        count = int(np.count_nonzero(~np.isnan(values)))
+        if count < FEWEST <= self.values_at_birth:  # nothing but empty, closed or stuck rows to learn from
+            return
+        before, self.values_at_birth = self.ensemble.encoder.calendar.periods, count
         self.ensemble = new_ensemble(
             self.features,
             self.inputs.tolist(),
-            self.own_forecasts.tolist(),
-            positive=not (values < 0).any(),
-            wait=history.delay + history.span,
+            self.user_forecasts.tolist(),
+            positive=not (history.values[first:now, column][is_seen] < 0).any(),
+            step=centre_and_spread(np.abs(np.diff(values[~np.isnan(values)])))[0],
+            delay=history.delay,
+            span=history.span,
         )
-        self.ensemble.cursors[[ABSORBED, FIRST]] = first
-        self.ensemble.cursors[HEARD] = np.searchsorted(history.settled_at, first)
-        forecast_rounds(self.ensemble, history, first, np.empty((now - first, OUTLOOK_WIDTH)))
+        conditions = with_seasons(self.accidents.conditions, before, self.features.encoder.calendar.periods)
+        self.accidents = self.accidents._replace(conditions=conditions)
+        first += max(
+            first_change(values) - history.delay - 64, int(np.isnan(values).argmin())
+        )  # a constant start has nothing to teach
+        self.ensemble.absorbed[0], self.ensemble.teachable[0] = first, first + history.delay + 1
+        self.ensemble.heard[0] = np.searchsorted(history.settled_at, first)
+        forecast_rounds(self.ensemble, self.accidents, history, first, now, np.empty((0, FORECAST_WIDTH)))
+
+
+def _idle_start(values: Floats) -> int:
+    """How many first values are a constant that the series has since left, as zeros before a launch."""
+    change = first_change(values)
+    constant, later = values[:change][~np.isnan(values[:change])], values[change:][~np.isnan(values[change:])]
+    return change if min(len(constant), len(later)) >= IDLE and np.mean(later == constant[0]) < 0.25 else 0
 
 
 def _has_moved(old: Encoder, new: Encoder) -> bool:

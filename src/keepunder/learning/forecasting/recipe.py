@@ -1,4 +1,4 @@
-"""Which learner of the ensemble takes which regressors, how long it remembers and how much it doubts."""
+"""Which learner of the ensemble takes which regressors, how long it remembers and how hard it is shrunk."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -8,18 +8,23 @@ import numpy as np
 from keepunder.arrays import ints
 from keepunder.learning.calendar import DATES, DAY, SEASONS, WEEKDAYS, Calendar, places_in_use
 from keepunder.learning.features import Features
-from keepunder.learning.forecasting import clues, track
+from keepunder.learning.forecasting import regressors, track
+from keepunder.learning.forecasting.adjustments import Units
 from keepunder.learning.forecasting.autoregression import MEMBERS, Autoregression, Warp
-from keepunder.learning.forecasting.clues import FEATURES, ONE
+from keepunder.learning.forecasting.averaging import new_average
 from keepunder.learning.forecasting.curves import new_curves
-from keepunder.learning.forecasting.ensemble import CEILING, FAMILIES, JUMP_RUN, Ensemble, Units
+from keepunder.learning.forecasting.ensemble import FAMILIES, STAGES, Ensemble
+from keepunder.learning.forecasting.external import new_externals
 from keepunder.learning.forecasting.network import new_network
+from keepunder.learning.forecasting.regressors import FEATURES, ONE
 from keepunder.learning.forecasting.ridge import Ridge, new_ridge
+from keepunder.learning.forecasting.smoothing import new_smoothers
 from keepunder.learning.forecasting.volatility import new_volatility
 
 LATENESS = 256  # an outcome that comes this much later than it is due teaches the forecaster nothing
 MOST_SLOTS = 336  # a longer season's phases share regressions
 NO_ZERO = -1e6  # where zero is taken to lie for a series that can be negative
+SIZE_PRIORS = {regressors.HEIGHT: 0.5}  # errors start out going with the root of the level, as a count's do
 
 
 class Places(NamedTuple):
@@ -35,10 +40,17 @@ class Places(NamedTuple):
 
 
 def new_ensemble(
-    features: Features, inputs: Sequence[int], own_forecasts: Sequence[int], *, positive: bool, wait: int
+    features: Features,
+    inputs: Sequence[int],
+    user_forecasts: Sequence[int],
+    *,
+    positive: bool,
+    step: float,
+    delay: int,
+    span: int,
 ) -> Ensemble:
-    """`inputs` are places among the features, and `wait` is the rounds from a forecast to its outcome."""
-    encoder, places, ring = features.encoder, _places(features, inputs), wait + LATENESS
+    """`inputs` are places among the features, and `step` is the series' mean absolute change, or 0."""
+    encoder, places, ring = features.encoder, _places(features, inputs), delay + span + LATENESS
     periods = encoder.calendar.periods
     origin, spread = float(encoder.scales.centre[-1]), float(encoder.scales.spread[-1])
     units = Units(origin, spread or abs(origin) or 1.0)
@@ -48,34 +60,41 @@ def new_ensemble(
             Warp(zero, pole),
             track.new_track(periods, reach=ring + 5 * int(periods.max())),
             _regressions(encoder.calendar, places, ring),
+            new_smoothers(int(periods[0]), delay, span),
             np.zeros(ring),
         )
         for pole in (-np.inf, 1.5 * zero if zero > NO_ZERO else -np.inf)
     )
-    members = FAMILIES * MEMBERS + 1 + 3 * len(own_forecasts)
+    externals = new_externals(user_forecasts, ring)
+    priors = np.r_[1.0, np.ones(FAMILIES), externals.priors]
+    members = FAMILIES * MEMBERS + 2 + FAMILIES + externals.width()
     situation = [ONE, *places.cycles, *places.year]
-    for_size = [*situation, clues.LOG_SIZE, *range(clues.SIZES, clues.SHIFTS), *places.levels]
-    for_network = [*situation, *range(clues.LEVEL, FEATURES), *places.lags, *places.columns]
+    for_size = [*situation, regressors.LOG_SIZE, *range(regressors.SIZES, regressors.SHIFTS), *places.levels]
+    for_network = [*situation, *range(regressors.LEVEL, FEATURES), *places.lags, *places.columns]
     vector = np.zeros(FEATURES + features.width)
     vector[ONE] = 1
     return Ensemble(
         encoder=encoder,
         units=units,
-        own_forecasts=np.array(own_forecasts, np.int64),
         families=families,
+        externals=externals,
+        average=new_average(priors, 100),
         curves=new_curves([*places.lags[:2], *places.levels[:4]], ring),
         blend=new_ridge(range(members), ring=ring, memory=1000, doubt=400),
         network=new_network(for_network, ring),
-        trust=new_ridge([clues.SHIFT, clues.JUMP], ring=ring, memory=1000, doubt=100),
+        trust=new_ridge([regressors.SHIFT], ring=ring, memory=1000, doubt=100),
         volatility=new_volatility(
-            new_ridge(for_size, ring=ring, memory=4000, doubt=500, robust=False), periods
+            new_ridge(for_size, ring=ring, memory=4000, doubt=500, robust=False, priors=SIZE_PRIORS),
+            periods,
+            first=step / units.unit or 1.0,
         ),
-        said=np.zeros((ring, CEILING + 1)),
+        issued=np.zeros((ring, STAGES)),
+        candidates=np.zeros((ring, len(priors))),
         phases=ints(ring, SEASONS),
-        cursors=ints(3),
-        run=np.zeros(JUMP_RUN),
-        surprise=np.zeros(1),
-        fence=np.zeros(1),
+        heard=ints(1),
+        absorbed=ints(1),
+        teachable=ints(1),
+        last_outcome=np.zeros(1),
         vector=vector,
         members=np.zeros(members),
         earlier=ints(SEASONS),

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from keepunder.arrays import Floats, Ints, ints
-from keepunder.jit import compiled, fill
+from keepunder.jit import compiled, copy, fill
 from keepunder.learning.calendar import SEASONS
 
 MEMORIES = (512.0, 64.0, 16.0, 4.0)  # of the moving averages, in rounds
@@ -27,12 +27,14 @@ TRACK_WIDTH = SEASONAL + SEASONS * PER_SEASON
 class Track(NamedTuple):
     recent: Floats  # a ring of rows x columns, whose length is a power of two
     averages: Floats  # one for each of the `MEMORIES`
+    absorbed_averages: Floats  # the same, without the rows that may yet be overwritten
     levels: Floats  # for each season, the level without the season
     drifts: Floats  # for each season, the recent mean departure
     profiles: Floats  # seasons x phases
     visits: Ints  # seasons x phases
     periods: Ints
     absorbed: Ints  # one number
+    unseen: Ints  # one number: the rows that were noted since the last one that has been seen
 
     def at(self, row: int, column: int) -> float:
         return self.recent[row & (len(self.recent) - 1), column]
@@ -40,18 +42,23 @@ class Track(NamedTuple):
     def level(self) -> float:
         return self.averages[1]
 
+    def rewind(self) -> None:
+        """Forget the rows that were noted and not absorbed."""
+        copy(self.absorbed_averages, self.averages)
+
     def note(self, row: int, value: float, error: float, phases: Ints) -> None:
         """Make the row's value available as a lag. It may be a guess, to be overwritten."""
         cells = self.recent[row & (len(self.recent) - 1)]
         cells[VALUE], cells[ERROR] = value, error
+        for i in range(len(MEMORIES)):
+            self.averages[i] += (value - self.averages[i]) / min(self.absorbed[0] + 1, MEMORIES[i])
         for season in range(SEASONS):
             cells[DEPARTURE + season] = value - self.levels[season] - self.profiles[season, phases[season]]
 
     def absorb(self, row: int, phases: Ints) -> None:
-        """Move the averages and the profiles toward a noted value (Holt and Winters, without a trend)."""
+        """Keep the row just noted, and move the profiles toward it (Holt and Winters, without a trend)."""
         self.absorbed[0] += 1
-        for i in range(len(MEMORIES)):
-            self.averages[i] += (self.at(row, VALUE) - self.averages[i]) / min(self.absorbed[0], MEMORIES[i])
+        copy(self.averages, self.absorbed_averages)
         for season in range(SEASONS):
             departure, phase = self.at(row, DEPARTURE + season), phases[season]
             self.visits[season, phase] += 1
@@ -108,10 +115,12 @@ def new_track(periods: Ints, reach: int) -> Track:
     return Track(
         recent=np.zeros((1 << reach.bit_length(), DEPARTURE + SEASONS)),
         averages=np.zeros(len(MEMORIES)),
+        absorbed_averages=np.zeros(len(MEMORIES)),
         levels=np.zeros(SEASONS),
         drifts=np.zeros(SEASONS),
         profiles=np.zeros((SEASONS, longest)),
         visits=ints(SEASONS, longest),
         periods=periods,
         absorbed=ints(1),
+        unseen=ints(1),
     )

@@ -1,4 +1,8 @@
-"""How large the next error will be: a slow mean of past errors, times a factor learnt by gamma regression."""
+"""How large the next error will be: a slow mean of past errors, times a factor learnt by gamma regression.
+
+Two of Page's CUSUM tests watch for errors that stay several times larger or smaller than was forecast. When
+either fires, the means start afresh from the errors that it has seen.
+"""
 
 import math
 from typing import NamedTuple
@@ -6,14 +10,39 @@ from typing import NamedTuple
 import numpy as np
 
 from keepunder.arrays import Floats, Ints, ints
-from keepunder.jit import compiled
+from keepunder.jit import compiled, fill
 from keepunder.learning.calendar import SEASONS
 from keepunder.learning.forecasting.ridge import Ridge
 
 MEMORIES = (200.0, 2.0, 6.0, 20.0, 2000.0)  # of the mean absolute errors: first the usual, last the longest
 SEASONAL_MEMORY = 10  # cycles
 SMALLEST = 1e-6  # of the series' spread
+FACTOR = 4.0  # the change of scale that the tests look for; the regression follows lesser ones
+LOUDER, QUIETER = (
+    12.0,
+    20.0,
+)  # their thresholds, in nats; a scale that is too small costs more than one too large
+LOUDEST = 6.0  # scales: a larger error is no more evidence, so that it takes four to fire
 VOLATILITY_WIDTH = len(MEMORIES) - 1 + SEASONS
+
+
+@compiled
+class Cusum(NamedTuple):
+    """Sums the log likelihood ratio of Laplace errors whose scale is `factor` times the forecast one."""
+
+    factor: float
+    threshold: float
+    evidence: Floats  # one number
+    errors: Floats  # one number: their sum, since the evidence was last 0
+    rounds: Ints  # one number: their count
+
+    def fires(self, error: float, scale: float) -> bool:
+        if not 0 < self.evidence[0] <= self.threshold:
+            self.evidence[0], self.errors[0], self.rounds[0] = 0.0, 0.0, 0
+        self.evidence[0] += min(error / scale, LOUDEST) * (1 - 1 / self.factor) - math.log(self.factor)
+        self.errors[0] += error
+        self.rounds[0] += 1
+        return self.evidence[0] > self.threshold
 
 
 @compiled
@@ -23,11 +52,13 @@ class Volatility(NamedTuple):
     visits: Ints  # seasons x phases
     regression: Ridge
     largest: Floats  # one number: the largest error, fading with the longest memory
-    lessons: Ints  # one number
+    first: Floats  # one number: the error that is presumed before there are any
+    lessons: Ints  # one number: since the means last started afresh
+    tests: tuple[Cusum, Cusum]
 
     def usual(self) -> float:
-        """It starts at the series' spread, and a calm spell cannot bring it far below the longest mean."""
-        return max(self.means[0], 0.1 * self.means[-1], 0.8 ** min(self.lessons[0], 100), SMALLEST)
+        """It starts at the presumed error, and a calm spell cannot bring it far below the longest mean."""
+        return max(self.means[0], 0.1 * self.means[-1], self.first[0], SMALLEST)
 
     def describe(self, phases: Ints, out: Floats) -> None:
         """Write the logarithms of the errors' size, lately and at this phase, over the usual one."""
@@ -56,6 +87,7 @@ class Volatility(NamedTuple):
         )
 
         self.lessons[0] += 1
+        self.first[0] *= 0.8 * (self.first[0] > SMALLEST)
         for i in range(len(MEMORIES)):
             self.means[i] += (error - self.means[i]) / min(MEMORIES[i], (1 + self.lessons[0]) / 2)
         for season in range(SEASONS):
@@ -64,7 +96,26 @@ class Volatility(NamedTuple):
             gap = min(error / usual, 8.0) - self.seasonal[place]
             self.seasonal[place] += gap / min(self.visits[place] + 3, SEASONAL_MEMORY)
 
+    def watch(self, error: float, scale: float) -> None:
+        for test in self.tests:
+            if test.fires(error, scale):
+                fill(self.means, test.errors[0] / test.rounds[0])
+                self.lessons[0], self.largest[0], self.first[0] = test.rounds[0], 0.0, 0.0
 
-def new_volatility(regression: Ridge, periods: Ints) -> Volatility:
+
+def new_volatility(regression: Ridge, periods: Ints, first: float) -> Volatility:
     shape = SEASONS, max(int(periods.max()), 1)
-    return Volatility(np.zeros(len(MEMORIES)), np.ones(shape), ints(*shape), regression, np.zeros(1), ints(1))
+    return Volatility(
+        means=np.zeros(len(MEMORIES)),
+        seasonal=np.ones(shape),
+        visits=ints(*shape),
+        regression=regression,
+        largest=np.zeros(1),
+        first=np.full(1, first),
+        lessons=ints(1),
+        tests=(_new_cusum(FACTOR, LOUDER), _new_cusum(1 / FACTOR, QUIETER)),
+    )
+
+
+def _new_cusum(factor: float, threshold: float) -> Cusum:
+    return Cusum(factor, threshold, np.zeros(1), np.zeros(1), ints(1))

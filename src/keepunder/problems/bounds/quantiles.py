@@ -7,16 +7,16 @@ gives the share of outcomes to let pass: the cost of slack, over the costs of sl
 import math
 from typing import NamedTuple
 
-from keepunder.arrays import Floats, Rows
+from keepunder.arrays import Floats
 from keepunder.engine.journal import Round
 from keepunder.engine.parts import ADVISED, Quote
 from keepunder.engine.samples import Samples
-from keepunder.jit import compiled, kernel
+from keepunder.jit import compiled
 from keepunder.problems.bounds.scout import CENTRE, REACH_ABOVE, SCALE
+from keepunder.problems.bounds.tails import tail_quantile
 from keepunder.problems.bounds.terms import PRICED_SHARE, Terms
 
 FEWEST = 12  # errors; on fewer, an expert takes them to have exponential tails
-EXTREMES = 8  # the errors from which the tail beyond a sample is drawn
 
 
 @compiled
@@ -27,13 +27,13 @@ class Quantiles(NamedTuple):
         self, now: Round, samples: Samples, quote: Quote, proposals: Floats, multipliers: Floats
     ) -> int:
         terms = self.terms
-        tail = terms.tail(now, quote)
+        tail, everything = terms.tail(now, quote), samples.of(now.t, 0)[0]
         for i, side in enumerate(terms.sides):
             farthest = side * terms.safe(now, side)
             for expert in range(len(samples.starts)):
-                rows, _ = samples.of(now.t, expert)
-                enough = len(rows) >= FEWEST
-                error = tail_quantile(samples.table, rows, side, tail) if enough else -side * math.log(tail)
+                rows, error = samples.of(now.t, expert)[0], -side * math.log(tail)
+                if len(rows) >= FEWEST:
+                    error = tail_quantile(samples.table, rows, everything, side, tail, terms.miss_rate())
                 bound = now.context[CENTRE] + now.context[SCALE] * error
                 proposals[expert, i] = max(side * min(side * bound, farthest), terms.floor(now))
         return ADVISED
@@ -57,23 +57,3 @@ class Quantiles(NamedTuple):
 
     def with_room(self, rows: int) -> "Quantiles":
         return self
-
-
-@kernel
-def tail_quantile(table: Floats, rows: Rows, side: float, tail: float) -> float:
-    """The error that a new one passes with the chance `tail`, on that side. The rows rise in error.
-
-    Of n errors, the k-th from the edge is passed with a chance of k / (n + 1). Beyond the first, the tail
-    is taken to be exponential, so that any level has a finite bound.
-    """
-    count = len(rows)
-    edge, inward = (count - 1, -1) if side > 0 else (0, 1)
-    depth = min(tail * (count + 1), count) - 1
-    if depth >= 0:
-        outer = table[rows[edge + inward * int(depth)], 0]
-        inner = table[rows[edge + inward * math.ceil(depth)], 0]
-        return outer + (depth - int(depth)) * (inner - outer)
-    mean_excess = -table[rows[edge + inward * EXTREMES], 0]
-    for i in range(EXTREMES):
-        mean_excess += table[rows[edge + inward * i], 0] / EXTREMES
-    return table[rows[edge], 0] - mean_excess * math.log(tail * (count + 1))

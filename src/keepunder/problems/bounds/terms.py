@@ -7,10 +7,16 @@ import numpy as np
 from keepunder.arrays import Flags, Floats
 from keepunder.engine.journal import Round
 from keepunder.engine.parts import Quote
-from keepunder.jit import compiled, kernel
+from keepunder.jit import clip, compiled, kernel
 from keepunder.problems.bounds.scout import CENTRE, NON_NEGATIVE, REACH_ABOVE, REACH_BELOW, SCALE, WHOLE
 
 LEAST_REACH = 5.0  # scales: the safe bound lies at least this far out, however calm the past was
+RECORDS = 10.0  # the safe bound is to be passed this many times less often than the limit allows,
+HEAVY_SHAPE = (
+    0.5  # even in a Pareto tail of this shape, which is that of Student's t with 2 degrees of freedom
+)
+MOST_STRETCH = 4.0  # beyond which a few dozen errors would give bounds that nobody could use
+LONG_MEMORY = 2048  # errors: the usual memory, of which the record is the worst
 # Without a worst case, the guard moves a bound outward by the larger of these. For normal errors the first,
 # and for heavy tails the second, leaves about a tenth of the misses: going farther could save little more.
 CAUTION_IN_SCALES, CAUTION_IN_DISTANCES = 1.5, 0.75
@@ -61,17 +67,27 @@ class Terms(NamedTuple):
             now.prices[limit] = max(surcharge, LEAST_PRICE * start)
         return self.slack_cost / cost
 
+    def miss_rate(self) -> float:
+        """The share of rounds in which the outcome may pass. It is 0 under a limit on amounts alone."""
+        return self.slack_cost / (self.slack_cost + self.short_cost) if self.short_cost else 0.0
+
     def floor(self, now: Round) -> float:
         return 0.0 if self.is_order or now.context[NON_NEGATIVE] else -np.inf
 
     def safe(self, now: Round, side: float) -> float:
-        """A bound that the outcome cannot pass or, without a worst case, that none in memory would have."""
+        """A bound that the outcome cannot pass or, without a worst case, that none in memory would have.
+
+        Under a limit that is rare for so short a memory, the record falls too often, and is stretched.
+        """
         context = now.context
         if not np.isnan(self.worst_case):
             return self.worst_case if self.is_order else context[CENTRE] + side * self.worst_case
         if self.is_order and context[CENTRE] <= 0 and context[REACH_ABOVE] <= 0:  # there has been no demand
             return 0.0
         reach = max(context[REACH_ABOVE if side > 0 else REACH_BELOW], LEAST_REACH * context[SCALE])
+        if self.miss_rate():
+            rarity = RECORDS / (self.miss_rate() * min(now.t + 1, LONG_MEMORY))
+            reach *= clip(rarity**HEAVY_SHAPE, 1.0, MOST_STRETCH)
         return max(context[CENTRE] + side * reach, self.floor(now))
 
     def cautious(self, now: Round, side: float, wanted: float) -> float:

@@ -1,0 +1,190 @@
+"""The forecaster's round: look for accidents, teach the learners, and forecast in the user's units."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from keepunder.arrays import Floats, Ints
+from keepunder.engine.history import History
+from keepunder.jit import compiled, fill, kernel
+from keepunder.learning.calendar import CALENDAR_WIDTH, SEASONS
+from keepunder.learning.columns import squeezed
+from keepunder.learning.features import LAGS
+from keepunder.learning.forecasting.adjustments import Adjustments
+from keepunder.learning.forecasting.breaks import WILD, Breaks
+from keepunder.learning.forecasting.conditions import Conditions
+from keepunder.learning.forecasting.ensemble import (
+    CENTRE,
+    SCALE,
+    USUAL,
+    Ensemble,
+    forecast_round,
+    learn_outcomes,
+)
+from keepunder.learning.forecasting.regressors import LAST_ERROR, MOVE, put
+from keepunder.learning.forecasting.rivals import RIVALS, SAME
+from keepunder.learning.lags import latest_row, seen
+
+# A round's forecast is its centre, its scale, 1 if it is taken for certain, and traits to match it by.
+TRAITS = ("round", "forecast", "scale", "last value", "value before", "last error", "move", "sine", "cosine")
+IS_CERTAIN, FIRST_TRAIT = 2, 3
+FORECAST_WIDTH = FIRST_TRAIT + len(TRAITS)
+
+CERTAIN = 1e-9  # the scale of a closed day or a stuck value, in standard deviations of the series
+WHOLE = 0.3  # the least scale while all values are whole: about the error of rounding to them
+WARM_UP = 8  # values, before which no scale is good enough to call a value wild
+ROUGHNESS_MEMORY = 100  # values
+
+
+@compiled
+class Accidents(NamedTuple):
+    """All that outlives an ensemble."""
+
+    adjustments: Adjustments
+    breaks: Breaks
+    conditions: Conditions
+    heard: Ints  # one number: the first row whose value has not been looked at
+    values: Ints  # one number: how many have been
+    resolution: Floats  # one number: the least scale, in the user's units
+    roughness: Floats  # one number: a single value's mean error, in scales of the mean over the span
+
+
+@kernel
+def forecast_rounds(
+    ensemble: Ensemble, accidents: Accidents, history: History, start: int, live: int, out: Floats
+) -> None:
+    """Play the rounds from `start` on. Those before `live` are only learnt anew, and `out` has the others."""
+    adjustments, breaks = accidents.adjustments, accidents.breaks
+    for now in range(start, live + len(out)):
+        variance = 0.0
+        if now >= live:
+            _hear_values(ensemble, accidents, history, now)
+            if history.span == 1:
+                count = accidents.conditions.find(history, ensemble.encoder.calendar, now)
+                adjustments.effects[now], variance = accidents.conditions.effect(count)
+        learn_outcomes(ensemble, adjustments, history, now, breaks.is_bursty())
+        held = breaks.opened[0] if breaks.opened[0] >= 0 else now
+        turns = RIVALS if now >= live and held < now else 1
+        for turn in range(turns):  # the leader's comes last, so that the learners are left as it has them
+            rival = (breaks.leader[0] - turns + 1 + turn) % RIVALS
+            if now >= live:
+                _suppose(ensemble, accidents, rival, held, now)
+            forecast_round(ensemble, adjustments, history, now, held)
+            if now >= live:
+                _record(ensemble, accidents, rival, now, history.span, variance, turns == 1)
+        if now >= live:
+            _write(ensemble, accidents, now, history.span, out[now - live])
+
+
+@kernel
+def _hear_values(ensemble: Ensemble, accidents: Accidents, history: History, now: int) -> None:
+    """Values are looked at in the order of their rows. One that comes after a later one is passed over."""
+    breaks, conditions, column = accidents.breaks, accidents.conditions, ensemble.encoder.column
+    latest = latest_row(history, now, now, column)
+    for row in range(max(accidents.heard[0], now - len(breaks.centres) + 1), latest + 1):
+        value, count = seen(history, now, row, column), 0
+        if np.isnan(value):
+            continue
+        accidents.resolution[0] *= value == np.rint(value)
+        if history.span == 1:
+            count = conditions.find(history, ensemble.encoder.calendar, row)
+            conditions.count_zeros(count, row, value)
+        accidents.values[0] += 1
+        if accidents.values[0] <= WARM_UP or np.isnan(breaks.scale(row) + accidents.adjustments.effects[row]):
+            conditions.explain(count, 0.0, False)
+        elif not _is_effect(accidents, row, value, count):
+            _hear_break(ensemble, accidents, row, value, now)
+    accidents.heard[0] = max(accidents.heard[0], latest + 1)
+
+
+@kernel
+def _is_effect(accidents: Accidents, row: int, value: float, count: int) -> bool:
+    """Learn from the value's error. Tell whether it is all put down to a new condition."""
+    breaks, leader = accidents.breaks, accidents.breaks.leader[0]
+    if breaks.rivals.gains[leader] == 0:
+        return False
+    error, roughness = value - breaks.centre(row, leader), max(accidents.roughness[0], 1.0)
+    scaled = min(abs(error) / breaks.scale(row), WILD) * roughness
+    accidents.roughness[0] += (scaled - accidents.roughness[0]) / ROUGHNESS_MEMORY
+    error /= breaks.rivals.gains[leader]
+    explained = accidents.conditions.explain(count, error, breaks.is_wild(row, value))
+    if explained:
+        accidents.adjustments.effects[row] += error
+    return explained
+
+
+@kernel
+def _hear_break(ensemble: Ensemble, accidents: Accidents, row: int, value: float, now: int) -> None:
+    breaks, changed = accidents.breaks, False
+    first = breaks.opened[0] if breaks.opened[0] >= 0 else row  # the first row that may be adjusted otherwise
+    breaks.count_bursts(row, value)
+    if breaks.ends_trial(row, value, ensemble.units):
+        changed, proven = breaks.leader[0] != SAME, breaks.is_proven(row, ensemble.units)
+        _suppose(ensemble, accidents, breaks.leader[0] if proven else SAME, first, now - 1)
+        if proven:
+            breaks.adopt(row, ensemble.units)
+        breaks.close()
+        first = row
+    changed |= breaks.hear(row, value, ensemble.units)
+    if breaks.opened[0] < 0 and (changed or first < row):
+        _suppose(ensemble, accidents, SAME, first, now - 1)
+    if changed:  # the open rounds were forecast from a past that has since been adjusted otherwise
+        ensemble.teachable[0] = now
+
+
+@kernel
+def _suppose(ensemble: Ensemble, accidents: Accidents, rival: int, first: int, last: int) -> None:
+    """Adjust those rows as the rival would, leaving out any before its first, and restore its forecasts."""
+    adjustments, breaks, rivals = accidents.adjustments, accidents.breaks, accidents.breaks.rivals
+    for row in range(max(first, last + 1 - len(breaks.centres)), last + 1):
+        adjustments.offsets[row] = rivals.offsets[rival]
+        adjustments.gains[row] = rivals.gains[rival] if rival == SAME or row >= rivals.firsts[rival] else 0.0
+        centre = breaks.centres[row % len(breaks.centres), rival] - _plain_effect(adjustments, row)
+        if row > last - len(ensemble.issued):
+            ensemble.issued[row % len(ensemble.issued), CENTRE] = ensemble.units.standard(centre)
+
+
+@kernel
+def _plain_effect(adjustments: Adjustments, row: int) -> float:
+    return 0.0 if np.isnan(adjustments.effects[row]) else adjustments.effects[row]
+
+
+@kernel
+def _record(
+    ensemble: Ensemble, accidents: Accidents, rival: int, now: int, span: int, variance: float, alone: bool
+) -> None:
+    """Keep the round's forecast for the rival. Outside a trial it stands for all, should one open later."""
+    breaks, units, place = accidents.breaks, ensemble.units, now % len(accidents.breaks.centres)
+    centre = (
+        units.origin + units.unit * ensemble.stages(now, CENTRE) + _plain_effect(accidents.adjustments, now)
+    )
+    least = accidents.resolution[0] / (breaks.rivals.gains[rival] or 1.0) / span
+    scale = max(units.unit * ensemble.stages(now, SCALE), least)
+    scale *= math.sqrt(1 + variance) * max(accidents.roughness[0], 1.0)
+    rivals = slice(0, RIVALS) if alone else slice(rival, rival + 1)
+    fill(breaks.centres[place, rivals], centre)
+    fill(breaks.scales[place, rivals], scale)
+
+
+@kernel
+def _write(ensemble: Ensemble, accidents: Accidents, now: int, span: int, out: Floats) -> None:
+    breaks, vector, leader = accidents.breaks, ensemble.vector, accidents.breaks.leader[0]
+    centre, scale = breaks.centre(now, leader), breaks.scale(now) / max(accidents.roughness[0], 1.0)
+    if np.isnan(accidents.adjustments.effects[now]):
+        centre, scale = 0.0, 0.0
+    put((centre * span, (scale or CERTAIN * ensemble.units.unit) * span, 1.0 * (scale == 0)), out)
+    lags = len(vector) - LAGS - SEASONS
+    waves = lags - CALENDAR_WIDTH
+    traits = (  # as in TRAITS
+        float(now),
+        squeezed(ensemble.stages(now, CENTRE)),
+        math.log(scale / ensemble.units.unit / ensemble.stages(now, USUAL) or 1.0),
+        vector[lags],
+        vector[lags + 1],
+        vector[LAST_ERROR],
+        vector[MOVE],
+        vector[waves],
+        vector[waves + 1],
+    )
+    put(traits, out[FIRST_TRAIT:])
