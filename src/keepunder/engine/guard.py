@@ -43,6 +43,7 @@ class Guard(NamedTuple):
     backlog: Floats  # and about the most that have been open at once, lately
     reserved: Floats  # account x limit x 2: the open cells' charges, at the nearest and farthest anchor
     safe_amounts: Floats  # account x limit: what the safe decision would have come to, summed
+    cushions: Floats  # for each limit, without a proof: what to keep in hand for the open cells' luck
     anchors: Floats  # scratch, budget x limit:
     ceilings: Floats  # the most that the decision's worst excess may be,
     least: Floats  # and without a proof, the worst excess of the safe decision
@@ -168,6 +169,7 @@ class Guard(NamedTuple):
     def ease(self, account: int, budget: int, limit: int, base: float) -> None:
         """Ask of this cell only its part of a shortage, and no more than caution can earn."""
         least, most = self.least[budget, limit], self.most[budget, limit]
+        self.ceilings[budget, limit] -= self.cushions[limit]
         shortage, span = most - self.ceilings[budget, limit], most - least
         if 0 < shortage < np.inf and span > 0:
             credit = self.credit(account, limit, self.anchors[budget, limit])
@@ -230,6 +232,7 @@ def new_guard(limits: Sequence[Limit], every: str | int | None, proved: bool, ho
         backlog=np.zeros(0),
         reserved=np.zeros((0, count, 2)),
         safe_amounts=np.zeros((0, count)),
+        cushions=np.zeros(count),
         anchors=np.array([np.zeros(count), allowances.anchors]),
         ceilings=np.zeros((2, count)),
         least=np.zeros((2, count)),

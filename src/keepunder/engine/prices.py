@@ -27,6 +27,7 @@ HIGHEST = 12.0  # the log price at which a limit is plainly out of reach
 LAG = 3.0  # the base moves as if this many more rounds had passed for each that is open
 MOST_MARGIN = 0.6  # of a round's allowance: in shorter periods, the guard must do the rest
 LEAST_ACCIDENT = 10.0  # times the usual size of a round's excess
+MOST_INHERITED = 3.0  # a log price beyond this says that a limit is slack or out of reach for that account
 TURNOVER = 4.0  # what fades is remembered for about this fraction of the run so far: a quarter
 SATURATED = 0.7  # of what the safe decision earns: where the experts earn this, a higher price buys little
 
@@ -62,11 +63,25 @@ class Steering(NamedTuple):
     recent: Floats  # and the sum that fades over a period
     base: Floats
     log_prices: Floats
+    pooled_rounds: Floats  # one number: all accounts' rounds,
+    pooled_bases: Floats  # and for each limit, the sum of their bases weighted by them
 
     def chance(self, account: int, limit: int) -> float:
         """How far the summed excess would stray by chance."""
         least = self.spreads[limit] ** 2 * self.ledger.rounds[account]
         return np.sqrt(max(self.noise[account, limit], least))
+
+    def inherit(self, account: int) -> None:
+        """An account that has heard nothing starts where the others stand, as after `--start`."""
+        if self.rounds[account] == 0 and self.pooled_rounds[0] > 0:
+            for limit, total in enumerate(self.pooled_bases):
+                self.base[account, limit] = self.log_prices[account, limit] = total / self.pooled_rounds[0]
+
+    def pool(self, account: int, sign: float) -> None:
+        weight = sign * self.rounds[account]
+        self.pooled_rounds[0] += weight
+        for limit, base in enumerate(self.base[account]):
+            self.pooled_bases[limit] += weight * clip(base, -MOST_INHERITED, MOST_INHERITED)
 
     def learn(self, account: int, number: int, amounts: Floats, bases: Floats) -> None:
         """Take in a cell of the round with that number. Any other round must have been steered by."""
@@ -80,6 +95,7 @@ class Steering(NamedTuple):
 
     def steer(self, account: int, conditions: Conditions) -> None:
         """Move the prices by the cells that have been gathered."""
+        self.pool(account, -1.0)
         self.rounds[account] += 1
         rounds, limits = self.rounds[account], len(self.spreads)
         lag = max(conditions.backlog * rounds / self.ledger.rounds[account] - 1, 0.0)
@@ -111,6 +127,7 @@ class Steering(NamedTuple):
             step = 0.0 if is_futile else 2 * pressure / (age + LAG * lag)
             self.press(account, limit, step, PROPORTIONAL_GAIN * (pressure + urgency))
         self.gathered[account] = 0
+        self.pool(account, 1.0)
 
     def take(self, account: int, limit: int) -> float:
         """Count the gathered round's excess. An accident counts as no more than all chance so far."""
@@ -180,6 +197,8 @@ def new_steering(limits: Sequence[Limit], forgives: bool, margin: float) -> Stee
         forgives=forgives,
         margin=margin,
         groups=np.zeros(1),
+        pooled_rounds=np.zeros(1),
+        pooled_bases=np.zeros(len(limits)),
         rounds=ints(0),
         gathering=ints(0),
         gathered=ints(0),

@@ -130,6 +130,12 @@ def _windows(size: int, owners: Ints, starts: Ints, stops: Ints) -> _Cuts:
     return _Cuts(starts[places], stops[lasts], np.ceil((size - rounds) * cells / rounds))
 
 
+def figure_of(limit: Limit, amounts: Floats, bases: Floats) -> float:
+    """Of any rounds, taken as they are."""
+    cuts = _Cuts(ints(1), ints(1, fill=len(amounts)), np.zeros(1))
+    return float(_figures(limit, amounts, bases, cuts, np.zeros(1))[0])
+
+
 def _figures(limit: Limit, amounts: Floats, bases: Floats, cuts: _Cuts, usual_bases: Floats) -> Floats:
     if limit.measure not in (Measure.RATIO, Measure.TOTAL):
         figures, longest = (

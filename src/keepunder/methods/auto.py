@@ -22,6 +22,7 @@ from keepunder.methods.unpriced import let_through
 BRAKE = 10.0  # the excess of a spell that trips the brake, in units of what chance would give the whole run
 GUARDED_MARGIN = 1.0  # for `--every`: chance would break one period in six, and the guard sees to those
 UNGUARDED_MARGIN = 2.5  # chance would break one in 160
+CUSHION = 1.5  # standard deviations of the open cells' summed excess, which the guard keeps in hand
 SLACK = 0.7  # a log price that has fallen this share of the way to its floor hardly moves decisions
 STRAINED = 2.0  # a log price this far above its start shows that a limit is being fought for
 
@@ -33,8 +34,9 @@ class Auto(NamedTuple):
     guarded: bool  # whether the problem has a safe decision
     brakes: Flags  # for each limit
     grouped: bool  # whether a series has several accounts
-    series: Ints  # one number: how many series have accounts of their own
-    met: Ints  # one number: how many accounts have been heard
+    met: Ints  # how many accounts have been heard,
+    series: Ints  # of how many series,
+    last_series: Ints  # and the highest number among those
     heard_at: Floats  # for each account: the time of its latest outcome
     scales: AccountScales
     amounts: Floats  # scratch, for each limit
@@ -58,6 +60,7 @@ class Auto(NamedTuple):
 
     def quote(self, now: Round, group: int) -> Quote:
         self.steer(group)
+        self.steering.inherit(group)
         self.scales.look_up(group)
         means = self.scales.means
         for limit in range(len(now.prices)):
@@ -80,8 +83,11 @@ class Auto(NamedTuple):
         if not self.guarded:
             let_through(journal, now.t)
             return
+        account = history.groups[now.t]
+        open_share = max(self.guard.backlog[account] - 1, 0.0) / max(self.steering.ledger.rounds[account], 1)
         for limit in range(len(self.amounts)):
-            if self.trips(history.groups[now.t], limit):
+            self.guard.cushions[limit] = CUSHION * self.steering.chance(account, limit) * np.sqrt(open_share)
+            if self.trips(account, limit):
                 self.guard.propose(rules, now, history, journal, 0.0)
                 return
         self.guard.restrain(rules, now, history, journal)
@@ -97,8 +103,7 @@ class Auto(NamedTuple):
     ) -> None:
         t, account = now.t, history.groups[now.t]
         if self.grouped and self.steering.ledger.rounds[account] == 0:
-            self.met[0] += 1
-            self.steering.groups[0] = self.met[0] / self.series[0]
+            self.meet(history.series[t])
         number = history.rounds[t]
         if number != self.steering.gathering[account]:
             self.steer(account)
@@ -112,6 +117,14 @@ class Auto(NamedTuple):
             add_scaled(1.0, self.amounts, self.guard.safe_amounts[account])
             rules.realise(now, history, journal.decisions[t], self.amounts, self.bases)
         self.guard.close(t, history, journal, self.amounts, self.bases)
+
+    def meet(self, series: int) -> None:
+        """Count a new account. Series are numbered as they first appear."""
+        self.met[0] += 1
+        if series > self.last_series[0]:
+            self.series[0] += 1
+            self.last_series[0] = series
+        self.steering.groups[0] = self.met[0] / self.series[0]
 
     def strained(self, group: int, limit: int) -> bool:
         return bool(self.steering.log_prices[group, limit] > STRAINED)
@@ -157,8 +170,9 @@ def auto(
         guarded=guarded,
         brakes=np.array([limit.brakes for limit in limits], bool),
         grouped=grouped,
-        series=ints(1, fill=1),
         met=ints(1),
+        series=ints(1),
+        last_series=ints(1, fill=-1),
         heard_at=np.zeros(0),
         scales=new_account_scales(count),
         amounts=np.zeros(count),

@@ -39,4 +39,7 @@ class Price:
         cell = self.cell(t)
         if float(cell.value) < NEGLIGIBLE * abs(self._record.mean_loss) * self.gain.factor:
             return "next to nothing"
+        losses = self._record.audit.losses[self._record.scored]
+        if len(losses) and float(cell.value) > np.abs(losses).mean() * self.gain.factor:
+            return "more than it can put a figure on"  # the slope is too steep for such a step
         return f"about {cell} {self.gain.name}"

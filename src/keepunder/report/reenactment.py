@@ -13,6 +13,7 @@ from keepunder.engine.journal import PLAYED
 from keepunder.engine.ledger import final_figures
 from keepunder.engine.loop import Player
 from keepunder.engine.parts import Scout
+from keepunder.engine.periods import period_of
 from keepunder.engine.samples import Samples
 from keepunder.matchers.histogram import Histogram
 from keepunder.methods.players import new_engine
@@ -85,7 +86,23 @@ class _Witness:
 
 
 def _figures_before(record: Record, player: Player, t: int) -> Floats:
-    """Each group's figure for each limit, on the outcomes that had arrived by round `t`."""
+    """Each group's figure for each limit, on the outcomes that had arrived by round `t`, in its period."""
     scored_at = record.history.scored_at
     arrived = record.history._replace(scored_at=np.where(scored_at <= t, scored_at, NEVER))
-    return final_figures(audit(player.rules, record.problem.limits, arrived, record.journal, 0, t + 1).ledger)
+    return final_figures(
+        audit(
+            player.rules, record.problem.limits, arrived, record.journal, _period_start(record, t), t + 1
+        ).ledger
+    )
+
+
+def _period_start(record: Record, t: int) -> int:
+    period, history = period_of(record.problem.every), record.history
+    if period.on_calendar():
+        return int(
+            (
+                history.times[: t + 1] >= period.start(period.number(np.nanmax(history.times[: t + 1])))
+            ).argmax()
+        )
+    own = np.flatnonzero(history.groups[: t + 1] == history.groups[t])
+    return int(own[-period.rounds :][0]) if record.problem.every else 0

@@ -24,11 +24,8 @@ LEAST = 1e-150  # a smaller outcome counts as zero: as a unit for those that fol
 
 
 def limit_on_misses(name: str, rate: float, mirror: float | None = None) -> Limit:
-    """Its spread is somewhat more than chance gives, and so is the reserve that the prices keep.
-
-    A bound's loss is flat around its best level, so a reserve costs little, and a turn of the guard a lot.
-    """
-    return Limit(name, rate, spread=1.3 * math.sqrt(rate * (1 - rate)), settling=3 / rate, mirror=mirror)
+    """Its price's base moves slowly until three misses were to be expected."""
+    return Limit(name, rate, spread=math.sqrt(rate * (1 - rate)), settling=3 / rate, mirror=mirror)
 
 
 @dataclass(frozen=True, kw_only=True)
