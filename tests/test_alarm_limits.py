@@ -102,7 +102,7 @@ def test_a_guarded_limit_prevails_over_recall_and_the_shortfall_is_reported():
 
 def test_weights_turn_the_alarms_to_the_costly_incidents():
     data = stream(6000).assign(cost=np.random.default_rng(1).lognormal(0, 1.5, 6000))
-    run = ku.replay(PROBLEM, data, alarm_rate=0.1, weight="cost", known="a,b,cost")
+    run = ku.replay(PROBLEM, data, alarm_rate=0.1, weight="cost")
     at_stake, worth = data.cost * data.incident, data.cost / (1 + np.exp(-data.truth))
     weighed, plain, best = (
         at_stake[raised == 0].sum() / at_stake.sum()

@@ -15,6 +15,7 @@ from keepunder.options import flag_of, names, number, one_of, option, several, s
 
 if TYPE_CHECKING:
     from keepunder.arrays import Flags, Floats
+    from keepunder.engine.engine import Engine
     from keepunder.engine.layout import Layout
     from keepunder.engine.parts import Keeper, Mixer, Rules, Scout
     from keepunder.matchers.view import Matcher
@@ -75,6 +76,7 @@ class Problem(ABC):
     separate_targets: ClassVar[bool] = True  # whether each target is a series of its own
     pivots: ClassVar[bool] = False  # whether the names in a long table with one target are decided together
     names_series: ClassVar[bool] = False  # whether decisions name their series even when there is only one
+    has_cases: ClassVar[bool] = False  # whether rows may be single events, many of which share a time
     unused: ClassVar[tuple[str, ...]] = ()  # shared settings that mean nothing here
 
     target: Sequence[str] = option(
@@ -199,6 +201,11 @@ class Problem(ABC):
 
     # Reading the data
 
+    @property
+    def needs(self) -> Sequence[str]:
+        """Columns that its own settings name, and that are known whether or not `known` lists them."""
+        return ()
+
     def find_targets(self, table: Table | None, known: Collection[str], taken: Collection[str]) -> list[str]:
         """The columns that hold the outcomes. A pattern takes no column that is known or otherwise taken.
 
@@ -214,9 +221,9 @@ class Problem(ABC):
     def read_target(self, table: Table, name: str) -> Floats:
         return table.numbers(name)
 
-    def read_outcome(self, value: Any) -> float:
-        """One target's value, as a live agent is handed it."""
-        return float(value)
+    def read_outcome(self, value: Any) -> Any:
+        """One target's value, as a live agent is handed it, in a form that reads as a number."""
+        return value
 
     def check_known(self, known: Floats, layout: Layout, where: Where) -> None:  # noqa: B027
         """Refuse rows of known cells on which no decision can be made."""
@@ -268,6 +275,10 @@ class Problem(ABC):
             grouped=self.per is not None,
             every=self.every,
         )
+
+    def amend(self, engine: Engine, t: int) -> bool:
+        """Count a cell's corrected values in place of its outcome, if that needs no learning anew."""
+        return False
 
     def explain_failure(self, layout: Layout) -> None:  # noqa: B027
         """Raise the error, if any, that compiled code met and could not raise."""

@@ -2,12 +2,15 @@
 
 import copy
 import dataclasses
+import functools
 import itertools
 import math
-from collections.abc import Iterable, Mapping, Sequence
+import threading
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar, cast
 
+from keepunder.arrays import Floats
 from keepunder.clock import seconds_at
 from keepunder.engine.layout import Layout
 from keepunder.errors import DataError, SettingError, StateError
@@ -17,19 +20,37 @@ from keepunder.running.batches import conclude, play, read_sound
 from keepunder.running.dealing import deal
 from keepunder.running.feed import by_name
 from keepunder.running.live import Live
+from keepunder.running.names import id_of, keyed_by_series, name_of, names_of, split_by_series
 from keepunder.running.replay import runs_of
 from keepunder.running.roles import live_layouts
 from keepunder.running.run import Run
 from keepunder.running.saving import open_state, pack, save_blocks, unpack
 from keepunder.running.series import find_series, series_of
+from keepunder.running.spelling import NotANumber
 from keepunder.running.stream import Stream
 from keepunder.state.file import Block, read_state
 from keepunder.state.settings import saved_problem
 from keepunder.tables import as_table
-from keepunder.tables.column import word_of
 from keepunder.text import listed
 
 Home = tuple[Live, int]  # a series' block, and its number there
+Method = TypeVar("Method", bound=Callable[..., Any])
+
+
+def _exclusive(method: Method) -> Method:
+    """One thread at a time. A call that brings an empty column's first text is tried again, as a category."""
+
+    @functools.wraps(method)
+    def locked(agent: "Agent", /, *arguments: Any, **named: Any) -> Any:
+        with agent._lock:
+            try:
+                return method(agent, *arguments, **named)
+            except NotANumber as refusal:
+                if not sum(live.make_category(refusal.column) for live in agent._blocks):
+                    raise
+            return locked(agent, *arguments, **named)
+
+    return cast(Method, locked)
 
 
 class Agent:
@@ -40,7 +61,11 @@ class Agent:
         agent.observe(1.0)
 
     An agent of several series decides a round for all of them at once, and speaks of each by name.
-    A call that raises leaves the agent as it was.
+    A call that raises leaves the agent as it was. Threads may share one, and name their rounds by `id`.
+
+    Args:
+        problem: What to decide, and under which limits.
+        **settings: Any of the problem's settings, to replace its own.
     """
 
     def __init__(self, problem: Problem, **settings: Any) -> None:
@@ -51,32 +76,44 @@ class Agent:
         self._homes: dict[str | None, Home] = {}  # by name, of the series that it decides about
         self._lineage: set[bytes] = set()  # the digests of the saved blocks that its own go on from
         self._calls: Calls = {}
+        self._lock = threading.RLock()
 
     @property
     def rounds(self) -> int:
         """How many rounds have been decided, which is the number of the next. Of several series, the most."""
-        return max((live.stream.rounds(number) for live, number in self._started().values()), default=0)
+        with self._lock:
+            return max((live.stream.rounds(number) for live, number in self._opened().values()), default=0)
 
+    @_exclusive
     def decide(
-        self, known: Mapping[str, Any] | None = None, time: Any = None, *, series: Iterable[Any] | None = None
+        self,
+        known: Mapping[str, Any] | None = None,
+        time: Any = None,
+        *,
+        id: Any = None,
+        series: Iterable[Any] | None = None,
     ) -> Any:
         """The next round's decision: a number, or a dictionary of its parts. NaN if it is too early.
 
-        `known` gives the round's known columns and forecasts by name, and `time` its date or time. With a
-        horizon, a known cell may be a list for the rounds to come, and there is a list of decisions.
+        With a horizon there is a list of decisions, and for several series a mapping from their names.
 
-        `series` names those that have a row in this round, by default all so far. A known cell may then be a
-        mapping from their names, and the decisions come as one.
+        Args:
+            known: The round's known columns and forecasts, by name. Each must be there, as None if it is
+                empty, and other names are ignored. With a horizon, a cell may be a list for the rounds to
+                come. For several series, it may be a mapping from their names.
+            time: The round's date or time.
+            id: Your own name for the round, by which to report its outcome. No two rounds may share one.
+            series: Those that have a row in this round; by default all so far.
         """
         known, seconds = by_name(known, "known"), math.nan if time is None else seconds_at(time)
-        homes = self._started()
+        homes, id = self._started(), id_of(id)
         if series is None and len(homes) == 1:
             ((live, number),) = homes.values()
-            return self._decide({live: {number: known}}, seconds)[0]
-        names = list(homes) if series is None else _names(series)
+            return self._decide({live: {number: known}}, seconds, id)[0]
+        names = list(homes) if series is None else names_of(series)
         blocks, marks = list(self._blocks), [live.stream.mark() for live in self._blocks]
         try:
-            decisions = self._decide_named(names, _by_series(known, names), seconds)
+            decisions = self._decide_named(names, split_by_series(known, names), seconds, id)
         except BaseException:
             for live, mark in zip(self._blocks, marks, strict=False):
                 live.stream.rewind(mark)
@@ -84,57 +121,67 @@ class Agent:
             raise
         return decisions if series is not None or len(decisions) > 1 else decisions.popitem()[1]
 
+    @_exclusive
     def observe(
         self,
         outcome: Any,
         past: Mapping[str, Any] | None = None,
         *,
+        id: Any = None,
         round: int | None = None,
         time: Any = None,
     ) -> None:
-        """Report the outcome of the oldest open round, or of the one named. None gives the round up.
+        """Report the outcome of the oldest open round, or of the one named.
 
-        The outcome is a value, a sequence with one for each target, or a mapping from their names. For
-        several series it maps the names of some of them to theirs, and a `past` cell may do so too.
-        `past` gives the columns that are seen only with it. `time` dates a portfolio's first prices, which
-        come before any decision.
+        Args:
+            outcome: A value, a sequence with one for each target, or a mapping from their names. For several
+                series it maps the names of some of them to theirs. None gives the round up.
+            past: The columns that are seen only with the outcome, by name.
+            id: The round, as it was named to `decide`.
+            round: The round, by its number from 0.
+            time: The date of a portfolio's first prices, which come before any decision.
         """
-        if not (homes := self._started()):
+        if not self._opened():
             return self._observe_first_prices(outcome, past, time)
         if time is not None:
             raise DataError("a round's time goes to decide()")
-        past = by_name(past, "past")
-        if len(homes) == 1 and not (
-            self.problem.by and hasattr(outcome, "keys") and {*map(_name, outcome.keys())} == homes.keys()
-        ):
-            reports = [(*next(iter(homes.values())), outcome, past)]
-        else:
-            outcomes = _by_name(outcome, "for several series, the outcome")
-            if strangers := outcomes.keys() - homes.keys():
-                raise DataError(f"{min(strangers)!r} is not one of this agent's series")
-            pasts = _by_series(past, list(outcomes))
-            reports = [(*homes[name], outcomes[name], pasts[name]) for name in outcomes]
-
-        marks = {live: live.stream.mark() for live, *_ in reports}
-        values: dict[Live, dict[int, Any]] = {live: {} for live in marks}
-        outer_calls = last_calls.set(self._calls)
-        try:
-            for live, number, *told in reports:
-                cell, row = live.read_outcome(number, round, *told)
-                values[live][cell] = row
-            marks = {}
-            for live, own in values.items():
-                live.observe(own)
-        finally:
-            for live, mark in marks.items():
-                live.stream.rewind(mark)
-            last_calls.reset(outer_calls)
+        for live, values in self._read(Live.read_outcome, outcome, past, id, round).items():
+            outer_calls = last_calls.set(self._calls)
+            try:
+                live.observe(values)
+            finally:
+                last_calls.reset(outer_calls)
         return None
 
+    @_exclusive
+    def correct(
+        self, outcome: Any, past: Mapping[str, Any] | None = None, *, id: Any = None, round: int | None = None
+    ) -> None:
+        """Replace the outcome of a round that has been observed or given up.
+
+        The decisions stand, and the limits count the new outcome. An alarm takes it in at once. Other jobs
+        learn their history anew before the next decision, so give them their corrections together.
+
+        Args:
+            outcome: As for `observe`.
+            past: The past columns that change too.
+            id: The round, as it was named to `decide`.
+            round: The round, by its number from 0.
+        """
+        if not self._opened() or (id is None and round is None):
+            raise DataError("correct() needs a round that has been observed, named by id= or round=")
+        for live, values in self._read(Live.read_correction, outcome, past, id, round).items():
+            live.correct(values)
+
+    @_exclusive
     def replay(self, data: Any, *, accept_revisions: bool = False) -> Run:
         """Play the rows of a table as the next rounds. The run's last, unseen rounds are not yet the agent's.
 
         If the rows and the rounds so far all have times, rows that were played before are not played again.
+
+        Args:
+            data: A pandas, polars or Arrow table, a NumPy array, or the path of a file.
+            accept_revisions: Go on although rows that were played have since been corrected.
         """
         part, played = find_series(self.problem, as_table(data)), []
         self._started()
@@ -165,6 +212,7 @@ class Agent:
         self._settle(list(map(Live, streams)))
         return run
 
+    @_exclusive
     def run(self) -> Run:
         """Every decision so far, and how the limits stand."""
         if not (homes := self._started()):
@@ -172,10 +220,21 @@ class Agent:
         shown: dict[Live, list[int]] = {}
         for live, number in homes.values():
             shown.setdefault(live, []).append(number)
-        return Run([copy.deepcopy(live.stream).results(numbers)[0] for live, numbers in shown.items()])
+        run = Run([copy.deepcopy(live.stream).results(numbers)[0] for live, numbers in shown.items()])
+        ids = {(name, row): id for name, (live, i) in homes.items() for id, row in live.named(i).items()}
+        if ids and "id" not in (lines := run.decisions):
+            rows = lines.row - lines.get("step", 1) + 1
+            names = lines.get("series", itertools.repeat(None))
+            lines.insert(1, "id", [*map(ids.get, zip(names, rows, strict=False))])
+        return run
 
+    @_exclusive
     def save(self, path: str | Path) -> None:
-        """Write a state file, open rounds included. Other series in it are kept, if the settings match."""
+        """Write a state file, open rounds included. Other series in it are kept, if the settings match.
+
+        Args:
+            path: The file, which `load`, `replay` and the command line can go on from.
+        """
         keys = {live.stream.series[number].key for live, number in self._started().values()}
         blocks = [pack(live.stream) for live in self._blocks]
         save_blocks(path, self.problem, blocks, keys, self._lineage)
@@ -183,18 +242,52 @@ class Agent:
 
     def __getstate__(self) -> dict[str, Any]:
         """A stream holds addresses that are good in this process only, so a copy gets its snapshot."""
-        saved = self._saved or [pack(live.stream) for live in self._blocks]
-        return {**vars(self), "_blocks": [], "_homes": {}, "_saved": saved, "_calls": {}}
+        with self._lock:
+            saved = self._saved or [pack(live.stream, cache=not live.is_stale) for live in self._blocks]
+            return {**vars(self), "_blocks": [], "_homes": {}, "_saved": saved, "_calls": {}, "_lock": None}
 
-    def _decide(self, rounds: Mapping[Live, Mapping[int, Any]], seconds: float) -> list[Any]:
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, _lock=threading.RLock())
+
+    def _read(
+        self, read: Callable[..., tuple[int, Floats]], outcome: Any, past: Any, id: Any, round: int | None
+    ) -> dict[Live, dict[int, Floats]]:
+        """For each block, the cells that an outcome speaks of, and their values."""
+        homes, past, id = self._homes, by_name(past, "past"), id_of(id)
+        if id is not None and round is not None:
+            raise DataError("name the round by id= or by round=, not both")
+        if len(homes) == 1 and not (
+            self.problem.by and hasattr(outcome, "keys") and {*map(name_of, outcome.keys())} == homes.keys()
+        ):
+            reports = [(*next(iter(homes.values())), outcome, past)]
+        else:
+            outcomes = keyed_by_series(outcome, "for several series, the outcome")
+            if strangers := outcomes.keys() - homes.keys():
+                raise DataError(f"{min(strangers)!r} is not one of this agent's series")
+            pasts = split_by_series(past, list(outcomes))
+            reports = [(*homes[name], outcomes[name], pasts[name]) for name in outcomes]
+
+        marks = {live: live.stream.feed.mark() for live, *_ in reports}
+        values: dict[Live, dict[int, Floats]] = {live: {} for live in marks}
+        try:
+            for live, number, *told in reports:
+                cell, row = read(live, number, round if id is None else live.row_named(number, id), *told)
+                values[live][cell] = row
+        except BaseException:
+            for live, mark in marks.items():
+                live.stream.feed.rewind(mark)
+            raise
+        return values
+
+    def _decide(self, rounds: Mapping[Live, Mapping[int, Any]], seconds: float, id: str | None) -> list[Any]:
         """Each block's series come with their known cells."""
         marks = [(live.stream, live.stream.mark(), live.stream.engine.decided) for live in rounds]
         outer_calls, was_read = last_calls.set(self._calls), False
         try:
             for live, known in rounds.items():
-                live.read_round(known, seconds)
+                live.read_round(known, seconds, id)
             was_read = True
-            return [each for live, known in rounds.items() for each in live.decide([*known], seconds)]
+            return [each for live, known in rounds.items() for each in live.decide([*known], seconds, id)]
         except BaseException:
             for stream, mark, decided in marks:
                 stream.rewind(mark)
@@ -206,7 +299,9 @@ class Agent:
         finally:
             last_calls.reset(outer_calls)
 
-    def _decide_named(self, names: list[Any], known: Mapping[Any, Any], seconds: float) -> dict[Any, Any]:
+    def _decide_named(
+        self, names: list[Any], known: Mapping[Any, Any], seconds: float, id: str | None
+    ) -> dict[Any, Any]:
         homes = dict(self._homes)
         if not names or any(name not in homes for name in names):
             homes |= self._enrol(names, next(iter(known.values())), timed=not math.isnan(seconds))
@@ -217,7 +312,9 @@ class Agent:
             live, number = homes[name]
             rounds.setdefault(live, {})[number] = known[name if names else None]
             places.setdefault(live, []).append(name)
-        decisions = dict(zip(itertools.chain(*places.values()), self._decide(rounds, seconds), strict=True))
+        decisions = dict(
+            zip(itertools.chain(*places.values()), self._decide(rounds, seconds, id), strict=True)
+        )
         self._homes = homes
         return {name: decisions[name] for name in names or homes}
 
@@ -262,6 +359,14 @@ class Agent:
         self._settle(begun._blocks)
 
     def _started(self) -> dict[str | None, Home]:
+        """With learners that have followed the whole record."""
+        homes = self._opened()
+        if not any(live.is_stale for live in self._blocks):
+            return homes
+        self._saved, self._blocks = [pack(live.stream, cache=not live.is_stale) for live in self._blocks], []
+        return self._opened()
+
+    def _opened(self) -> dict[str | None, Home]:
         if self._saved:
             self._settle([Live(unpack(block, [self.problem]).stream) for block in self._saved])
             self._saved = []
@@ -280,8 +385,10 @@ class Agent:
 def load(path: str | Path, problem: Problem | None = None, *, series: str | None = None) -> Agent:
     """The agent that `Agent.save`, `replay` or the command line left in a state file.
 
-    It decides about all the file's series, or about the one named. A problem that has a Python `Loss` must be
-    passed again.
+    Args:
+        path: The state file.
+        problem: Needed only if it has a Python `Loss`, since a state holds no code.
+        series: The one series to decide about; by default all that the file has.
     """
     agent = Agent(saved_problem(read_state(path), path) if problem is None else problem)
     state = open_state(path, [agent.problem])
@@ -304,26 +411,3 @@ def _like(streams: Sequence[Stream]) -> list[Layout]:
     """A layout for each target that the streams have."""
     targets = {series.targets for stream in streams for series in stream.series}
     return [dataclasses.replace(streams[-1].feed.layout, targets=each) for each in sorted(targets)]
-
-
-def _name(series: Any) -> str:
-    return "/".join(map(word_of, series)) if isinstance(series, tuple) else word_of(series)
-
-
-def _names(series: Iterable[Any]) -> list[Any]:
-    names = [*map(_name, [series] if isinstance(series, str) or not isinstance(series, Iterable) else series)]
-    if not all(names) or len(set(names)) < max(len(names), 1):
-        raise DataError("series= must name each of the round's series once")
-    return names
-
-
-def _by_name(cells: Any, what: str) -> dict[str, Any]:
-    if not hasattr(cells, "items"):
-        raise DataError(f"{what} must map their names to values, not {cells!r}")
-    return {_name(series): value for series, value in cells.items()}
-
-
-def _by_series(cells: Mapping[str, Any], names: Sequence[Any]) -> dict[Any, dict[str, Any]]:
-    """Each series' cells, out of columns that hold one value for all, or a mapping by name."""
-    own = {column: _by_name(cell, column) for column, cell in cells.items() if hasattr(cell, "keys")}
-    return {name: {**cells, **{column: own[column].get(name) for column in own}} for name in names or [None]}

@@ -2,7 +2,6 @@
 
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace
-from itertools import repeat
 from typing import Any
 
 import numpy as np
@@ -15,7 +14,9 @@ from keepunder.engine.layout import Layout
 from keepunder.errors import DataError, SettingError
 from keepunder.problems.base import Problem, Where
 from keepunder.running.roles import group_column
+from keepunder.running.spelling import PLAIN, read_number, spelling_of, too_large
 from keepunder.tables import Table
+from keepunder.tables.column import Spelling, word_of
 from keepunder.tables.sizes import LARGEST, MAX_GROUPS
 
 _SCALARS = (float, int, str)
@@ -32,8 +33,10 @@ class Feed:
         self.time = layout.time  # a later table may have one where a live agent had none
         self.codes: dict[str, dict[str, int]] = {name: {} for name in layout.categories}
         self.groups: dict[str, int] = {}
+        self.spellings: dict[str, Spelling] = {}  # of the columns of numbers, in the last table
         self.carry = np.full(len(layout.targets), np.nan)
         self._known = (*layout.known, *layout.forecasts)
+        self._needed = set(self._known)
 
     def mark(self) -> Mark:
         return [len(self.groups), *map(len, self.codes.values())], self.carry.tolist()
@@ -69,9 +72,14 @@ class Feed:
     def announce_one(self, known: Mapping[str, Any], seconds: float, where: Where) -> tuple[Floats, int]:
         """A cell's known columns, as a block of one row, and its group."""
         per, later = self.problem.per and group_column(self.problem, known), []
+        if not known.keys() >= self._needed:
+            absent = next(name for name in self._known if name not in known)
+            raise DataError(
+                f"{where(0)}: known has no {absent!r}. If its value is not known, give it as None."
+            )
         if self.layout.foresight > 1:
             known, *rounds = _round_by_round(known, self.layout.foresight)
-        cells = self._cells(known, self._known, "known", per)
+        cells = self._cells(known, self._known)
         if self.layout.foresight > 1:
             later = [self._cell(each.get(name), name) for each in rounds for name in self.layout.known]
         block = self._checked(np.array([cells + later], float), where)
@@ -85,6 +93,7 @@ class Feed:
         """What the cells in those rows revealed. `names` are the targets', for messages."""
         layout = replace(self.layout, targets=tuple(names)) if self.problem.separate_targets else self.layout
         past = self._columns(table, layout.past, rows)
+        self.spellings |= {name: spelling_of(table, name) for name in names if name in table.names}
         values = self._values(targets, past, known, lambda cell: table.where(rows[cell]), layout)
         return np.require(values, float, ["C_CONTIGUOUS", "WRITEABLE"])
 
@@ -110,8 +119,11 @@ class Feed:
             raise DataError(
                 f"{where(0)}: expected a value for each of {', '.join(names)}, but got {len(outcome)}"
             )
-        targets = np.array([[*map(_number, outcome, names, repeat(self.problem.read_outcome))]], float)
-        return self._values(targets, [self._cells(past, self.layout.past, "past")], known, where, self.layout)
+        if past and (strangers := past.keys() - self.layout.past):
+            name, listed = min(strangers), ", ".join(self.layout.past) or "it has none"
+            raise DataError(f"{name!r} is not one of this agent's past columns: {listed}")
+        targets = np.array([[*map(self._target, outcome, names)]], float)
+        return self._values(targets, [self._cells(past, self.layout.past)], known, where, self.layout)
 
     def _values(
         self, targets: Floats, past: ArrayLike, known: Floats, where: Where, layout: Layout
@@ -144,26 +156,35 @@ class Feed:
                 cells[..., i] = _coded(labels, self.codes[name]).reshape(rows.shape)
             else:
                 cells[..., i] = np.r_[moderate(table.numbers(name), name, table.where), np.nan][rows]
+                self.spellings[name] = spelling_of(table, name)
         return cells
 
-    def _cells(
-        self, given: Mapping[str, Any], names: Sequence[str], role: str, also: str | None = None
-    ) -> list[float]:
-        if given and (strangers := given.keys() - (also, *names)):
-            name = next(name for name in given if name in strangers)
-            raise DataError(
-                f"{name!r} is not one of this agent's {role} columns: {', '.join(names) or 'it has none'}"
-            )
-        return [self._cell(given.get(name), name) for name in names]
+    def _cells(self, given: Mapping[str, Any], names: Sequence[str]) -> list[float]:
+        cells = [*map(given.get, names)]
+        for i, cell in enumerate(cells):  # most are plain numbers, and are spared a call
+            if type(cell) is not float or not -LARGEST <= cell <= LARGEST or names[i] in self.codes:
+                cells[i] = self._cell(cell, names[i])
+        return cells  # type: ignore[return-value]
 
     def _cell(self, value: Any, name: str) -> float:
-        return _code(value, self.codes[name]) if name in self.codes else _number(value, name)
+        if name in self.codes:
+            return _code(value, self.codes[name])
+        return read_number(value, name, self.spellings.get(name, PLAIN))
+
+    def _target(self, value: Any, name: str) -> float:
+        try:
+            value = self.problem.read_outcome(value)
+        except DataError as error:
+            raise DataError(f"{name} cannot be {value!r}: {error}") from None
+        return read_number(value, name, self.spellings.get(name, PLAIN))
 
 
 def by_name(cells: Any, what: str) -> dict[str, Any]:
     """A live round's cells. Their names are text, as a table's are."""
     if cells is None:
         return {}
+    if type(cells) is dict and {*map(type, cells)} <= {str}:
+        return cells
     if not hasattr(cells, "keys"):
         raise DataError(f"{what} must map names to values, as in {{'price': 2.5}}, not {cells!r}")
     return {str(name): cells[name] for name in cells.keys()}  # noqa: SIM118 (a Series yields its values)
@@ -175,37 +196,17 @@ def _round_by_round(known: Mapping[str, Any], rounds: int) -> list[dict[str, Any
     return [{name: own[i] for name, own in cells.items() if i < len(own)} for i in range(rounds)]
 
 
-def _number(value: Any, name: str, read: Any = float) -> float:
-    if value is None or value is pd.NA:
-        return np.nan
-    try:
-        number = read(value)
-    except (TypeError, ValueError, OverflowError) as error:
-        raise DataError(f"{name} cannot be {value!r}: {error}") from None
-    if abs(number) > LARGEST:
-        raise DataError(_too_large(name, number))
-    return number
-
-
 def moderate(numbers: Floats, name: str, where: Where) -> Floats:
     if (huge := np.abs(numbers) > LARGEST).any():
-        raise DataError(f"{where(int(huge.argmax()))}: {_too_large(name, numbers[huge][0])}")
+        raise DataError(f"{where(int(huge.argmax()))}: {too_large(name, numbers[huge][0])}")
     return numbers
-
-
-def _too_large(name: str, number: float) -> str:
-    return f"{name} cannot be {number:g}: numbers must be finite, and within {LARGEST:g} of zero"
 
 
 def _code(label: Any, codes: dict[str, int]) -> float:
     """Labels are numbered as they first appear, so no code depends on the future."""
     if not isinstance(label, Hashable):
         raise DataError(f"a category or group is one word or number, not {label!r}")
-    if isinstance(label, float) and label.is_integer():
-        label = int(label)
-    return (
-        np.nan if pd.isna(label) or not (text := str(label).strip()) else codes.setdefault(text, len(codes))
-    )
+    return codes.setdefault(text, len(codes)) if (text := word_of(label)) else np.nan
 
 
 def _coded(labels: Any, codes: dict[str, int]) -> Floats:

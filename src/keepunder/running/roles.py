@@ -6,6 +6,7 @@ from typing import Any
 from keepunder.engine.layout import Layout
 from keepunder.errors import SettingError
 from keepunder.problems.base import Problem
+from keepunder.running.spelling import is_category
 from keepunder.tables import Table
 from keepunder.tables.sizes import check_inputs
 from keepunder.text import folded
@@ -17,7 +18,7 @@ def layouts(problem: Problem, table: Table) -> list[Layout]:
     """Give the table's columns their roles: a layout for each target. A column named nowhere is ignored."""
     time, per = table.time_column(problem.time), group_column(problem, table.names)
     structure = [*([time] if time else []), *map(table.find, problem.by)]
-    named_known = _named(table, (*problem.known, *problem.forecast))
+    named_known = _named(table, (*problem.known, *problem.forecast, *problem.needs))
     named = [*named_known, *_named(table, problem.past), *_named(table, [per] if per else [])]
     targets = problem.find_targets(table, named_known, [*structure, *named])
     if leaked := set(targets) & {*named_known, *structure, per and table.find(per)}:
@@ -29,6 +30,7 @@ def layouts(problem: Problem, table: Table) -> list[Layout]:
     ]
     forecasts = table.select(problem.forecast, exclude=[*taken, *past, *_named(table, problem.known)])
     known = table.select(problem.known, exclude=[*taken, *past, *forecasts])
+    known += [name for name in _named(table, problem.needs) if name not in known]
     if both := set(past) & {*known, *forecasts, per and table.find(per)}:
         raise SettingError(f"{min(both)!r} is named as past, but is also needed before the outcome")
     known = [name for name in known if name not in (*forecasts, time)]
@@ -41,11 +43,13 @@ def layouts(problem: Problem, table: Table) -> list[Layout]:
 def live_layouts(problem: Problem, known: Mapping[str, Any], timed: bool) -> list[Layout]:
     """Those of an agent that starts from nothing: its known columns are those of its first decision."""
     per = group_column(problem, known)
-    names = tuple(problem.known) or tuple(name for name in known if name not in (*problem.forecast, per))
+    taken = (*problem.forecast, *problem.target, *problem.past, *problem.by, problem.time, per)
+    names = tuple(problem.known) or tuple(name for name in known if name not in taken)
+    names += tuple(name for name in problem.needs if name not in (*names, *problem.forecast))
     targets = problem.find_targets(None, names, ())
     if any("*" in name for name in (*targets, *names, *problem.past, *problem.forecast)):
         raise SettingError("an agent needs a table to find the columns of a pattern: start it with replay()")
-    categories = tuple(name for name in names if _is_text(known.get(name)))
+    categories = tuple(name for name in names if _is_text(known.get(name)) and name not in problem.needs)
     time = (problem.time or "time") if timed else None
     series = [[target] for target in targets] if problem.separate_targets else [targets]
     return _layouts(problem, series, tuple(problem.past), names, tuple(problem.forecast), categories, time)
@@ -59,7 +63,7 @@ def _layouts(problem: Problem, series: Sequence[Sequence[str]], *roles: Any) -> 
 
 
 def _is_text(cell: Any) -> bool:
-    return isinstance(cell[0] if isinstance(cell, list | tuple) and cell else cell, str)
+    return is_category(cell[0] if isinstance(cell, list | tuple) and cell else cell)
 
 
 def _named(table: Table, patterns: Sequence[str]) -> list[str]:

@@ -90,7 +90,8 @@ def _refuse_long_table(problem: Problem, layout: Layout, table: Table) -> None:
         and _tells_apart(table.texts(name), moments, counts.max())
     ]
     used = {name.casefold() for name in (*layout.known, problem.per or "")}
-    if any(name.casefold() in used for name in labels) or (problem.time and not labels):
+    is_confirmed = problem.time or (problem.has_cases and layout.known)
+    if any(name.casefold() in used for name in labels) or (is_confirmed and not labels):
         return
     label = next((name for name in labels if not table.is_numeric(name)), labels[0] if labels else None)
     way_out = f"add {label} to --known" if label else f"confirm that with --time {layout.time}"

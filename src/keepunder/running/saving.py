@@ -68,7 +68,7 @@ def pack(stream: Stream, *, cache: bool = True) -> Block:
     cells = {name: getattr(history, name)[:count] for name in ("series", "known", "times", "values")}
     cells |= {"begins": order.begins[:count], "groups": stream.accounts.groups_of(history.groups[:count])}
     snapshot = Snapshot(
-        Facts(feed.layout, stream.series, codes, list(feed.groups)),
+        Facts(feed.layout, stream.series, codes, list(feed.groups), feed.spellings, stream.ids),
         cells | _played(stream, count),
         order.arrivals[: order.arrived[0]].astype(np.int64),
         order.arrived_at[: order.arrived[0]].astype(np.int64),
@@ -115,6 +115,7 @@ def _write_record(stream: Stream, snapshot: Snapshot) -> None:
     feed, timeline, facts, cells = stream.feed, stream.engine.timeline, snapshot.facts, snapshot.cells
     feed.codes = {name: _numbered(facts.codes[name]) for name in feed.codes}
     feed.groups, feed.carry[:], stream.revisions = _numbered(facts.groups), snapshot.carry, snapshot.revisions
+    feed.spellings, stream.ids = facts.spellings, facts.ids
     for member in facts.series:
         stream.enrol(member)
 

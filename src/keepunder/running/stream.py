@@ -27,6 +27,7 @@ class Stream:
         self.problems = list(problems)
         self.series: list[Series] = []
         self.numbers: dict[str, int] = {}  # of the series, by key
+        self.ids: dict[str, dict[str, int]] = {}  # by key: the rounds that the user has named
         self.feed = Feed(problems[0], layout)
         self.accounts = Accounts(problems[0], bool(layout.time))
         self.engine = new_engine(problems, layout)

@@ -19,6 +19,7 @@ def merged(parts: Sequence[tuple[Snapshot, Collection[str]]]) -> Snapshot:
     facts = Facts(dataclasses.replace(first.layout, panel=True), [], {name: [] for name in first.codes}, [])
     pieces: list[dict[str, Any]] = []
     for snapshot, keys in parts:
+        facts.spellings |= snapshot.facts.spellings
         pieces += _series_of(_recoded(snapshot, facts), keys, facts)
     cells = {name: np.concatenate([piece[name] for piece in pieces]) for name in pieces[0]}
     rows, waits, is_revised, stated = (cells.pop(name) for name in ("rows", "waits", "is_revised", "stated"))
@@ -64,6 +65,7 @@ def _series_of(snapshot: Snapshot, keys: Collection[str], facts: Facts) -> list[
             piece |= {"series": np.full(len(own), len(facts.series)), "rows": rows, "waits": waits}
             pieces.append(piece | {"is_revised": is_revised[own], "stated": stated[own]})
             facts.series.append(series)
+            facts.ids[series.key] = snapshot.facts.ids.get(series.key, {})
     return pieces
 
 

@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from keepunder.arrays import Floats, Ints, ints
 from keepunder.engine.layout import Layout, Series
 from keepunder.state.file import Block
+from keepunder.tables.column import Spelling
 
 Arrays = dict[str, NDArray[Any]]
 
@@ -36,6 +37,8 @@ class Facts(msgspec.Struct):
     series: list[Series]
     codes: dict[str, list[str]]  # each category's labels, in the order of their codes
     groups: list[str]
+    spellings: dict[str, Spelling] = {}  # of the columns of numbers
+    ids: dict[str, dict[str, int]] = {}  # by each series' key: the rounds that its user has named
 
 
 class Cache(NamedTuple):

@@ -48,9 +48,8 @@ class Ensemble(NamedTuple):
 def classify(ensemble: Ensemble, history: History, t: int, context: Floats) -> None:
     """Learn from the newest labels, and write the next round's context."""
     memory, slot = ensemble.memory, t % WINDOW
-    while history.settled_at[ensemble.heard[0]] <= t:
-        row = history.settled[ensemble.heard[0]]
-        ensemble.heard[0] += 1
+    for place in history.newly_settled(ensemble.heard, t):
+        row = history.settled[place]
         if t - row <= WINDOW and history.has_outcome(row):
             _learn(ensemble, row % WINDOW, history.outcomes[row, 0], t)
         elif t - row <= WINDOW and memory.labelled():

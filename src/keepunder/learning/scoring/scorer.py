@@ -4,9 +4,10 @@ from keepunder.engine.history import History
 from keepunder.engine.layout import Layout
 from keepunder.learning.features import Features
 from keepunder.learning.scoring.cells import usable_columns
-from keepunder.learning.scoring.ensemble import new_ensemble
+from keepunder.learning.scoring.ensemble import STACK, new_ensemble
 from keepunder.learning.scoring.forests import refitted
 from keepunder.learning.scoring.memory import WINDOW, with_slots
+from keepunder.learning.scoring.odds import probability
 
 FIRST_FIT = 32  # labels; also the fewest rounds between fits
 FIT_GROWTH = 7  # trees are refitted when the rounds in memory have grown by one part in this many
@@ -27,6 +28,13 @@ class Scorer:
         if start >= self._next_fit:
             self._refit(start)
         return min(stop, self._next_fit)
+
+    def relabel(self, t: int, label: float, now: int) -> None:
+        """The network and the trees find the new label in the memory. The logistic models keep the old."""
+        memory, slot = self.ensemble.memory, t % WINDOW
+        if now - t <= WINDOW:
+            memory.counts[int(memory.labels[slot])] -= memory.interest[slot] > 0
+            memory.label(slot, label, probability(memory.log_odds[slot, STACK]))
 
     def _refit(self, now: int) -> None:
         memory, cells = self.ensemble.memory, self.ensemble.cells

@@ -14,6 +14,7 @@ from keepunder.text import folded
 
 if TYPE_CHECKING:
     from keepunder.arrays import Floats
+    from keepunder.engine.engine import Engine
     from keepunder.engine.layout import Layout
     from keepunder.engine.parts import Keeper, Rules, Scout
     from keepunder.problems.record import Record
@@ -40,6 +41,7 @@ class Alarm(Problem):
     job = "alarm"
     example = "weather.csv --target rain --false-alarms 10% --past temp_max,wind,precipitation"
     objective = "loss per round"
+    has_cases = True
     unused = ("worst_case",)
 
     false_alarms: float | None = option(
@@ -123,7 +125,7 @@ class Alarm(Problem):
 
         return read_labels(table, name, self.positive)
 
-    def read_outcome(self, value: Any) -> float:
+    def read_outcome(self, value: Any) -> Any:
         if self.positive is None and isinstance(value, (int, float)) and value in (0, 1):
             return float(value)
         from keepunder.problems.alarm.labels import read_label
@@ -148,6 +150,11 @@ class Alarm(Problem):
         from keepunder.problems.alarm.terms import terms_of
 
         return alarm_keeper(terms_of(self, layout), self.limits, self.every)
+
+    def amend(self, engine: Engine, t: int) -> bool:
+        from keepunder.problems.alarm.corrections import amend
+
+        return amend(engine, t, engine.history.values[t, 0])
 
     def variables(self, layout: Layout) -> int:
         return 2 + BANDS * (self.method == "mha")

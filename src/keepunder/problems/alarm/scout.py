@@ -57,9 +57,8 @@ class Search(NamedTuple):
 
     def match(self, t: int, history: History, said: Floats, rows: Rows, starts: Ints, sizes: Ints) -> None:
         """`said` is the memory's ring of log-odds, in which a late round may have been classified again."""
-        while history.settled_at[self.heard[0]] <= t:
-            row = history.settled[self.heard[0]]
-            self.heard[0] += 1
+        for place in history.newly_settled(self.heard, t):
+            row = history.settled[place]
             if history.has_outcome(row) and t - row < WINDOW:
                 self.traits[row % WINDOW, -2] = log_odds = said[row % WINDOW, STACK]
                 self.table[row, 0] = probability(log_odds)
@@ -101,16 +100,16 @@ class NeighbourScout:
     experts: Sequence[str]
 
     def __init__(self, layout: Layout, reach: int) -> None:
-        self._scorer = Scorer(layout)
+        self.scorer = Scorer(layout)
         self.experts = [
             f"{size} rounds {like}" for like in ("with like columns", "at like times") for size in SIZES
         ]
-        self._search = _new_search(self._scorer.features.parts, reach)
+        self._search = _new_search(self.scorer.features.parts, reach)
         self._starts = np.array([0, SIZES[0], sum(SIZES), sum(SIZES)])  # the moments' samples are nested
         self._slots = sum(SIZES) + SIZES[-1]
 
     def survey(self, history: History, start: int, stop: int) -> Samples:
-        rounds = self._scorer.stretch(history, start, stop) - start
+        rounds = self.scorer.stretch(history, start, stop) - start
         if len(self._search.table) < stop:
             self._search = self._search.with_room(stop)
         rows, sizes = (
@@ -118,7 +117,7 @@ class NeighbourScout:
             np.empty((rounds, len(self.experts)), np.int64),
         )
         samples = Samples(start, self._search.table, rows, self._starts, sizes, np.zeros((rounds, CONTEXT)))
-        _survey(self._scorer.ensemble, self._search, history, samples)
+        _survey(self.scorer.ensemble, self._search, history, samples)
         return samples
 
 
@@ -141,17 +140,17 @@ class LabelScout:
 
     def __init__(self, layout: Layout, matcher: Matcher, saddle: bool) -> None:
         self.experts = matcher.experts
-        self._scorer, self._matcher, self._heard = Scorer(layout), matcher, ints(1)
+        self.scorer, self._matcher, self._heard = Scorer(layout), matcher, ints(1)
         self._points, self._bands = np.zeros((1, 0)), ints(0)
         self._table = np.zeros((0, 2 * BANDS if saddle else 1))
 
     def survey(self, history: History, start: int, stop: int) -> Samples:
-        stop = self._scorer.stretch(history, start, stop)
+        stop = self.scorer.stretch(history, start, stop)
         context = np.zeros((stop - start, CONTEXT))
         self._table, self._bands = grown(self._table, stop), grown(self._bands, stop)
         self._points = grown(self._points, stop, axis=1)
         view = View(start, stop, self._points, np.ones((stop - start, 1)), self._table, context)
-        _observe(self._scorer.ensemble, view, history, self._bands, self._heard)
+        _observe(self.scorer.ensemble, view, history, self._bands, self._heard)
         return self._matcher.match(view, history)
 
 
@@ -164,8 +163,7 @@ def _observe(ensemble: Ensemble, view: View, history: History, bands: Ints, hear
         view.points[0, t], bands[t] = seen(history, t, latest_row(history, t, t, 0), 0), band_of(context)
         if not saddle:
             view.table[t, 0] = probability(context[LOG_ODDS])
-        while saddle and history.settled_at[heard[0]] <= t:
-            row = history.settled[heard[0]]
-            heard[0] += 1
-            if history.has_outcome(row):
+        for place in history.newly_settled(heard, t):
+            row = history.settled[place]
+            if saddle and history.has_outcome(row):
                 view.table[row, BANDS * int(history.outcomes[row, 0]) + bands[row]] = 1.0
