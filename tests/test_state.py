@@ -303,7 +303,7 @@ def test_a_refused_call_leaves_the_agent_as_it_was():
         known = {"kind": "ab"[t % 2], "z": t}
         assert agent.decide(known) == twin.decide(known)
         with pytest.raises(ku.DataError):
-            agent.observe(x, {"w": "text"})
+            agent.observe(x, {"w": np.inf})
         agent.observe(x)
         twin.observe(x)
     assert agent.run().summary() == twin.run().summary()
