@@ -2,7 +2,8 @@
 
 A round is one time, with a cell for each series that has a row then. Delays and spans count a series' own
 rounds. An outcome that is due is released when the next round begins, never within one, so no cell learns
-from another of its own time.
+from another of its own time. A delay may also be a duration, which ends with the first round that is that
+much later.
 """
 
 from typing import NamedTuple
@@ -15,6 +16,7 @@ from keepunder.engine.history import NEVER, History
 from keepunder.jit import add_scaled, compiled, copy, fill, kernel
 
 NONE = -1
+WAITING = NEVER - 1  # the round from which an outcome is seen, until a round with a late enough time comes
 
 
 @compiled
@@ -31,6 +33,7 @@ class Cells(NamedTuple):
     queue_tail: Ints
     arrived: Ints  # one number
     round_start: Ints  # one number: the first cell of the last round to be opened
+    wait: float  # the delay in seconds, or 0
 
     def decided(self, history: History, series: int) -> int:
         return history.rows[self.last[series]] + 1 if self.last[series] != NONE else 0
@@ -44,9 +47,23 @@ class Cells(NamedTuple):
             at, cell = max(at, history.seen_at[cell]), self.following[cell]
         return at
 
+    def is_due(self, history: History, cell: int, now: int) -> bool:
+        """Whether the cell `now` may know the outcome. If a duration has just ended, the history is told."""
+        row, last = self.decided(history, history.series[cell]), cell
+        if not self.wait:
+            return self.complete_at(history, cell) <= row
+        for _ in range(history.span - 1):
+            last = self.following[last]
+        if not history.times[last] + self.wait <= history.times[now]:
+            return False
+        history.scored_at[cell] = row if history.has_outcome(cell) else NEVER
+        for _ in range(history.span):
+            history.seen_at[cell], cell = min(history.seen_at[cell], row), self.following[cell]
+        return True
+
     def release(self, history: History, series: int, now: int) -> None:
         cell = self.queue_head[series]
-        while cell != NONE and self.complete_at(history, cell) <= self.decided(history, series):
+        while cell != NONE and self.is_due(history, cell, now):
             count = history.settled_count[0]
             history.settled[count], history.settled_at[count] = cell, now
             history.settled_count[0] += 1
@@ -95,7 +112,7 @@ def deliver(history: History, cells: Cells, arrivals: Ints, values: Floats, arri
         cells.arrived[0] += 1
         copy(values[i], history.values[cell])
         series, due = history.series[cell], history.rows[cell] + 1 + history.delay
-        at = max(due, cells.decided(history, series), cells.latest[series])
+        at = WAITING if cells.wait else max(due, cells.decided(history, series), cells.latest[series])
         history.seen_at[cell] = cells.latest[series] = at
         first = cell
         for _ in range(min(history.span - 1, history.rows[cell])):
@@ -132,9 +149,9 @@ def turns_in_runs(begins: Flags) -> Ints:
     return places - np.maximum.accumulate(places * begins)
 
 
-def no_cells() -> Cells:
+def no_cells(wait: float = 0.0) -> Cells:
     links, ends = (np.zeros(0, np.int32) for _ in range(5)), (ints(0) for _ in range(4))
-    return Cells._make([np.zeros(0, bool), *links, *ends, ints(1), ints(1)])
+    return Cells._make([np.zeros(0, bool), *links, *ends, ints(1), ints(1), wait])
 
 
 def cells_with_room(cells: Cells, count: int, series: int) -> Cells:

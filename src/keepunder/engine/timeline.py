@@ -25,11 +25,12 @@ class Timeline:
     In that of step s, a cell is scored on the outcome that comes s - 1 rows later in its series.
     """
 
-    def __init__(self, history: History, steps: int = 1) -> None:
+    def __init__(self, history: History, steps: int = 1, wait: float = 0.0) -> None:
+        """Outcomes are seen only `wait` seconds after the time of their row."""
         blank = empty_history(0, history.outcomes.shape[1], 0)
         own = {name: getattr(blank, name) for name in _OF_A_STEP}
         self.steps = [history, *(history._replace(settled_count=ints(1), **own) for _ in range(1, steps))]
-        self.cells = no_cells()
+        self.cells = no_cells(wait)
         self.room = (0, 0, 0)  # the cells, series and accounts that the arrays can hold
         self._passed_on = 0  # the settled cells that the later steps have been told of
 
@@ -95,10 +96,12 @@ class Timeline:
         news = slice(self._passed_on, self.history.settled_count[0])
         origins: Ints | Rows = self.history.settled[news]
         moments = self.history.settled_at[news]
+        scored_at = self.history.scored_at[origins]  # which a duration may have left open until now
         self._passed_on = news.stop
         for history in self.steps[1:]:
             origins = self.cells.previous[origins]
-            origins, moments = origins[origins != NONE], moments[origins != NONE]
+            origins, moments, scored_at = (each[origins != NONE] for each in (origins, moments, scored_at))
+            history.scored_at[origins] = scored_at
             places = slice(history.settled_count[0], history.settled_count[0] + len(origins))
             history.settled[places], history.settled_at[places] = origins, moments
             history.settled_count[0] = places.stop

@@ -1,7 +1,6 @@
 """Alarms on the page: what they caught and missed, on a timeline."""
 
 import numpy as np
-import pandas as pd
 
 from keepunder.arrays import Flags, Floats, Ints
 from keepunder.learning.scoring.ensemble import LOG_ODDS
@@ -57,10 +56,14 @@ class AlarmPresenter(Presenter):
 
     def rivals(self) -> dict[str, Floats]:
         record = self.record
-        labels = pd.Series(record.history.outcomes[: record.rounds, 0])
+        history, rounds = record.history, np.arange(record.rounds)
+        heard = np.argsort(history.scored_at[rounds], kind="stable")
+        labels = np.r_[0, history.outcomes[heard, 0]][
+            np.searchsorted(history.scored_at[heard], rounds, "right")
+        ]
         chance = np.random.default_rng(0).random(record.rounds)
         alarms = {
-            "Alarm if the last label was an incident": labels.shift(1 + record.problem.delay).ffill() == 1,
+            "Alarm if the last label was an incident": labels == 1,
             "Alarm at random, as often as keepunder": chance < self.decisions[:, ALARM].mean(),
             "Never alarm": np.zeros(record.rounds),
             "Always alarm": np.ones(record.rounds),
