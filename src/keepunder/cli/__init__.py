@@ -8,11 +8,12 @@ import sys
 from collections.abc import Iterator, Sequence
 
 from keepunder.cli.arguments import parse
-from keepunder.errors import KeepunderError
+from keepunder.errors import KeepunderError, showing_flags
 
 BAD_INPUT, LIMIT_EXCEEDED, INTERRUPTED, PIPE_CLOSED = 2, 3, 130, 141
 
 
+@showing_flags()
 def main(words: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):  # redirected on Windows, it has a code page of 256 letters
         sys.stdout.reconfigure(errors="backslashreplace")

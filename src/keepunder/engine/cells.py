@@ -6,7 +6,7 @@ from another of its own time. A delay may also be a duration, which ends with th
 much later.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -158,5 +158,5 @@ def cells_with_room(cells: Cells, count: int, series: int) -> Cells:
     """A spare cell begins a round, and so ends the one before it."""
     sizes = dict.fromkeys(("previous", "following", "queued_next", "arrivals", "arrived_at"), count)
     sizes |= dict.fromkeys(("last", "latest", "queue_head", "queue_tail"), series)
-    arrays = {name: grown(getattr(cells, name), size, NONE) for name, size in sizes.items()}
+    arrays: dict[str, Any] = {name: grown(getattr(cells, name), size, NONE) for name, size in sizes.items()}
     return cells._replace(begins=grown(cells.begins, count + 1, True), **arrays)

@@ -1,0 +1,36 @@
+"""An error names an option as its reader would write it."""
+
+import pytest
+
+import keepunder as ku
+from keepunder.cli import main
+from keepunder.errors import showing_flags
+
+
+@pytest.fixture(autouse=True)
+def _as_in_python(_errors_as_written):
+    with showing_flags(False):
+        yield
+
+
+@pytest.mark.parametrize(
+    ("written", "shown"),
+    [
+        ("--false-alarms must be between 0 and 1", "`false_alarms` must be between 0 and 1"),
+        ("leave out --no-cash.", "leave out `cash=False`."),
+        ("such as --every day or --every 100.", "such as `every='day'` or `every=100`."),
+        ("a limit: --stockouts 5%, --fill-rate 0.98, or", "a limit: `stockouts='5%'`, `fill_rate=0.98`, or"),
+        ("tell them apart with --by COL. If", "tell them apart with `by=COL`. If"),
+        ("the series' cell '--x --y' (see --absent)", "the series' cell '--x --y' (see `absent`)"),
+        ("cannot read a--b.csv or old/--c", "cannot read a--b.csv or old/--c"),
+    ],
+)
+def test_flags_become_keywords_but_the_users_words_stay(written, shown):
+    assert str(ku.DataError(written)) == shown
+
+
+def test_one_mistake_names_the_keyword_in_python_and_the_flag_on_the_command_line(capsys):
+    with pytest.raises(ku.SettingError, match=r"^`alarm_rate` must be between"):
+        ku.Alarm(alarm_rate=5)
+    assert main(["alarm", "examples/weather.csv", "--alarm-rate", "5"]) == 2
+    assert "--alarm-rate must be between" in capsys.readouterr().err
