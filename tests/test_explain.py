@@ -54,14 +54,21 @@ def test_a_tight_limit_binds_and_a_loose_one_does_not():
 
 
 @pytest.mark.parametrize(
-    ("job", "worst_case"), [("solve", 1.0), ("portfolio", 0.2), ("alarm", None), ("interval", 30)]
+    ("job", "worst_case", "change"),
+    [
+        ("solve", 1.0, "cut that back"),
+        ("portfolio", 0.2, "cut that back"),
+        ("alarm", None, "cut that back"),
+        ("interval", 30, "widened that"),
+        ("stock", 100, "raised that"),
+    ],
 )
-def test_a_cut_by_the_guard_is_told(job, worst_case):
+def test_a_change_by_the_guard_is_told(job, worst_case, change):
     run = ku.replay(PROBLEMS[job], data_for(job, 200), worst_case=worst_case)
     journal = run.records[0].journal
     cut = np.flatnonzero(np.abs(journal.wanted[:, 0] - journal.decisions[:, 0]) > 1e-9)
-    explanation = run.explain(cut[0])
-    assert "The guard cut that back" in " ".join(str(explanation).split())
+    explanation = run.explain(cut[0], series=run.records[0].name)
+    assert f"The guard {change}" in " ".join(str(explanation).split())
     assert explanation.wanted != explanation.decision and explanation.limits[0]["status"] == "binding"
 
 

@@ -45,7 +45,9 @@ class Standing:
     realised: float
     held: bool
     price: float  # what one more unit of the limit would take off the mean loss, over the run's later half
-    reachable: float | None = None  # if the limit is out of reach, about the best figure that is not
+    reachable: float | None = (
+        None  # if it is out of reach, a limit that holds on the same data, if one was found
+    )
     floor: bool = False  # the figure is to stay above the limit
     percent: bool = True
     group: str | None = None
@@ -53,6 +55,7 @@ class Standing:
     step: int | None = None  # of a horizon
     period: str | None = None  # under `--every`, the worst period, whose figure this is
     estimated: bool = False  # the figure rests in part on estimates, for want of outcomes
+    out_of_reach: bool = False  # it has no safe decision, and went on failing at a high price
 
     def show(self, figure: float) -> str:
         return f"{100 * figure:.4g}%" if self.percent else f"{figure:.5g}"
@@ -67,6 +70,10 @@ class Standing:
         if self.held:
             return f"{text}, held"
         text += f", EXCEEDED by {self.show(abs(self.realised - self.limit))}"
-        if self.reachable is None:
-            return text
-        return f"{text}; it looks out of reach, and about {self.show(self.reachable)} is reachable"
+        return f"{text}; {self.prospect}" if self.out_of_reach else text
+
+    @property
+    def prospect(self) -> str:
+        """Of a limit that is out of reach."""
+        offer = "" if self.reachable is None else f", but {self.show(self.reachable)} holds on the same data"
+        return f"it looks out of reach{offer}"

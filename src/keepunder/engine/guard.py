@@ -26,7 +26,7 @@ from keepunder.limits import Limit
 
 HALVINGS = 20
 ENOUGH = 0.9  # of what the safe decision earns: the last tenth would cost the most, and hardly shorten a debt
-PATIENCE = 2.0  # delays, over which a shortage is made up. Below 2 / pi, such a feedback would oscillate.
+PATIENCE = 3.0  # delays, over which a shortage is made up. Below 2 / pi, such a feedback would oscillate.
 FORGETTING = 20.0  # delays, in which a backlog of open cells is forgotten
 WHOLE, PERIOD = range(2)  # the two budgets that a decision must fit
 

@@ -110,7 +110,7 @@ class Steering(NamedTuple):
                 continue
             debt, age = self.ledger.overdraft(account, limit), rounds + self.settling[limit]
             if is_ratio:
-                fading = min(TURNOVER / age, 1.0)
+                fading = min(TURNOVER / (age + 2 * TURNOVER * lag), 1.0)
                 savings = debt - conditions.overdrafts[limit]
                 self.released[account, limit] += fading * (savings - self.released[account, limit])
                 self.pace[account, limit] += fading * (

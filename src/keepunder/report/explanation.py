@@ -32,7 +32,7 @@ class Explanation:
     """
 
     def __init__(self, record: Record, t: int) -> None:
-        self.row = t
+        self.row, self._group = t, int(record.history.groups[t])
         self._record, self._presenter = record, presenter_of(record)
         self._round = reenact(record, t)
         self.experts = dict(sorted(self._round.experts.items(), key=lambda each: -each[1]))
@@ -89,13 +89,19 @@ class Explanation:
         lines = [f"Decision for {where}: {self._spelt(self.decision)}"]
         if by := self._round.cut_back_by:
             wanted = self._spelt(self.wanted)
-            lines.append(f"The experts wanted {wanted}. The {by} cut that back, {REASONS[by]}.")
+            lines.append(f"The experts wanted {wanted}. The {by} {self._change()}, {REASONS[by]}.")
         if not self._round.reproduced:
             lines.append(
                 "Playing the history again gives a different decision, perhaps because another version "
                 "made it. What follows is this version's reasoning."
             )
         return lines
+
+    def _change(self) -> str:
+        made, wanted = (np.array(list(each.values()), float) for each in (self.decision, self.wanted))
+        if self.decision.keys() & {"lower", "upper"}:
+            return "widened that"
+        return "raised that" if (made >= wanted).all() else "cut that back"
 
     def _limit_lines(self) -> list[str]:
         lines = []
@@ -104,7 +110,7 @@ class Explanation:
             text = f"{name}, {bound_of(self._record.standings[i])}: {line['status']}."
             if not np.isnan(line["figure"]):
                 text += f" It stood at {spell(line['figure'], limit.percent)}."
-            if line["status"] == "binding":
+            if line["status"] == "binding" and not self._record.standings_of(i)[self._group].out_of_reach:
                 price = Price(self._presenter, i)
                 text += f" At its price, {price.loosening} was worth {price.worth(self.row)}."
             lines.append(text)

@@ -24,6 +24,7 @@ from keepunder.report.blocks import (
 from keepunder.report.moments import SETTLING, closest, worst_rounds
 from keepunder.report.presenter import MOST_DRAWN, Presenter
 from keepunder.report.prices import Price
+from keepunder.results.remarks import limit_remarks
 
 MOST_LISTED = 60  # groups
 PRICED = ("auto", "mha")
@@ -35,14 +36,16 @@ def limit_section(presenter: Presenter, index: int) -> Section:
     worst_first = np.argsort([-limit.as_stated(each.realised) for each in standings], kind="stable")
     worst = standings[worst_first[0]]
     price = Price(presenter, index) if record.problem.method in PRICED else None
-    sentences = [presenter.meaning(index), _outcome(worst, len(standings))]
+    sentences = [presenter.meaning(index), _outcome(worst, len(standings)), *limit_remarks(record, index)]
     sentences += [] if worst.period else [closest(record, index)]
     blocks: list[Block] = [
         " ".join(filter(None, sentences)),
         _figure_chart(presenter, index, worst_first),
         *worst_rounds(record, index),
     ]
-    if price:
+    if worst.out_of_reach:
+        price = None  # it has only risen as far as it may
+    elif price:
         blocks += _price_blocks(presenter, price, worst_first)
     else:
         blocks.append(f"The method {record.problem.method} measures limits, but does nothing to keep them.")
@@ -124,9 +127,7 @@ def _outcome(worst: Standing, groups: int) -> str:
     text = f"{subject} came to {spell(worst.realised, worst.percent)}"
     text += f" in its worst period, {worst.period}, so the limit " if worst.period else ", so the limit "
     text += "held." if worst.held else "was EXCEEDED."
-    if worst.reachable is not None:
-        text += f" It looks out of reach: about {worst.show(worst.reachable)} is reachable."
-    return text
+    return f"{text.removesuffix('.')}; {worst.prospect}." if worst.out_of_reach else text
 
 
 def _range(series: Sequence[Floats], level: float) -> tuple[float, float]:

@@ -9,6 +9,7 @@ from keepunder.problems.record import Record
 from keepunder.report.blocks import Block, Cell, Section, spell, table_of
 from keepunder.report.limits import bound_of, limit_section
 from keepunder.report.presenter import MOST_DRAWN, Presenter
+from keepunder.results.remarks import guard_remarks
 from keepunder.results.summary import NEEDS_A_ROW, NOTHING_SCORED, next_decision, ruin, verdict
 
 
@@ -52,7 +53,7 @@ def lead_of(presenter: Presenter) -> list[str]:
         lead.append(
             f"{record.surprises:,} rounds were worse than the stated worst case, which voids its guarantee."
         )
-    return lead
+    return lead + guard_remarks(record)
 
 
 def period_of(record: Record) -> str:

@@ -19,6 +19,7 @@ from keepunder.engine.parts import Rules
 from keepunder.limits import Standing
 from keepunder.problems.base import Problem, clear_of
 from keepunder.problems.record import Record, Source
+from keepunder.results.reach import offer_what_holds
 from keepunder.results.standings import standings_of
 
 EVERY_SERIES = -1
@@ -138,6 +139,7 @@ class PanelResult:
             for (owner, *_), label in zip(self.names.accounts, whole.groups, strict=True)
         ]
         whole.standings.extend(standings_of(whole, player, places))
+        offer_what_holds(whole, self._timeline)
         return whole
 
     def _cut(self, whole: Record, cells: Ints, accounts: list[int], labels: dict[str, Any]) -> Record:

@@ -16,24 +16,23 @@ def standings_of(
     record: Record, player: Player, places: Sequence[tuple[str | None, str | None]]
 ) -> Iterator[Standing]:
     """Of each account, whose series and group are given, and within that of each limit."""
-    ledger, limits = record.audit.ledger, record.problem.limits
-    figures, prices = record.figures, _late_prices(record)
-    typical = np.sqrt(ledger.squares / ledger.rounds.clip(min=1)[:, None])
-    slack = ROUNDING * np.where(ledger.bounds == 0, typical, np.abs(ledger.bounds))
-    held = (
-        (figures <= ledger.bounds + slack) | (ledger.bases == 0) | (np.isnan(figures) & bool(record.periods))
+    limits, figures, prices, held = (
+        record.problem.limits,
+        record.figures,
+        _late_prices(record),
+        held_of(record),
     )
-    reachable, estimated = _reachable(record, player, held), _estimated(record)
+    out_of_reach, estimated = _out_of_reach(record, player, held), _estimated(record)
+    prices[out_of_reach] = np.nan  # it has only risen as far as it may
     for group, (series, label) in enumerate(places):
         for i, limit in enumerate(limits):
-            within_reach = float(reachable[group, i])
             yield Standing(
                 name=limit.name,
                 limit=limit.as_stated(limit.bound),
                 realised=limit.as_stated(float(figures[group, i])),
                 held=bool(held[group, i]),
                 price=float(prices[group, i]),
-                reachable=None if np.isnan(within_reach) else limit.as_stated(within_reach),
+                out_of_reach=bool(out_of_reach[group, i]),
                 floor=limit.mirror is not None,
                 percent=limit.percent,
                 group=label,
@@ -42,6 +41,16 @@ def standings_of(
                 period=_worst_period(record, group, i),
                 estimated=bool(estimated[group, i]),
             )
+
+
+def held_of(record: Record) -> Flags:
+    """For each account and limit."""
+    ledger, figures = record.audit.ledger, record.figures
+    typical = np.sqrt(ledger.squares / ledger.rounds.clip(min=1)[:, None])
+    slack = ROUNDING * np.where(ledger.bounds == 0, typical, np.abs(ledger.bounds))
+    return (
+        (figures <= ledger.bounds + slack) | (ledger.bases == 0) | (np.isnan(figures) & bool(record.periods))
+    )
 
 
 def _estimated(record: Record) -> Flags:
@@ -77,14 +86,12 @@ def _late_prices(record: Record) -> Floats:
     return prices
 
 
-def _reachable(record: Record, player: Player, held: Flags) -> Floats:
-    """For a limit that failed in the run's second half too, though at a high price: its better figure."""
-    reachable = np.full(held.shape, np.nan)
+def _out_of_reach(record: Record, player: Player, held: Flags) -> Flags:
+    """With no safe decision: the limits that failed in the run's second half too, though at a high price."""
+    failed = np.zeros(held.shape, bool)
     if not record.problem.has_safe_decision and not held.all():
         limits, rounds = record.problem.limits, record.rounds
-        half = audit(player.rules, limits, record.history, record.journal, rounds // 2, rounds)
-        lately = np.minimum(final_figures(half.ledger), final_figures(record.audit.ledger))
-        for group, limit in np.argwhere(~held & (lately > half.ledger.bounds)):
-            if player.keeper.strained(group, limit):
-                reachable[group, limit] = lately[group, limit]
-    return reachable
+        half = audit(player.rules, limits, record.history, record.journal, rounds // 2, rounds).ledger
+        for group, limit in np.argwhere(~held & (final_figures(half) > half.bounds)):
+            failed[group, limit] = player.keeper.strained(group, limit)
+    return failed

@@ -11,6 +11,7 @@ from keepunder.limits import Standing
 from keepunder.problems.base import Description
 from keepunder.problems.record import Record
 from keepunder.results.overall import Overall
+from keepunder.results.remarks import guard_remarks, limit_remarks, remarks
 
 MOST_APART = 4  # series that each get their own lines, and the worst of many that are named
 MOST_SHOWN = 10  # of series, broken limits or parts of a decision; the dictionary has them all
@@ -110,6 +111,7 @@ def _series_entry(record: Record) -> dict[str, Any]:
         "result": result.figures,
         **({"steps": [_result(each).figures for each in (record, *record.ahead)]} if record.step else {}),
         "limits": [_limit_entry(each) for own in (record, *record.ahead) for each in own.standings],
+        **remarks(record),
         "ruined_at": record.ruined_at,
         "worse_than_worst_case": record.surprises,
         "next_decision": next_decision(record),
@@ -202,6 +204,8 @@ def _series_lines(record: Record) -> list[str]:
         title += f", {record.period}"
     standings = [standing for step in steps for standing in step.standings] if len(scored) else []
     lines = [title, *_result_lines(record, steps[-1]), *_limit_lines(standings, len(problem.limits))]
+    lines += [line for limit in range(len(problem.limits)) for line in limit_remarks(record, limit)]
+    lines += guard_remarks(record)
     if record.surprises:
         lines.append(
             f"{record.surprises:,} rounds were worse than --worst-case, so its guarantee does not apply."
@@ -222,7 +226,7 @@ def _limit_lines(standings: Sequence[Standing], count: int) -> list[str]:
                 else ""
             )
             lines.append(f"{closest}{among}")
-    if count > 1 and any(standing.reachable is not None for standing in standings):
+    if count > 1 and any(standing.out_of_reach for standing in standings):
         lines.append("The limits may conflict: loosening one can bring another within reach.")
     return lines
 
