@@ -14,7 +14,7 @@ def calendar(rule, count=60):
 
 def opening(step, hours, days="1111100", weeks=5):
     times = pd.date_range("2024-01-01", periods=weeks * pd.Timedelta(days=7) // pd.Timedelta(step), freq=step)
-    return times[times.hour.isin(hours) & np.array([*days])[times.weekday].astype(int).astype(bool)]
+    return times[times.hour.isin(hours) & np.array([*days])[times.day_of_week].astype(int).astype(bool)]
 
 
 CALENDARS = {

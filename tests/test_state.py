@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from daily import PROBLEMS, TRACKER, assert_same, data_for, joined, noise
+from numpy.testing import assert_array_equal
 
 import keepunder as ku
 from keepunder.engine.engine import Engine
@@ -188,7 +189,13 @@ def test_a_revision_stops_the_run_until_it_is_accepted(state, cause):
 
     today = ku.replay(problem, revised[:-10], state=state, accept_revisions=True)
     tomorrow = ku.replay(problem, revised, state=state)
-    assert_same(joined([today.decisions, tomorrow.decisions]), ku.replay(problem, data).decisions[50:])
+    (kept,), (fresh,) = tomorrow.records, ku.replay(problem, revised).records
+    for name in ("values", "known", "times"):
+        assert_array_equal(*(getattr(each.history, name)[: len(revised)] for each in (kept, fresh)))
+    assert today.decisions.time.min() == pd.Timestamp("2020-02-20")
+    played = ku.replay(problem, data[:50]).decisions.set_index("time").y
+    now = ku.load(state).run().decisions.set_index("time").y
+    assert now[now.index.isin(played.index)].dropna().equals(played[played.index.isin(now.index)].dropna())
     revised.loc[5, "x"] = 0.5
     with pytest.raises(ku.StateError, match="revised"):
         ku.replay(problem, revised, state=state)

@@ -130,11 +130,11 @@ def test_gaps_that_may_be_zeros_are_refused():
 
 def test_closed_days_holidays_outages_and_tables_with_zeros_are_not_in_doubt():
     days, hours = sparse("D", 400)[0].assign(qty=1), sparse("h", 400)[0].assign(qty=1)
-    weekday = days["time"].dt.weekday
+    weekday = days["time"].dt.day_of_week
     for frame in (
         days[weekday < 5],
         days[weekday != days["item"].map({"a": 0, "b": 6})],
-        hours[hours["time"].dt.hour.between(9, 16) & (hours["time"].dt.weekday < 5)],
+        hours[hours["time"].dt.hour.between(9, 16) & (hours["time"].dt.day_of_week < 5)],
     ):
         assert notes_on(frame) == []
     for frame in (

@@ -13,6 +13,7 @@ A round takes this way through the folders, and `engine/loop.py` plays it:
 import importlib
 from typing import TYPE_CHECKING, Any
 
+from keepunder import release as release
 from keepunder.errors import DataError, KeepunderError, SettingError, SolverError, StateError
 from keepunder.problems.alarm import Alarm
 from keepunder.problems.base import Problem

@@ -1,5 +1,6 @@
 """What a limit is, and how it stood at the end of a run."""
 
+import math
 from dataclasses import dataclass
 from enum import IntEnum
 
@@ -57,13 +58,22 @@ class Standing:
     estimated: bool = False  # the figure rests in part on estimates, for want of outcomes
     out_of_reach: bool = False  # it has no safe decision, and went on failing at a high price
 
+    @property
+    def is_tested(self) -> bool:
+        """With no rounds or no demand there is no figure: the limit is not broken, but nor has it held."""
+        return not (self.held and math.isnan(self.realised))
+
     def show(self, figure: float) -> str:
+        if math.isnan(figure):
+            return "none"
         return f"{100 * figure:.4g}%" if self.percent else f"{figure:.5g}"
 
     def __str__(self) -> str:
         step = f"step {self.step}" if self.step else None
         where = "".join(f" [{part}]" for part in (self.series, self.group, step) if part is not None)
         side = "at least" if self.floor else "at most"
+        if not self.is_tested:
+            return f"{self.name}{where}: nothing to measure yet, against {side} {self.show(self.limit)}"
         when = f" in the worst period ({self.period})" if self.period else ""
         figure = self.show(self.realised) + " (estimated)" * self.estimated
         text = f"{self.name}{where}: {figure}{when} against {side} {self.show(self.limit)}"

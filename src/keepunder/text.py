@@ -30,4 +30,4 @@ def listed(names: Sequence[str], most: int = 12) -> str:
 
 
 def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+    return f"{count:,} {noun}{('es' if noun.endswith('sh') else 's') * (count != 1)}"

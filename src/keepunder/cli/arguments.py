@@ -53,7 +53,9 @@ def parse(words: Sequence[str] | None) -> argparse.Namespace:
             description=about,
             epilog=f"example:\n  keepunder {job} {kind.example}\n\n{EXIT_STATUS}",
         )
-        command.add_argument("file", metavar="FILE", help="CSV, TSV, xlsx or parquet; - reads standard input")
+        command.add_argument(
+            "file", metavar="FILE", help="CSV, TSV, xlsx or parquet, packed or not; - reads standard input"
+        )
         _add_settings(command, kind)
         _add_files(command)
     return parser.parse_args(words)
@@ -76,8 +78,9 @@ def _add_settings(command: argparse.ArgumentParser, kind: type[Problem]) -> None
             "--problem", metavar="FILE.toml", required=True, help="the decision, objective and limits"
         )
     shared = {field.name for field in dataclasses.fields(Problem)} - set(OF_LIMITS)
+    unused = (*kind.unused, *(() if kind.adds_up() else ("sum", "absent")))
     for field in sorted(dataclasses.fields(kind), key=lambda field: field.name in OF_LIMITS):
-        if not field.metadata or field.name in kind.unused:
+        if not field.metadata or field.name in unused:
             continue
         group = method if field.name in ADVANCED else data if field.name in shared else own
         about = field.metadata["help"].replace("%", "%%")
@@ -113,7 +116,10 @@ def _add_files(command: argparse.ArgumentParser) -> None:
         "--state", metavar="FILE", help="take up where the last run ended, and save for the next"
     )
     daily.add_argument(
-        "--accept-revisions", action="store_true", help="go on although old rows were corrected"
+        "--accept-revisions", action="store_true", help="learn and score anew on old rows that were corrected"
+    )
+    daily.add_argument(
+        "--accept-settings", action="store_true", help="go on under a changed limit, fee or set of assets"
     )
     daily.add_argument(
         "--jobs", metavar="N", default=1, help="decide this many blocks of series at once; -1 uses every core"

@@ -19,7 +19,7 @@ from keepunder.running.run import Run, Sweep
 from keepunder.running.sweep import sweep, swept_settings
 from keepunder.tables import check_output, read_table, write_table
 
-_OPTIONS = ("state", "accept_revisions", "jobs", "scheduler")
+_OPTIONS = ("state", "accept_revisions", "accept_settings", "jobs", "scheduler")
 
 
 def execute(arguments: argparse.Namespace) -> int:

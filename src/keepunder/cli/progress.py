@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from keepunder.engine.engine import Progress
 from keepunder.problems.base import Problem
+from keepunder.running.intake import named
 from keepunder.running.roles import layouts
 from keepunder.tables import Table
 
@@ -18,7 +19,8 @@ def progress_bar(problem: Problem, table: Table) -> Iterator[Progress | None]:
     from rich.console import Console
     from rich.progress import Progress as Bar
 
-    rounds = len(table) * len(layouts(problem, table)) if len(table) else 0
+    is_countable = len(table) and not (problem.sum or problem.absent)
+    rounds = len(table) * len(layouts(*named(problem, table))) if is_countable else None
     with Bar(console=Console(stderr=True), transient=True) as bar:
         task = bar.add_task("Deciding", total=rounds)
         yield lambda played: bar.advance(task, played)

@@ -9,6 +9,7 @@ class Series(NamedTuple):
     name: str | None
     targets: tuple[str, ...]
     labels: tuple[str, ...] = ()  # its cells in the columns that tell the series of a long table apart
+    since: int = 0  # the round from which its limits count, if they were made stricter along the way
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,7 @@ class Layout:
     seasons: tuple[int, ...] = ()  # in rounds; empty leaves them to be learnt
     foresight: int = 1  # for how many rounds, from its own on, a cell has the known columns
     panel: bool = False  # whether there may be several series; `targets` are then those of the first
+    retired: tuple[str, ...] = ()  # assets that the record has, but that may be held no more
 
     @property
     def known_width(self) -> int:

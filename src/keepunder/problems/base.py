@@ -77,6 +77,7 @@ class Problem(ABC):
     pivots: ClassVar[bool] = False  # whether the names in a long table with one target are decided together
     names_series: ClassVar[bool] = False  # whether decisions name their series even when there is only one
     has_cases: ClassVar[bool] = False  # whether rows may be single events, many of which share a time
+    counts_sales: ClassVar[bool] = False  # whether absent or repeated times are a doubt to be settled
     unused: ClassVar[tuple[str, ...]] = ()  # shared settings that mean nothing here
 
     target: Sequence[str] = option(
@@ -98,6 +99,12 @@ class Problem(ABC):
     )
     by: Sequence[str] = option((), names, "COLS", "the columns that name the series of a long table")
     overall: bool = switch(False, "hold the limits over all series together, and not in each")
+    sum: str | None = option(
+        None, one_of("hour", "day", "week", "month"), "hour|day|week|month", "add up a log of single events"
+    )
+    absent: str | None = option(
+        None, one_of("zero", "unknown"), "zero|unknown", "what a time with no row means"
+    )
     start: str | None = option(None, moment, "WHEN", "a date or row: earlier rows only teach")
     delay: int = option(0, whole(0, 10_000), "N", "outcomes arrive this many rounds late")
     worst_case: float | None = option(
@@ -133,6 +140,8 @@ class Problem(ABC):
                     raise SettingError(f"{flag_of(field.name)} must be {wanted}, not {value!r}") from None
             if field.name in self.unused and getattr(self, field.name) != field.default:
                 raise SettingError(f"{flag_of(field.name)} does not apply to {self.job}")
+        if (self.sum or self.absent) and not self.adds_up():
+            raise SettingError(f"--sum and --absent do not apply to {self.job}")
         object.__setattr__(self, "method", self.method.lower())
         if self.method not in self.methods:
             raise SettingError(f"--method must be one of {', '.join(self.methods)}, not {self.method!r}")
@@ -150,6 +159,11 @@ class Problem(ABC):
                 matcher = f" and --matcher {self.matcher}" if self.matcher else ""
                 raise SettingError(f"{flag_of(name)} does not apply to --method {self.method}{matcher}")
         self.check()
+
+    @classmethod
+    def adds_up(cls) -> bool:
+        """Whether its targets are amounts, which can be summed by period or be zero."""
+        return not (cls.pivots or cls.has_cases)
 
     def replace(self, **settings: Any) -> Self:
         """The same problem with some settings changed."""
@@ -214,9 +228,12 @@ class Problem(ABC):
         if table is None:
             return list(self.target) or ["value"]
         taken = {*known, *taken}
-        if not self.target and len(free := [name for name in table.names if name not in taken]) != 1:
+        if self.target:
+            return table.select(self.target, exclude=taken)
+        free = [name for name in table.names if name not in taken]
+        if len(free := [name for name in free if table.is_numeric(name)] or free) != 1:
             raise SettingError(f"say which column to decide about with --target; there are {', '.join(free)}")
-        return table.select(self.target or ["*"], exclude=taken)
+        return free
 
     def read_target(self, table: Table, name: str) -> Floats:
         return table.numbers(name)

@@ -112,7 +112,7 @@ def _group_table(record: Record, standings: Sequence[Standing], price: Price | N
         line = {
             "Group": Cell(record.groups[group]),
             "Realised": Cell(standing.realised, standing.percent),
-            "Verdict": UNTESTED if np.isnan(standing.realised) else verdict_cell(standing.held),
+            "Verdict": UNTESTED if not standing.is_tested else verdict_cell(standing.held),
         }
         if price and len(own):
             line["Price"] = price.cell(own[-1])
@@ -121,7 +121,7 @@ def _group_table(record: Record, standings: Sequence[Standing], price: Price | N
 
 
 def _outcome(worst: Standing, groups: int) -> str:
-    if np.isnan(worst.realised):
+    if not worst.is_tested:
         return "There has been nothing to measure it on."
     subject = f"In the worst of {groups:,} groups, {worst.group}, it" if groups > 1 else "It"
     text = f"{subject} came to {spell(worst.realised, worst.percent)}"

@@ -16,6 +16,7 @@ SETTLING = 30  # first rounds of an account, whose figure rests on too little to
 def closest(record: Record, index: int) -> str:
     """When the figure over all rounds so far was at its worst, once it had settled."""
     limit, rounds = record.problem.limits[index], record.scored
+    rounds = rounds[record.history.groups[rounds] < (len(record.groups) or 1)]  # others had looser limits
     groups = record.history.groups[rounds]
     order = np.argsort(groups, kind="stable")
     turns = np.arange(len(order)) - np.searchsorted(groups[order], groups[order])

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from keepunder.problems.record import Record
-from keepunder.report.blocks import Cell, Part, Report, Section, Table, table_of, verdict_cell
+from keepunder.report.blocks import UNTESTED, Cell, Part, Report, Section, Table, table_of, verdict_cell
 from keepunder.report.jobs import presenter_of
 from keepunder.report.limits import bound_of, limit_section
 from keepunder.report.page import fragment
@@ -19,14 +19,14 @@ NOTEBOOK_ROWS = 20
 MOST_COLUMNS = 4  # of a decision, in a table of series
 
 
-def series_report(record: Record, failures: Mapping[str, str]) -> Report:
+def series_report(record: Record, overall: Overall, failures: Mapping[str, str]) -> Report:
     presenter = presenter_of(record)
     subject = ", ".join(filter(None, [record.name, period_of(record)]))
     return Report(
-        subject=f"{subject} · {command_of(record.problem)}",
+        subject=f"{subject} · {command_of(record.problem, overall.reading.file)}",
         verdict=with_failures(verdict_of([record]), failures),
         held=record.held and not failures,
-        lead=lead_of(presenter),
+        lead=[*lead_of(presenter), *overall.remarks],
         sections=[*failure_sections(failures), *sections_of(presenter)],
         parts=[],
     )
@@ -42,10 +42,14 @@ def run_report(overall: Overall, failures: Mapping[str, str]) -> Report:
         order += f" The table has the first {MOST_ROWS:,}; --json lists them all."
     detail = f"These are the first {MOST_PARTS} of the table. For any other, pass --series NAME."
     return Report(
-        subject=f"{count:,} series · {command_of(overall.problem)}",
+        subject=f"{count:,} series · {command_of(overall.problem, overall.reading.file)}",
         verdict=_verdict(overall, presenters, failures),
         held=overall.held and not failures,
-        lead=[*(f"{line.removesuffix('.')}." for line in overall_lines(overall)), *presenters[0].caveats()],
+        lead=[
+            *(f"{line.removesuffix('.')}." for line in overall_lines(overall)),
+            *presenters[0].caveats(),
+            *overall.remarks,
+        ],
         sections=[
             *failure_sections(failures),
             *_shared_limits(overall),
@@ -105,12 +109,17 @@ def _series_table(presenters: Sequence[Presenter], linked: int = 0) -> Table:
         record = presenter.record
         line = {"Series": Cell(record.name, link=anchor_of(i) if i < linked else "")} if record.name else {}
         if record.standings:
-            line["Verdict"] = verdict_cell(record.held)
+            is_tested = any(each.is_tested for each in record.standings) or not record.held
+            line["Verdict"] = verdict_cell(record.held) if is_tested else UNTESTED
+        when, cells = next_cells(presenter)
+        if len(cells) > MOST_COLUMNS:
+            line["Next decision"] = Cell(f"{len(cells):,} parts: see the series' page")
+        elif cells:
+            line |= {f"Next {name}": cell for name, cell in cells.items()}
+        line["Next round"] = Cell(when.partition(" (")[0] or "needs a row")
         for i, (name, cell) in enumerate(realised_cells(record).items()):
             line[f"{name} ({bound_of(record.standings[i])})" if record.standings else name] = cell
         line |= presenter.figures() if len(presenter.rounds) else {}
         line["Rounds"] = Cell(len(presenter.rounds))
-        if len(cells := next_cells(presenter)[1]) <= MOST_COLUMNS:
-            line |= {f"Next {name}": cell for name, cell in cells.items()}
         lines.append(line)
     return table_of(lines)

@@ -153,7 +153,7 @@ class Presenter:
 
 def worst_figures(record: Record) -> Floats:
     """Each limit's figure in its worst group and period, as a bound from above."""
-    return np.fmax.reduce(record.figures, axis=0)
+    return np.fmax.reduce(record.figures[: len(record.groups) or 1], axis=0)
 
 
 def realised_cells(record: Record) -> dict[str, Cell]:

@@ -10,7 +10,7 @@ from keepunder.report.blocks import Block, Cell, Section, spell, table_of
 from keepunder.report.limits import bound_of, limit_section
 from keepunder.report.presenter import MOST_DRAWN, Presenter
 from keepunder.results.remarks import guard_remarks
-from keepunder.results.summary import NEEDS_A_ROW, NOTHING_SCORED, next_decision, ruin, verdict
+from keepunder.results.summary import NOTHING_SCORED, needs_a_row, next_decision, ruin, verdict
 
 
 def sections_of(presenter: Presenter) -> list[Section]:
@@ -40,10 +40,12 @@ def verdict_of(records: Sequence[Record], standings: Sequence[Standing] = ()) ->
         return "This series shares its limits with the others." if is_shared else "No limit was set."
     start, broken = verdict(standings).removesuffix("."), [each for each in standings if not each.held]
     start = start.replace("All 2 ", "Both ")
-    if len(named := broken or standings) <= 2:
+    if 0 < len(named := broken or [each for each in standings if each.is_tested]) <= 2:
         return f"{start}: {', and '.join(_against(each, len(records) > 1) for each in named)}."
     count = len({standing.series for standing in standings})
-    return f"{start}, in {count:,} series." if count > 1 and not broken else f"{start}."
+    return (
+        f"{start}, in {count:,} series." if count > 1 and start.startswith(("All", "Both")) else f"{start}."
+    )
 
 
 def lead_of(presenter: Presenter) -> list[str]:
@@ -97,7 +99,7 @@ def _next(presenter: Presenter) -> Section:
     when, cells = next_cells(presenter)
     blocks: list[Block]
     if not when:
-        blocks = [NEEDS_A_ROW]
+        blocks = [needs_a_row(presenter.record)]
     elif not cells:
         blocks = ["There is none yet, for want of data."]
     elif len(cells) > MOST_DRAWN:

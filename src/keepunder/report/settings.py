@@ -9,9 +9,9 @@ from keepunder.problems.base import Problem
 MOST_LISTED = 4  # values of one setting
 
 
-def command_of(problem: Problem, without: Sequence[str] = ()) -> str:
+def command_of(problem: Problem, file: str = "", without: Sequence[str] = ()) -> str:
     """The command, with the settings that are not the defaults."""
-    words = ["keepunder", problem.job]
+    words = ["keepunder", problem.job, *filter(None, [file])]
     for field in dataclasses.fields(problem):
         value = getattr(problem, field.name)
         if not field.metadata or value == field.default or field.name in without:

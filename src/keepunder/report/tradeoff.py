@@ -40,10 +40,13 @@ def sweep_report(sweep: SweepResults) -> Report:
         sections.append(Section(title, []))
     subject = f"{len(sweep.runs[0].records):,} series" if several else period_of(first)
     return Report(
-        subject=f"{subject} · {command_of(first.problem, without=swept)}",
+        subject=f"{subject} · {command_of(first.problem, sweep.runs[0].overall.reading.file, without=swept)}",
         verdict=with_failures(verdict(sweep), sweep.failures),
         held=sweep.held and not sweep.failures,
-        lead=[f"The same data was replayed under each value of {' and '.join(map(flag_of, swept))}."],
+        lead=[
+            f"The same data was replayed under each value of {' and '.join(map(flag_of, swept))}.",
+            *sweep.runs[0].overall.remarks,
+        ],
         sections=[*failure_sections(sweep.failures), *sections],
         parts=parts,
     )

@@ -4,7 +4,7 @@ import dataclasses
 import functools
 from collections import defaultdict
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,14 +14,30 @@ from keepunder.problems.record import Record
 from keepunder.results.panel import PanelResult
 
 
+class Reading(NamedTuple):
+    """Where the data came from, and what was skipped, changed or taken as missing on the way."""
+
+    file: str = ""
+    notes: Sequence[str] = ()
+
+
 class Overall:
     """Series are known by their place in `names`. Nothing here cuts out their records unless it must."""
 
-    def __init__(self, panels: Sequence[PanelResult]) -> None:
+    def __init__(self, panels: Sequence[PanelResult], reading: Reading | None = None) -> None:
+        self.reading = reading or Reading()
         self.panels, self.problem = panels, panels[0].problem
         self._homes = [(panel, series) for panel in panels for series in panel.shown]
         self.names = [panel.names.series[series].name for panel, series in self._homes]
         self._records: dict[int, Record] = {}
+
+    @property
+    def remarks(self) -> list[str]:
+        """What a reader must know of the run as a whole."""
+        lines = [f"In reading the data: {'; '.join(self.reading.notes)}."] if self.reading.notes else []
+        if until := self.panels[0].superseded_until:
+            lines.append(f"The limits were made stricter after {until}, and count from then on.")
+        return lines
 
     def record(self, place: int) -> Record:
         if place not in self._records:

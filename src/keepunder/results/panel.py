@@ -1,6 +1,7 @@
 """One panel's run: how its limits stand, its decisions, and the record of any one of its series."""
 
 import dataclasses
+import enum
 import functools
 from collections.abc import Sequence
 from typing import Any, NamedTuple, TypeAlias
@@ -23,7 +24,15 @@ from keepunder.results.reach import offer_what_holds
 from keepunder.results.standings import standings_of
 
 EVERY_SERIES = -1
-Account: TypeAlias = tuple[int, int, bool]  # its series, its group, and whether it counts toward the limits
+
+
+class Era(enum.Enum):
+    TEACHING = enum.auto()  # before `--start`: nothing counts
+    SUPERSEDED = enum.auto()  # before the limits were made stricter: only the results count
+    COUNTED = enum.auto()
+
+
+Account: TypeAlias = tuple[int, int, Era]  # its series, its group, and its era
 
 
 class Names(NamedTuple):
@@ -53,7 +62,7 @@ class PanelResult:
         """
         self.problem, self.layout, self.names, self.shown = problem, layout, names, list(shown)
         self._timeline, self._first, self._later = engine.timeline, first, later
-        self._counts = np.array([counts for *_, counts in names.accounts], bool)
+        self._counts = np.array([era is not Era.TEACHING for *_, era in names.accounts], bool)
         players = engine.players[variant * problem.steps :][: problem.steps]
         experts = problem.experts(engine.scout)
         self.steps = [self._whole(step, each, experts, engine.decided) for step, each in enumerate(players)]
@@ -69,6 +78,16 @@ class PanelResult:
             for whole in self.steps
             for standing in self._standings(whole, self._accounts.get(owner, []))
         ]
+
+    @property
+    def superseded_until(self) -> str | None:
+        """The last round before the limits were made stricter, if they were."""
+        history, cells = self._timeline.history, self.steps[0].rounds
+        is_superseded = np.array([era is Era.SUPERSEDED for *_, era in self.names.accounts], bool)
+        if not is_superseded.any():
+            return None
+        last = np.flatnonzero(is_superseded[history.groups[:cells]])[-1]
+        return self.steps[0].time_of(last) or f"row {history.rows[last]}"
 
     def record(self, series: int) -> Record:
         own, alone = self.names.series[series], len(self.names.series) == 1
@@ -146,7 +165,7 @@ class PanelResult:
         """The record of those cells, whose groups are those accounts."""
         history, journal, counted = whole.history, whole.journal, whole.audit
         if len(cells) < whole.rounds or len(accounts) < len(self._counts):
-            groups = ints(len(self._counts))
+            groups = len(accounts) * np.array([era is Era.SUPERSEDED for *_, era in self.names.accounts])
             groups[accounts] = np.arange(len(accounts))
             history, journal = _rows_of(history, journal, cells)
             history = history._replace(groups=groups[history.groups])
@@ -198,8 +217,8 @@ class PanelResult:
     def _accounts(self) -> dict[int, list[int]]:
         """Each series' accounts that count."""
         accounts: dict[int, list[int]] = {}
-        for account, (owner, _, counts) in enumerate(self.names.accounts):
-            if counts:
+        for account, (owner, _, era) in enumerate(self.names.accounts):
+            if era is Era.COUNTED:
                 accounts.setdefault(owner, []).append(account)
         return accounts
 

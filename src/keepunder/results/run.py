@@ -11,7 +11,7 @@ import pandas as pd
 from keepunder.errors import SettingError
 from keepunder.limits import Standing
 from keepunder.problems.record import Record
-from keepunder.results.overall import Overall
+from keepunder.results.overall import Overall, Reading
 from keepunder.results.panel import PanelResult
 from keepunder.results.summary import Summary, next_decision, summarise, summary_text
 from keepunder.text import listed
@@ -22,10 +22,15 @@ _WHERE = ("group", "series", "step", "period")  # columns of the limits that are
 class Results:
     """The decisions for one or many series, and how they turned out."""
 
-    def __init__(self, panels: Sequence[PanelResult], failures: Mapping[str, str] | None = None) -> None:
+    def __init__(
+        self,
+        panels: Sequence[PanelResult],
+        failures: Mapping[str, str] | None = None,
+        reading: Reading | None = None,
+    ) -> None:
         self.panels = list(panels)
         self.failures = dict(failures or {})  # the series that could not be run, and why
-        self.overall = Overall(self.panels)
+        self.overall = Overall(self.panels, reading)
 
     def __repr__(self) -> str:
         return summary_text(self.overall, self.failures)

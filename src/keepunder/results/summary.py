@@ -6,17 +6,17 @@ from typing import Any
 
 import numpy as np
 
-from keepunder.clock import show
+from keepunder.clock import next_time, show
 from keepunder.limits import Standing
 from keepunder.problems.base import Description
 from keepunder.problems.record import Record
 from keepunder.results.overall import Overall
 from keepunder.results.remarks import guard_remarks, limit_remarks, remarks
+from keepunder.text import counted
 
 MOST_APART = 4  # series that each get their own lines, and the worst of many that are named
 MOST_SHOWN = 10  # of series, broken limits or parts of a decision; the dictionary has them all
 NOTHING_SCORED = "Nothing has been scored yet."
-NEEDS_A_ROW = "For the next decision, add a row with its known columns and an empty target."
 
 
 class Summary(dict[str, Any]):
@@ -35,6 +35,7 @@ def summarise(overall: Overall, failures: Mapping[str, str]) -> Summary:
         "held": overall.held,
         "series": list(map(_series_entry, overall.records)),
         "failures": failures,
+        "notes": list(overall.reading.notes),
     }
     if len(overall.names) > 1:
         content["overall"] = _overall_entry(overall)
@@ -53,7 +54,7 @@ def summary_text(overall: Overall, failures: Mapping[str, str]) -> str:
         blocks.append(overall_lines(overall))
     if count > MOST_APART:
         blocks += [_worst_lines(overall), _next_lines(overall)]
-    blocks.append([*failure_lines(failures), *_verdict_lines(overall)])
+    blocks.append([*overall.remarks, *failure_lines(failures), *_verdict_lines(overall)])
     return "\n\n".join("\n".join(block) for block in blocks if block)
 
 
@@ -75,11 +76,15 @@ def ruin(records: Sequence[Record]) -> str | None:
 
 
 def verdict(standings: Sequence[Standing]) -> str:
-    broken = sum(not standing.held for standing in standings)
+    broken, tested = sum(not each.held for each in standings), sum(each.is_tested for each in standings)
+    if not tested:
+        return "No limit has been tested yet."
     if len(standings) == 1:
         return "The limit was EXCEEDED." if broken else "The limit held."
     if broken:
         return f"{broken:,} of {len(standings):,} limits EXCEEDED."
+    if tested < len(standings):
+        return f"{counted(tested, 'limit')} held, and {len(standings) - tested:,} had nothing to measure."
     return f"All {len(standings):,} limits held."
 
 
@@ -91,6 +96,19 @@ def next_decision(record: Record) -> dict[str, Any] | None:
     if "time" in line:
         line["time"] = record.time_of(t)
     return {name: value.item() if isinstance(value, np.generic) else value for name, value in line.items()}
+
+
+def needs_a_row(record: Record) -> str:
+    """Which row the next decision lacks."""
+    layout, per = record.layout, record.problem.per or ""
+    seconds = next_time(record.history.times[: record.rounds])
+    needed = [*layout.known, *layout.forecasts, *[per] * (per.lower() not in ("", "hour", "weekday"))]
+    given = ", ".join(needed[:MOST_SHOWN]) + " and the rest" * (len(needed) > MOST_SHOWN)
+    when = "" if np.isnan(seconds) else f" for {show(seconds)}"
+    return (
+        f"For the next decision, add a row{when} with {given or 'its time'} filled in "
+        f"and {', '.join(layout.targets[:MOST_SHOWN])} empty."
+    )
 
 
 def largest_first(decision: Mapping[str, float]) -> dict[str, float]:
@@ -156,9 +174,12 @@ def overall_lines(overall: Overall) -> list[str]:
         own = overall.standings[i :: len(problem.limits)]
         broken, figure = {each.series for each in own if not each.held}, overall.joint_figures()[i]
         bound = f"{'at least' if own[0].floor else 'at most'} {own[0].show(own[0].limit)}"
+        tested = len({each.series for each in own if each.is_tested})
         lines.append(
             f"{limit.name}: {own[0].show(limit.as_stated(figure))} over all, and {bound} in "
-            f"{len(overall.names) - len(broken):,} of the {len(overall.names):,} series"
+            f"{tested - len(broken):,} of the {tested:,} series"
+            + " that had anything to measure"
+            * (tested < len(overall.names))
         )
     if surprises := sum(whole.surprises for panel in overall.panels for whole in panel.steps[:1]):
         lines.append(f"{surprises:,} rounds were worse than --worst-case, so its guarantee does not apply.")
@@ -218,7 +239,10 @@ def _limit_lines(standings: Sequence[Standing], count: int) -> list[str]:
     lines = []
     for groups in (standings[limit::count] for limit in range(count)):
         lines += _cut([str(standing) for standing in groups if not standing.held], "exceeded")
-        if held := [standing for standing in groups if standing.held]:
+        if (
+            held := [each for each in groups if each.held and each.is_tested]
+            or [each for each in groups if each.held][:1]
+        ):
             closest = min(held, key=lambda each: np.nan_to_num(abs(each.realised - each.limit), nan=math.inf))
             among = (
                 f" (the closest of {len(held)} {'groups' if closest.group else 'steps'} that held)"
@@ -233,7 +257,7 @@ def _limit_lines(standings: Sequence[Standing], count: int) -> list[str]:
 
 def _next_line(record: Record) -> str:
     if (decision := next_decision(record)) is None:
-        return NEEDS_A_ROW
+        return needs_a_row(record)
     when = f"row {decision.pop('row')}" + (f", {time}" if (time := decision.pop("time", None)) else "")
     decision.pop("series", None), decision.pop("step", None)
     if np.isnan(record.journal.shares[record.upcoming]):

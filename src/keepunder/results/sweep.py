@@ -70,7 +70,9 @@ class SweepResults:
         lines = [table.to_string(index=False, formatters=spell, float_format="{:.6g}".format), ""]
         if len(self.runs[0].overall.names) > 1:
             lines.append("Each result is the mean over the series, and each realised figure is the worst.")
-        summary.text = "\n".join([*lines, *failure_lines(self.failures), verdict(self)])
+        summary.text = "\n".join(
+            [*lines, *self.runs[0].overall.remarks, *failure_lines(self.failures), verdict(self)]
+        )
         return summary
 
 

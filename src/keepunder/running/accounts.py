@@ -9,7 +9,7 @@ from keepunder.arrays import Floats, Ints
 from keepunder.clock import seconds_at
 from keepunder.errors import DataError, SettingError
 from keepunder.problems.base import Problem
-from keepunder.results.panel import EVERY_SERIES, Account
+from keepunder.results.panel import EVERY_SERIES, Account, Era
 from keepunder.running.roles import CALENDAR_GROUPS
 from keepunder.tables.sizes import MAX_GROUPS
 
@@ -21,16 +21,20 @@ class Accounts(dict[Account, int]):
         self._overall = problem.overall
         self._first_row, self._first_time = _start(problem.start, timed)
         self._one_group = problem.steps > 1 and (problem.per or "hour").lower() not in CALENDAR_GROUPS
+        self.since: dict[int, int] = {}  # for each series in turn, the round from which its limits count
         self._homes: dict[int, int] = {}
 
     def of_cell(self, series: int, group: int, row: int, seconds: float) -> int:
         self._check_home(series, group)
-        counts = not (row < self._first_row or seconds < self._first_time)
-        return self.setdefault((EVERY_SERIES if self._overall else series, group, counts), len(self))
+        era = Era.SUPERSEDED if row < self.since[series] else Era.COUNTED
+        if row < self._first_row or seconds < self._first_time:
+            era = Era.TEACHING
+        return self.setdefault((EVERY_SERIES if self._overall else series, group, era), len(self))
 
     def of_cells(self, series: Ints, groups: Ints, rows: Ints, times: Floats) -> Ints:
         is_early = (rows < self._first_row) | (times < self._first_time)
-        kinds = pd.factorize((series * (MAX_GROUPS + 1) + groups) * 2 + is_early)[0]
+        is_superseded = rows < np.array([*self.since.values()], np.int64)[series]
+        kinds = pd.factorize((series * (MAX_GROUPS + 1) + groups) * 4 + 2 * is_superseded + is_early)[0]
         firsts = np.flatnonzero(np.diff(np.maximum.accumulate(kinds), prepend=-1))
         cells = zip(*(each[firsts].tolist() for each in (series, groups, rows, times)), strict=True)
         return np.array([self.of_cell(*cell) for cell in cells], np.int64)[kinds]

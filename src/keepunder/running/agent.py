@@ -5,6 +5,7 @@ import dataclasses
 import functools
 import itertools
 import math
+import os
 import threading
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
@@ -19,17 +20,19 @@ from keepunder.problems.base import Problem
 from keepunder.running.batches import conclude, play, read_sound
 from keepunder.running.dealing import deal
 from keepunder.running.feed import by_name
+from keepunder.running.intake import in_periods, named
 from keepunder.running.live import Live
 from keepunder.running.names import id_of, keyed_by_series, name_of, names_of, split_by_series
 from keepunder.running.replay import runs_of
 from keepunder.running.roles import live_layouts
 from keepunder.running.run import Run
-from keepunder.running.saving import open_state, pack, save_blocks, unpack
+from keepunder.running.saving import Known, opened, pack, record_of, save_blocks, unpack
 from keepunder.running.series import find_series, series_of
 from keepunder.running.spelling import NotANumber
 from keepunder.running.stream import Stream
 from keepunder.state.file import Block, read_state
-from keepunder.state.settings import saved_problem
+from keepunder.state.lineage import Progress, progress_of
+from keepunder.state.settings import saved_problem, settings_of
 from keepunder.tables import as_table
 from keepunder.text import listed
 
@@ -75,6 +78,7 @@ class Agent:
         self._only: str | None = None  # the key of the one series that it decides about, of several saved
         self._homes: dict[str | None, Home] = {}  # by name, of the series that it decides about
         self._lineage: set[bytes] = set()  # the digests of the saved blocks that its own go on from
+        self._files: dict[str, Known] = {}  # by their real paths
         self._calls: Calls = {}
         self._lock = threading.RLock()
 
@@ -181,11 +185,13 @@ class Agent:
 
         Args:
             data: A pandas, polars or Arrow table, a NumPy array, or the path of a file.
-            accept_revisions: Go on although rows that were played have since been corrected.
+            accept_revisions: Learn and score anew on played rows that have since been corrected.
         """
-        part, played = find_series(self.problem, as_table(data)), []
         self._started()
-        streams = [live.stream for live in self._blocks]
+        problem, table = named(self.problem, as_table(data))
+        streams, played = [live.stream for live in self._blocks], []
+        table = in_periods(problem, table, map(record_of, streams))
+        part = find_series(problem, table)
         if self._only:
             if not (own := [i for i, each in enumerate(part.series) if each.key == self._only]):
                 raise SettingError(
@@ -197,18 +203,20 @@ class Agent:
         for place, chosen in deal(part.series, part.layout.panel, list(map(_head, streams))):
             own_part = part.only(chosen)
             is_new = place >= len(self._blocks)
-            stream = Stream([self.problem], own_part.layout) if is_new else copy.deepcopy(streams[place])
-            first, overlaps = stream.engine.decided, bool(part.layout.time) and stream.is_timed
+            stream = Stream([problem], own_part.layout) if is_new else copy.deepcopy(streams[place])
+            overlaps = bool(part.layout.time) and stream.is_timed
             if part.layout.time and not overlaps and any(map(math.isfinite, stream.engine.history.times)):
                 raise DataError(
                     "only some rounds so far were given a time, so these rows cannot be matched to them"
                 )
-            batch, failures = read_sound(stream, own_part, accept_revisions, overlaps)
+            stream, batch, failures = read_sound(stream, own_part, accept_revisions, overlaps)
+            first = stream.engine.decided
             if batch:
                 play(stream, batch)
                 streams[place : place + (not is_new)] = [stream]
             played.append((conclude(copy.deepcopy(stream), batch, first) if batch else [], failures))
-        (run,) = runs_of(played)
+        (run,) = runs_of(played, table)
+        self.problem = problem
         self._settle(list(map(Live, streams)))
         return run
 
@@ -233,12 +241,15 @@ class Agent:
         """Write a state file, open rounds included. Other series in it are kept, if the settings match.
 
         Args:
-            path: The file, which `load`, `replay` and the command line can go on from.
+            path: The file, which `load`, `replay` and the command line can go on from. One that has rounds
+                or corrections which this agent lacks is refused.
         """
         keys = {live.stream.series[number].key for live, number in self._started().values()}
         blocks = [pack(live.stream) for live in self._blocks]
-        save_blocks(path, self.problem, blocks, keys, self._lineage)
+        own = {key: each for key, each in self._progress().items() if key in keys}
+        save_blocks(path, self.problem, blocks, own, self._lineage, self._files.get(os.path.realpath(path)))
         self._lineage = {block.digest for block in blocks}
+        self._files[os.path.realpath(path)] = Known([settings_of(self.problem)], own)
 
     def __getstate__(self) -> dict[str, Any]:
         """A stream holds addresses that are good in this process only, so a copy gets its snapshot."""
@@ -358,6 +369,9 @@ class Agent:
         self.problem = begun.problem
         self._settle(begun._blocks)
 
+    def _progress(self) -> dict[str, Progress]:
+        return progress_of(record_of(live.stream) for live in self._blocks)
+
     def _started(self) -> dict[str | None, Home]:
         """With learners that have followed the whole record."""
         homes = self._opened()
@@ -382,16 +396,24 @@ class Agent:
         }
 
 
-def load(path: str | Path, problem: Problem | None = None, *, series: str | None = None) -> Agent:
+def load(
+    path: str | Path,
+    problem: Problem | None = None,
+    *,
+    series: str | None = None,
+    accept_settings: bool = False,
+) -> Agent:
     """The agent that `Agent.save`, `replay` or the command line left in a state file.
 
     Args:
         path: The state file.
-        problem: Needed only if it has a Python `Loss`, since a state holds no code.
+        problem: Needed only if it has a Python `Loss`, since a state holds no code, or to change a setting.
         series: The one series to decide about; by default all that the file has.
+        accept_settings: Go on although the problem has other limits or costs than were saved.
     """
-    agent = Agent(saved_problem(read_state(path), path) if problem is None else problem)
-    state = open_state(path, [agent.problem])
+    saved = read_state(path)
+    agent = Agent(saved_problem(saved, path) if problem is None else problem)
+    state = opened(saved, path, [agent.problem], accept_settings)
     if series is not None:
         agent._only = next((key for key, name in state.series.items() if name == series), None)
         if agent._only is None:
@@ -400,6 +422,7 @@ def load(path: str | Path, problem: Problem | None = None, *, series: str | None
     agent._saved = [block for block in state.blocks if series is None or agent._only in block.series]
     agent._lineage = {block.digest for block in agent._saved}
     agent._started()
+    agent._files[os.path.realpath(path)] = Known(saved.variants, agent._progress())
     return agent
 
 

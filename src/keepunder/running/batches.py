@@ -10,9 +10,12 @@ from keepunder.engine.cells import in_rounds, positions
 from keepunder.engine.engine import Progress
 from keepunder.engine.timeline import Announcement
 from keepunder.errors import DataError, KeepunderError
+from keepunder.problems.base import Where
 from keepunder.results.panel import PanelResult
+from keepunder.running.future import present, refuse_leap
 from keepunder.running.overlap import check_columns, new_rows
 from keepunder.running.rows import Rows, oldest_first
+from keepunder.running.saving import revised_stream
 from keepunder.running.series import Part
 from keepunder.running.stream import Stream
 
@@ -30,11 +33,23 @@ class Batch(NamedTuple):
 
 def read_sound(
     stream: Stream, part: Part, accept_revisions: bool, overlaps: bool = True
-) -> tuple[Batch | None, Failures]:
-    """The batch of the series that can be read, and why the others cannot.
+) -> tuple[Stream, Batch | None, Failures]:
+    """The stream to go on with, the batch of the series that can be read, and why the others cannot.
 
-    Unless the table `overlaps` what has been played, all its rows are new.
+    Unless the table `overlaps` what has been played, all its rows are new. If old rows were corrected, the
+    stream is a new one that has learnt from them.
     """
+    carry = stream.feed.carry.copy()
+    batch, failures = _read_sound(stream, part, accept_revisions, overlaps)
+    if stream.revisions is None:
+        return stream, batch, failures
+    stream = revised_stream(stream, stream.revisions, carry)
+    return stream, *_read_sound(stream, part, False, overlaps)
+
+
+def _read_sound(
+    stream: Stream, part: Part, accept_revisions: bool, overlaps: bool
+) -> tuple[Batch | None, Failures]:
     failures: Failures = {}
 
     def attempt(chosen: Sequence[int]) -> Batch | None:
@@ -103,6 +118,7 @@ def _read(stream: Stream, part: Part, accept_revisions: bool, overlaps: bool) ->
     to_come = rows.to_come()
     _require_values(stream, numbers, rows, to_come)
     news, cells = _announce(stream, rows, ~to_come)
+    _refuse_leaps(stream, news, lambda cell: rows.table.where(cells[cell]))
     values = np.zeros((0, stream.engine.history.values.shape[1]))
     if len(cells):
         stream.check_prices_in_order(stream.engine.decided)
@@ -123,6 +139,16 @@ def _require_values(stream: Stream, numbers: Ints, rows: Rows, to_come: Flags) -
     is_new = np.bincount(rows.series, minlength=count) <= layout.foresight * stream.problems[0].pools
     if len(empty := numbers[((rounds == 0) & ~(is_new & rounds.any()))[numbers]]):
         raise DataError(f"no row has a value of {', '.join(stream.series[empty[0]].targets)}")
+
+
+def _refuse_leaps(stream: Stream, news: Announcement, where: Where) -> None:
+    if not (is_future := news.times > present()).any():
+        return
+    history, played = stream.engine.history, stream.cells_by_series()
+    for series, own in enumerate(positions(news.series, len(played))):
+        if len(future := own[is_future[own]]):
+            earlier = np.r_[history.times[played[series]], news.times[own[own < future[0]]]]
+            refuse_leap(earlier, news.times[future[0]], where(future[0]))
 
 
 def _decided_now(stream: Stream, to_come: Rows) -> Flags:

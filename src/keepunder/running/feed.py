@@ -35,6 +35,7 @@ class Feed:
         self.groups: dict[str, int] = {}
         self.spellings: dict[str, Spelling] = {}  # of the columns of numbers, in the last table
         self.carry = np.full(len(layout.targets), np.nan)
+        self.retired = [layout.targets.index(name) for name in layout.retired]
         self._known = (*layout.known, *layout.forecasts)
         self._needed = set(self._known)
 
@@ -129,6 +130,8 @@ class Feed:
         self, targets: Floats, past: ArrayLike, known: Floats, where: Where, layout: Layout
     ) -> Floats:
         prepared = self.problem.prepare(targets, known, layout, self.carry, where)
+        if self.retired:  # their prices stand still, so that what is held of them can be sold
+            prepared[:, self.retired] = np.where(np.isnan(prepared).all(axis=1, keepdims=True), np.nan, 0)
         return np.concatenate((prepared, past), axis=1) if self.layout.past else prepared
 
     def _checked(self, known: Floats, where: Where) -> Floats:

@@ -12,6 +12,7 @@ from keepunder.arrays import Floats
 from keepunder.clock import HOUR, show
 from keepunder.engine.history import NEVER
 from keepunder.errors import DataError
+from keepunder.running.future import present, refuse_leap
 from keepunder.running.stream import Stream
 
 
@@ -40,8 +41,11 @@ class Live:
                 raise DataError(f"the id {id!r} is taken: it names {self._where(series, named, 0)}")
             if seconds < latest - HOUR:  # as summer time ends
                 raise DataError(
-                    f"{where(0)}: {show(seconds)} is earlier than a round before it, at {show(latest)}"
+                    f"{where(0)}: {show(seconds)} is earlier than a round before it, at {show(latest)}. "
+                    "If that one was mistyped, replay the corrected rows with accept_revisions=True."
                 )
+            if latest <= present() < seconds:
+                refuse_leap(timeline.history.times[stream.cells_by_series()[series]], seconds, where(0))
             cells, group = stream.feed.announce_one(own, seconds, where)
             account = stream.accounts.of_cell(series, group, row, seconds)
             timeline.announce_one(cell, cells, seconds, account, series, cell == first)

@@ -9,16 +9,20 @@ from keepunder.engine.engine import Progress
 from keepunder.engine.layout import Series
 from keepunder.errors import SettingError, StateError
 from keepunder.problems.base import Problem
+from keepunder.results.overall import Reading
 from keepunder.results.panel import PanelResult
 from keepunder.running.batches import Failures
 from keepunder.running.dealing import deal
+from keepunder.running.intake import in_periods, named
 from keepunder.running.run import Run
-from keepunder.running.saving import open_state
+from keepunder.running.saving import opened
 from keepunder.running.series import find_series, target_of
 from keepunder.running.workers import Task, play_all
-from keepunder.state.file import Block, State, locked, write_state
+from keepunder.state.adjusting import joining, with_assets
+from keepunder.state.file import Block, State, locked, read_state, write_state
 from keepunder.state.settings import settings_of
-from keepunder.tables import as_table, check_output
+from keepunder.state.snapshot import block_of, snapshot_of
+from keepunder.tables import Table, as_table, check_output
 
 
 def replay(
@@ -27,6 +31,7 @@ def replay(
     *,
     state: str | Path | None = None,
     accept_revisions: bool = False,
+    accept_settings: bool = False,
     jobs: int = 1,
     scheduler: str | None = None,
     publish: Callable[[Run], object] | None = None,
@@ -39,15 +44,18 @@ def replay(
     problem's settings may be given here too.
 
     With `state`, the run takes up where the last one ended, and saves for the next. Corrections to old rows
-    stop it, unless it is to `accept_revisions`. `publish` is called with the run before the state is saved,
-    so that a crash between the two loses no decision.
+    stop it, unless it is to `accept_revisions`, and so do changed limits, costs or assets, unless it is to
+    `accept_settings`. `publish` is called with the run before the state is saved, so that a crash
+    between the two loses no decision.
 
     Blocks of series are decided in `jobs` processes, or on the Dask cluster at the address `scheduler`. A
     series that fails is listed in `Run.failures`; if all do, the first error is raised. `progress` is called
     with the number of rounds just played.
     """
     problems = [problem.replace(**settings)]
-    with playing(problems, data, state, accept_revisions, jobs, scheduler, progress) as (run,):
+    with playing(problems, data, state, accept_revisions, accept_settings, jobs, scheduler, progress) as (
+        run,
+    ):
         if publish:
             publish(run)
     return run
@@ -59,6 +67,7 @@ def playing(
     data: Any,
     path: str | Path | None,
     accept_revisions: bool,
+    accept_settings: bool,
     jobs: int,
     scheduler: str | None,
     progress: Progress | None,
@@ -66,20 +75,36 @@ def playing(
     """A run for each of some variants that share a scout. The state is saved if the block ends well."""
     if path is not None:
         check_output(path, [data] if isinstance(data, str | Path) else [], suffixes=())
-    elif accept_revisions:
-        raise SettingError("--accept-revisions needs --state")
+    elif accept_revisions or accept_settings:
+        raise SettingError(f"--accept-{'revisions' if accept_revisions else 'settings'} needs --state")
     with contextlib.nullcontext() if path is None else locked(path):
-        part = find_series(problems[0], as_table(data))
-        blocks = (
-            _saved_blocks(path, problems, part.series) if path is not None and Path(path).exists() else []
-        )
+        given = as_table(data)
+        table, problems = named(problems[0], given)[1], [named(each, given)[0] for each in problems]
+        blocks, newcomers = [], []
+        if path is not None and Path(path).exists():
+            blocks = opened(read_state(path), path, problems, accept_settings).blocks
+        table = in_periods(problems[0], table, map(snapshot_of, blocks))
+        part = find_series(problems[0], table)
+        _check_targets(path, blocks, part.series)
+        if accept_settings and problems[0].pivots and len(blocks) == 1:
+            snapshot, assets = snapshot_of(blocks[0]), part.layout.targets
+            newcomers = joining(snapshot.facts.layout, assets)
+            if (adjusted := with_assets(snapshot, assets)) is not snapshot:
+                blocks = [block_of(adjusted)]
         hands, saved = deal(part.series, part.layout.panel, blocks), dict(enumerate(blocks))
         tasks = (
-            Task(problems, part.only(hand.series), saved.get(hand.block), path is not None, accept_revisions)
+            Task(
+                problems,
+                part.only(hand.series),
+                saved.get(hand.block),
+                path is not None,
+                accept_revisions,
+                newcomers,
+            )
             for hand in hands
         )
         played = play_all(tasks, len(hands), jobs, scheduler, progress)
-        yield runs_of([(each.results, each.failures) for each in played])
+        yield runs_of([(each.results, each.failures) for each in played], table)
 
         news = {hand.block: each.block for hand, each in zip(hands, played, strict=True) if each.block}
         if path is not None and news:
@@ -87,22 +112,20 @@ def playing(
             write_state(state, path)
 
 
-def runs_of(played: Sequence[tuple[list[PanelResult], Failures]]) -> list[Run]:
+def runs_of(played: Sequence[tuple[list[PanelResult], Failures]], table: Table) -> list[Run]:
     """A run for each variant, from each block's results. If every series failed, raise the first error."""
     errors = {name: error for _, failures in played for name, error in failures.items()}
     if not (results := [each for each, _ in played if each]):
         raise next(iter(errors.values()))
     reasons = {name: str(error) for name, error in errors.items()}
-    return [Run(panels, reasons) for panels in zip(*results, strict=True)]
+    return [Run(panels, reasons, Reading(table.origin, table.notes)) for panels in zip(*results, strict=True)]
 
 
-def _saved_blocks(path: str | Path, problems: Sequence[Problem], series: Sequence[Series]) -> list[Block]:
-    state = open_state(path, problems)
-    old = {target_of(key) for key in state.series}
+def _check_targets(path: str | Path | None, blocks: Sequence[Block], series: Sequence[Series]) -> None:
+    old = {target_of(key) for block in blocks for key in block.series}
     new = {target_of(each.key) for each in series}
     if old and not old & new:  # new targets may join the saved ones, but not take their place
         raise StateError(
             f"{path} was saved with --target {min(old)}, and this run has {min(new)}. "
             "Name the saved target too, or a new state file."
         )
-    return state.blocks

@@ -8,14 +8,12 @@ import pandas as pd
 from keepunder.arrays import Flags, Floats, Ints
 from keepunder.engine.cells import positions, turns_in_runs
 from keepunder.engine.layout import Layout
-from keepunder.errors import DataError
 from keepunder.problems.base import Problem
 from keepunder.running.feed import moderate
+from keepunder.running.repeats import refuse_repeats
 from keepunder.running.series import Part
 from keepunder.tables import Table
 from keepunder.tables.chronology import time_order
-from keepunder.tables.dates import Times
-from keepunder.tables.shapes import Words
 
 
 class Rows(NamedTuple):
@@ -56,17 +54,18 @@ def oldest_first(part: Part, numbers: Ints, problem: Problem, layout: Layout) ->
         for i, own in enumerate(places):
             if not (times[own[1:]] > times[own[:-1]]).all():
                 table = part.table.take(own)
-                _refuse_long_table(problem, part.layout, table)
+                refuse_repeats(problem, part.layout, table)
                 table.in_time_order(time)  # for its message
                 places[i] = own[time_order(times[own])]
 
     kinds, targets = pd.factorize(pd.Series([each.targets for each in part.series]))
     sizes, order = list(map(len, places)), np.concatenate(places)
-    values = np.empty((len(order), len(layout.targets)))
+    values = np.full((len(order), len(layout.targets)), np.nan)
     for names, cells in zip(targets, positions(np.repeat(kinds, sizes), len(targets)), strict=True):
         own_rows = _taken(part.table.only(names), order[cells])
         for column, name in enumerate(names if problem.separate_targets else layout.targets):
-            values[cells, column] = moderate(problem.read_target(own_rows, name), name, own_rows.where)
+            if name not in layout.retired:
+                values[cells, column] = moderate(problem.read_target(own_rows, name), name, own_rows.where)
     read = part.targets
     table = part.table.only(name for name in part.table.names if name not in read)
     return Rows(_taken(table, order), values, np.repeat(numbers, sizes))
@@ -74,39 +73,3 @@ def oldest_first(part: Part, numbers: Ints, problem: Problem, layout: Layout) ->
 
 def _taken(table: Table, rows: Ints) -> Table:
     return table if np.array_equal(rows, np.arange(len(table))) else table.take(rows)
-
-
-def _refuse_long_table(problem: Problem, layout: Layout, table: Table) -> None:
-    """Several series, read as one, would each be forecast from the others' last values."""
-    times = table.times(str(layout.time))
-    _, moments, counts = np.unique(times, return_inverse=True, return_counts=True)
-    repeated = times[counts[moments] > 1]
-    if 2 * len(repeated) <= len(table) or _is_a_clock_change(repeated, counts):
-        return
-    labels = [
-        name
-        for name in table.names
-        if name not in (layout.time, *layout.targets)
-        and _tells_apart(table.texts(name), moments, counts.max())
-    ]
-    used = {name.casefold() for name in (*layout.known, problem.per or "")}
-    is_confirmed = problem.time or (problem.has_cases and layout.known)
-    if any(name.casefold() in used for name in labels) or (is_confirmed and not labels):
-        return
-    label = next((name for name in labels if not table.is_numeric(name)), labels[0] if labels else None)
-    way_out = f"add {label} to --known" if label else f"confirm that with --time {layout.time}"
-    raise DataError(
-        f"Most times in {layout.time!r} are repeated, as in a table of several series. Name the column that "
-        f"tells them apart with --by {label or 'COL'}. If it is one series, {way_out}."
-    )
-
-
-def _is_a_clock_change(repeated: Times, counts: Ints) -> bool:
-    """Whether one hour of one night is shown twice, which may be most of a short table."""
-    hours = np.unique(repeated.astype("datetime64[h]"))
-    return counts.max() == 2 and len(hours) == 1 and hours[0].astype(int) % 24 in (1, 2, 3, 23)
-
-
-def _tells_apart(cells: Words, moments: Ints, most_at_once: int) -> bool:
-    codes, distinct = pd.factorize(cells, use_na_sentinel=False)
-    return len(distinct) <= 2 * most_at_once and len(np.unique(moments * len(distinct) + codes)) == len(codes)

@@ -28,7 +28,9 @@ class Run(Results):
 
         if series is None and len(self.overall.names) > 1:
             return Page(run_report(self.overall, self.failures), path)
-        return Page(series_report(self.record_of(series), {} if series else self.failures), path)
+        return Page(
+            series_report(self.record_of(series), self.overall, {} if series else self.failures), path
+        )
 
     def explain(self, when: Any = "next", *, series: str | None = None) -> Explanation:
         """The past moments and the limits behind one decision: that of a row, of a date or time, or "next".

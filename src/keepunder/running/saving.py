@@ -1,20 +1,24 @@
 """A stream as a block of a saved state, and back."""
 
-from collections.abc import Sequence, Set
+from collections.abc import Mapping, Sequence, Set
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from keepunder.arrays import Floats
 from keepunder.engine.cells import positions
 from keepunder.engine.journal import PLAYED
 from keepunder.engine.timeline import Announcement
 from keepunder.problems.base import Problem
 from keepunder.running.stream import Stream
 from keepunder.state import learners
+from keepunder.state.adjusting import with_limits
 from keepunder.state.file import Block, State, locked, read_state, reporting_damage, write_state
+from keepunder.state.lineage import Progress, progress_of, refuse_if_older
 from keepunder.state.merging import merged
 from keepunder.state.migration import upgraded
+from keepunder.state.revising import Revisions, revised
 from keepunder.state.settings import check_settings, settings_of
 from keepunder.state.snapshot import Arrays, Cache, Facts, Snapshot, block_of, snapshot_of
 from keepunder.tables import check_output
@@ -25,15 +29,33 @@ class Unpacked(NamedTuple):
     relearnt: bool  # whether the cache was of no use
 
 
-def open_state(path: str | Path, problems: Sequence[Problem]) -> State:
-    """In today's format, if it was saved with these settings."""
-    state = read_state(path)
-    check_settings(state, problems, path)
-    return upgraded(state, problems[0])
+class Known(NamedTuple):
+    """A state file as an agent last loaded or saved it."""
+
+    settings: list[dict[str, Any]]
+    progress: dict[str, Progress]
+
+
+def opened(
+    state: State, path: str | Path, problems: Sequence[Problem], accept_settings: bool = False
+) -> State:
+    """In today's format and under these settings, if it was saved with them or they are to be accepted."""
+    old = check_settings(state, problems, path, accept_settings)
+    state = upgraded(state, (old or problems)[0])
+    if old is None:
+        return state
+    with reporting_damage("The saved series"):
+        blocks = [block_of(with_limits(snapshot_of(block), old, problems)) for block in state.blocks]
+    return state._replace(variants=list(map(settings_of, problems)), blocks=blocks)
 
 
 def save_blocks(
-    path: str | Path, problem: Problem, blocks: Sequence[Block], own: Set[str], lineage: Set[bytes]
+    path: str | Path,
+    problem: Problem,
+    blocks: Sequence[Block],
+    own: Mapping[str, Progress],
+    lineage: Set[bytes],
+    known: Known | None,
 ) -> None:
     """Write an agent's `own` series into a state file, and keep the others there as the file has them.
 
@@ -44,16 +66,26 @@ def save_blocks(
         kept: list[Block] = []
         if Path(path).exists() and Path(path).stat().st_size:
             state = read_state(path)  # so that nothing but a state is ever overwritten
-            if state.series.keys() - own:
+            if state.series.keys() - own.keys() or (known and known.settings != state.variants):
                 check_settings(state, [problem], path)
-                kept = upgraded(state, problem).blocks
+            if state.job == problem.job:
+                saved = upgraded(state, problem).blocks
+                news = [
+                    each for each in saved if each.digest not in lineage and each.series.keys() & own.keys()
+                ]
+                refuse_if_older(
+                    path, own, known.progress if known else {}, progress_of(map(snapshot_of, news))
+                )
+                kept = saved if state.series.keys() - own.keys() else []
         for block in blocks:
             places = [i for i, other in enumerate(kept) if other.series.keys() & block.series.keys()]
             others = [
-                kept[i] for i in places if kept[i].digest not in lineage and kept[i].series.keys() - own
+                kept[i]
+                for i in places
+                if kept[i].digest not in lineage and kept[i].series.keys() - own.keys()
             ]
             if others:  # another writer has moved on with other series of the same panel
-                theirs = {key for other in others for key in other.series} - own
+                theirs = {key for other in others for key in other.series} - own.keys()
                 parts = [(snapshot_of(other), theirs) for other in others]
                 block = block_of(merged([*parts, (snapshot_of(block), block.series.keys() - theirs)]))
             kept = [other for i, other in enumerate(kept) if i not in places]
@@ -62,28 +94,41 @@ def save_blocks(
 
 
 def pack(stream: Stream, *, cache: bool = True) -> Block:
+    learnt = Cache(learners.fingerprint(), *learners.flatten(_learners(stream))) if cache else None
+    return block_of(record_of(stream)._replace(cache=learnt))
+
+
+def record_of(stream: Stream) -> Snapshot:
     feed, engine, count = stream.feed, stream.engine, stream.engine.decided
     history, order = engine.history, engine.timeline.cells
     codes = {name: list(labels) for name, labels in feed.codes.items()}
     cells = {name: getattr(history, name)[:count] for name in ("series", "known", "times", "values")}
     cells |= {"begins": order.begins[:count], "groups": stream.accounts.groups_of(history.groups[:count])}
-    snapshot = Snapshot(
+    return Snapshot(
         Facts(feed.layout, stream.series, codes, list(feed.groups), feed.spellings, stream.ids),
         cells | _played(stream, count),
         order.arrivals[: order.arrived[0]].astype(np.int64),
         order.arrived_at[: order.arrived[0]].astype(np.int64),
         feed.carry,
-        stream.revisions,
-        Cache(learners.fingerprint(), *learners.flatten(_learners(stream))) if cache else None,
     )
-    return block_of(snapshot)
 
 
 def unpack(block: Block, problems: Sequence[Problem]) -> Unpacked:
     with reporting_damage("The saved series"):
         snapshot = snapshot_of(block, learners.fingerprint())
-        stream = Stream(problems, snapshot.facts.layout)
-        engine, cache, count = stream.engine, snapshot.cache, len(snapshot.cells["series"])
+    return Unpacked(_stream_of(snapshot, problems), not snapshot.cache)
+
+
+def revised_stream(stream: Stream, revisions: Revisions, carry: Floats) -> Stream:
+    """A new one, which has learnt from the corrected rows and counted them."""
+    snapshot = record_of(stream)._replace(carry=carry)
+    return _stream_of(revised(snapshot, revisions, holds=stream.problems[0].pivots), stream.problems)
+
+
+def _stream_of(snapshot: Snapshot, problems: Sequence[Problem]) -> Stream:
+    stream = Stream(problems, snapshot.facts.layout)
+    engine, cache, count = stream.engine, snapshot.cache, len(snapshot.cells["series"])
+    with reporting_damage("The saved series"):
         if cache:
             engine.scout, engine.players = learners.restore(_learners(stream), cache.outline, cache.arrays)
         _write_record(stream, snapshot)
@@ -91,7 +136,7 @@ def unpack(block: Block, problems: Sequence[Problem]) -> Unpacked:
         engine.decided = count
     else:
         stream.run(engine.relearn, count)
-    return Unpacked(stream, not cache)
+    return stream
 
 
 def _played(stream: Stream, count: int) -> Arrays:
@@ -114,7 +159,7 @@ def _learners(stream: Stream) -> Any:
 def _write_record(stream: Stream, snapshot: Snapshot) -> None:
     feed, timeline, facts, cells = stream.feed, stream.engine.timeline, snapshot.facts, snapshot.cells
     feed.codes = {name: _numbered(facts.codes[name]) for name in feed.codes}
-    feed.groups, feed.carry[:], stream.revisions = _numbered(facts.groups), snapshot.carry, snapshot.revisions
+    feed.groups, feed.carry[:] = _numbered(facts.groups), snapshot.carry
     feed.spellings, stream.ids = facts.spellings, facts.ids
     for member in facts.series:
         stream.enrol(member)

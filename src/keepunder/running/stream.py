@@ -17,7 +17,7 @@ from keepunder.problems.base import Problem
 from keepunder.results.panel import Names, PanelResult
 from keepunder.running.accounts import Accounts
 from keepunder.running.feed import Feed
-from keepunder.state.snapshot import no_revisions
+from keepunder.state.revising import Revisions
 
 
 class Stream:
@@ -31,7 +31,8 @@ class Stream:
         self.feed = Feed(problems[0], layout)
         self.accounts = Accounts(problems[0], bool(layout.time))
         self.engine = new_engine(problems, layout)
-        self.revisions = no_revisions()
+        self.revisions: Revisions | None = None  # accepted, and still to be learnt from
+        self.joining: list[int] = []  # new assets, whose old prices are no revision
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
         """The copy shares the problems, which own the code at the addresses that the rules hold."""
@@ -49,6 +50,7 @@ class Stream:
         """The series' number in this panel."""
         if (number := self.numbers.setdefault(series.key, len(self.series))) == len(self.series):
             self.series.append(series)
+            self.accounts.since[number] = series.since
         return number
 
     def rounds(self, series: int) -> int:

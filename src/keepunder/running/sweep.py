@@ -26,6 +26,7 @@ def sweep(
     *,
     state: str | Path | None = None,
     accept_revisions: bool = False,
+    accept_settings: bool = False,
     jobs: int = 1,
     scheduler: str | None = None,
     publish: Callable[[Sweep], object] | None = None,
@@ -60,7 +61,9 @@ def sweep(
     with contextlib.ExitStack() as unsaved:
         for family in families.values():
             problems = [variants[i] for i in family]
-            played = playing(problems, data, state, accept_revisions, jobs, scheduler, progress)
+            played = playing(
+                problems, data, state, accept_revisions, accept_settings, jobs, scheduler, progress
+            )
             runs.update(zip(family, unsaved.enter_context(played), strict=True))
         chosen = [{name: getattr(variant, name) for name in swept} for variant in variants]
         result = Sweep(chosen, [runs[i] for i in range(len(variants))])

@@ -17,6 +17,7 @@ from keepunder.running.saving import pack, unpack
 from keepunder.running.series import Part
 from keepunder.running.stream import Stream
 from keepunder.state.file import Block
+from keepunder.text import folded
 
 WARM_UP_ROWS = 300  # enough for every learner to have begun
 CONNECTION_SECONDS = 10
@@ -28,6 +29,7 @@ class Task(NamedTuple):
     saved: Block | None = None
     saves: bool = False
     accept_revisions: bool = False
+    joining: Sequence[str] = ()  # assets that are new to the saved block
 
 
 class Played(NamedTuple):
@@ -74,12 +76,14 @@ def _play(task: Task, progress: Progress | None) -> Played:
     stream, changed = (
         unpack(task.saved, task.problems) if task.saved else (Stream(task.problems, task.part.layout), True)
     )
-    first, revisions, carry = stream.engine.decided, stream.revisions, stream.feed.carry.copy()
-    batch, failures = read_sound(stream, task.part, task.accept_revisions)
+    saved, carry, joining = stream, stream.feed.carry.copy(), set(map(folded, task.joining))
+    stream.joining = [at for at, name in enumerate(stream.feed.layout.targets) if folded(name) in joining]
+    stream, batch, failures = read_sound(stream, task.part, task.accept_revisions)
     if batch is None:
         return Played([], failures)
+    first = stream.engine.decided
     play(stream, batch, progress)
-    changed |= stream.engine.decided > first or stream.revisions is not revisions
+    changed |= stream.engine.decided > first or stream is not saved
     changed |= not np.array_equal(carry, stream.feed.carry, True)
     block = pack(stream) if task.saves and changed else None  # before the rounds to come, which may change
     return Played(conclude(stream, batch, first), failures, block)

@@ -4,30 +4,25 @@ Nothing saved names a class or a function. To restore, a new learner is built fr
 value is put back at the place where it was found.
 """
 
-import functools
-import hashlib
 import json
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-import keepunder
 from keepunder.engine.layout import Layout
 from keepunder.engine.roster import Roster
 from keepunder.formulas import Kernels, Program
 from keepunder.problems.base import Problem
+from keepunder.release import FINGERPRINT
 
 _BUILT_ANEW = (Kernels, Program, Problem, Layout)  # addresses in this process, and settings
 _SMALL = 256  # an array of fewer entries is not searched for spare rows
 
 
-@functools.cache
 def fingerprint() -> str:
     """Of the code. Learners' arrays mean something only to the code that filled them."""
-    sources = sorted(Path(keepunder.__file__).parent.rglob("*.py"))
-    return hashlib.sha256(b"".join(source.read_bytes() for source in sources)).hexdigest()
+    return FINGERPRINT
 
 
 def flatten(learners: Any) -> tuple[bytes, list[NDArray[Any]]]:

@@ -12,7 +12,8 @@ from keepunder.engine.layout import Layout, Series
 from keepunder.problems.base import Problem
 from keepunder.state.file import BLOCK_SERIES, FORMAT, Block, State, reporting_damage
 from keepunder.state.merging import merged
-from keepunder.state.snapshot import Facts, Revisions, Snapshot, block_of, checked
+from keepunder.state.revising import Revisions, revised
+from keepunder.state.snapshot import Facts, Snapshot, block_of, checked
 
 _PLAYED = ("decisions_", "shares_", "worst_amounts_", "worst_bases_")
 
@@ -55,13 +56,15 @@ def _snapshot(block: Block, problem: Problem) -> Snapshot:
 
         arrivals = np.argsort(seen_at, kind="stable")[: np.count_nonzero(seen_at != NEVER)]
         came = np.where(seen_at > rows + 1 + problem.delay, seen_at, 0).clip(rows + 1, len(rows))
-        times = arrays["revised_times"]
         snapshot = Snapshot(
             Facts(old.layout, [series], old.codes, old.groups),
             cells,
             arrivals,
             np.maximum.accumulate(came[arrivals]),
             arrays["carry"],
-            Revisions(arrays["revised_rounds"], arrays["revised_cells"], np.column_stack([0 * times, times])),
         )
+        if len(rounds := arrays["revised_rounds"]):  # which were accepted then, but taught nothing
+            stated, width = arrays["revised_cells"].reshape(len(rounds), -1), cells["values"].shape[1]
+            now = {"values": stated[:, :width], "known": stated[:, width:-1], "groups": stated[:, -1]}
+            snapshot = revised(snapshot, Revisions(rounds, now, rounds[:0]), holds=False)
     return checked(snapshot)

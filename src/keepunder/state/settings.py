@@ -16,7 +16,11 @@ from keepunder.problems.base import Problem
 from keepunder.state.file import State
 
 _PYTHON_LOSS = "python loss"
-_COLUMNS = ("target", "time")  # compared by the columns that they pick, so that series may be added
+_OF_THE_DATA = ("target", "time", "sum", "absent")  # compared by the columns and rows that they give
+_ADJUSTABLE = {
+    *("every", "start", "worst_case", "subject_to", "safe", "cvar_level"),
+    *("max_weight", "leverage", "short", "cash", "mandate", "rebalance", "periods_a_year"),
+}
 
 
 def settings_of(problem: Problem) -> dict[str, Any]:
@@ -37,29 +41,54 @@ def saved_problem(state: State, path: str | Path) -> Problem:
         raise StateError(f"{path} has settings that this keepunder does not take: {error}.") from None
 
 
-def check_settings(state: State, problems: Sequence[Problem], path: str | Path) -> None:
-    if change := _change(state, problems):
-        raise StateError(
-            f"{path} was saved with {change}. Use the saved settings, or name a new state file "
-            "and give the whole history."
-        )
-
-
-def _change(state: State, problems: Sequence[Problem]) -> str | None:
+def check_settings(
+    state: State, problems: Sequence[Problem], path: str | Path, accept: bool = False
+) -> list[Problem] | None:
+    """The problems as they were saved, if they differ and that is to be accepted."""
     if state.job != problems[0].job:
-        return f"the job {state.job}, and this run is {problems[0].job}"
+        raise _refusal(path, f"the job {state.job}, and this run is {problems[0].job}")
     if len(state.variants) != len(problems):
-        return f"{len(state.variants)} sets of limits, and this run has {len(problems)}"
-    for saved, problem in zip(state.variants, problems, strict=True):
-        for field in dataclasses.fields(problem):
-            # A setting that is younger than the state had its default.
-            old = _plain(_as_read(field, saved.get(field.name)) if field.name in saved else field.default)
-            new = _plain(getattr(problem, field.name))
-            same_order = not isinstance(old, dict) or list(old) == list(new or ())
-            if field.name not in _COLUMNS and not (old == new and same_order):
-                name = flag_of(field.name) if field.metadata else field.name
-                return f"{name} {_shown(old)}, and this run has {_shown(new)}"
-    return None
+        raise _refusal(path, f"{len(state.variants)} sets of limits, and this run has {len(problems)}")
+    changes = list(map(_changes, state.variants, problems))
+    differing = [(field, old, new) for each in changes for field, old, new in each]
+    for field, old, new in sorted(differing, key=lambda change: _is_adjustable(change[0])):
+        if not (accept and _is_adjustable(field)):
+            name = flag_of(field.name) if field.metadata else field.name
+            raise _refusal(
+                path, f"{name} {_shown(old)}, and this run has {_shown(new)}", _is_adjustable(field)
+            )
+    if not differing:
+        return None
+    return [
+        problem.replace(**{field.name: old for field, old, _ in each})
+        for problem, each in zip(problems, changes, strict=True)
+    ]
+
+
+def _refusal(path: str | Path, change: str, is_adjustable: bool = False) -> StateError:
+    way = (
+        "pass --accept-settings to go on"
+        if is_adjustable
+        else "name a new state file and give the whole history"
+    )
+    return StateError(f"{path} was saved with {change}. Use the saved settings, or {way}.")
+
+
+def _is_adjustable(field: dataclasses.Field[Any]) -> bool:
+    """Limits, costs and constraints. The other settings say what the saved numbers mean."""
+    return bool(field.metadata.get("sweeps")) or field.name in _ADJUSTABLE
+
+
+def _changes(saved: dict[str, Any], problem: Problem) -> list[tuple[dataclasses.Field[Any], Any, Any]]:
+    changes = []
+    for field in dataclasses.fields(problem):
+        # A setting that is younger than the state had its default.
+        old = _plain(_as_read(field, saved.get(field.name)) if field.name in saved else field.default)
+        new = _plain(getattr(problem, field.name))
+        same_order = not isinstance(old, dict) or list(old) == list(new or ())
+        if field.name not in _OF_THE_DATA and not (old == new and same_order):
+            changes.append((field, old, new))
+    return changes
 
 
 def _as_read(field: dataclasses.Field[Any], saved: Any) -> Any:

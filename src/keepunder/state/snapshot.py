@@ -12,24 +12,12 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from keepunder.arrays import Floats, Ints, ints
+from keepunder.arrays import Floats, Ints
 from keepunder.engine.layout import Layout, Series
 from keepunder.state.file import Block
 from keepunder.tables.column import Spelling
 
 Arrays = dict[str, NDArray[Any]]
-
-
-class Revisions(NamedTuple):
-    """Corrections to old rows that the user has accepted. They teach nothing: what was scored stands."""
-
-    cells: Ints
-    stated: Floats  # for each of those: its values, known cells and group, as they are now stated
-    strays: Floats  # the series and the time of each row that was added or taken out
-
-
-def no_revisions() -> Revisions:
-    return Revisions(ints(0), np.zeros(0), np.zeros((0, 2)))
 
 
 class Facts(msgspec.Struct):
@@ -53,7 +41,6 @@ class Snapshot(NamedTuple):
     arrivals: Ints  # the cells whose values have come, in that order,
     arrived_at: Ints  # and how many cells had been decided by then
     carry: Floats
-    revisions: Revisions
     cache: Cache | None = None
 
 
@@ -66,16 +53,16 @@ class _Array(msgspec.Struct, array_like=True):
 class _Saved(msgspec.Struct):
     facts: Facts
     cells: dict[str, _Array]
-    others: list[_Array]  # the arrivals, their moments, the carry, and the revisions
+    others: list[_Array]  # the arrivals, their moments, and the carry
     cache: tuple[str, bytes, list[_Array]] | None
 
 
 def block_of(snapshot: Snapshot) -> Block:
-    facts, cells, arrivals, arrived_at, carry, revisions, cache = snapshot
+    facts, cells, arrivals, arrived_at, carry, cache = snapshot
     saved = _Saved(
         facts,
         {name: _packed(array) for name, array in cells.items()},
-        [*map(_packed, (arrivals, arrived_at, carry, *revisions))],
+        [*map(_packed, (arrivals, arrived_at, carry))],
         (cache.fingerprint, cache.outline, [*map(_packed, cache.arrays)]) if cache else None,
     )
     names = {series.key: series.name for series in facts.series}
@@ -87,9 +74,9 @@ def snapshot_of(block: Block, fingerprint: str | None = None) -> Snapshot:
     saved, cache = msgspec.msgpack.decode(block.snapshot, type=_Saved), None
     if saved.cache and saved.cache[0] == fingerprint:
         cache = Cache(*saved.cache[:2], [*map(_unpacked, saved.cache[2])])
-    arrivals, arrived_at, carry, *revisions = map(_unpacked, saved.others)
+    arrivals, arrived_at, carry = map(_unpacked, saved.others)
     cells = {name: _unpacked(array) for name, array in saved.cells.items()}
-    return checked(Snapshot(saved.facts, cells, arrivals, arrived_at, carry, Revisions(*revisions), cache))
+    return checked(Snapshot(saved.facts, cells, arrivals, arrived_at, carry, cache))
 
 
 def checked(snapshot: Snapshot) -> Snapshot:

@@ -70,10 +70,8 @@ class Log:
     def repeats(self) -> Ints:
         """The rows whose time their series has had already, but for the hour at the end of summer time."""
         again = np.flatnonzero((np.diff(self.seconds) == 0) & ~self.ends[:-1]) + 1
-        hours = self.seconds[again] // HOUR
-        nights = np.unique(hours)
-        is_clock_change = np.isin(nights % 24, (1, 2, 3, 23)).all() and (np.diff(nights) > 100 * 24).all()
-        return again[:0] if is_clock_change and (np.diff(again) > 1).all() else again
+        is_twice = (np.diff(again) > 1).all()
+        return again[:0] if is_twice and is_clock_change(self.seconds[again] // HOUR) else again
 
     @cached_property
     def step(self) -> Step | None:
@@ -137,6 +135,12 @@ class Log:
     @staticmethod
     def _places(seconds: Floats, step: Step) -> Floats:
         return cadence.months_of(seconds).astype(float) if step.in_months else seconds
+
+
+def is_clock_change(hours: Floats) -> bool:
+    """Whether times that come twice, in hours since 1970, lie in one hour of one night a year."""
+    nights = np.unique(hours)
+    return bool(np.isin(nights % 24, (1, 2, 3, 23)).all() and (np.diff(nights) > 100 * 24).all())
 
 
 def _numbered(table: Table, keys: Sequence[str]) -> tuple[Ints, list[tuple[str, ...]]]:

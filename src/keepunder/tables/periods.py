@@ -30,6 +30,7 @@ class Roles(NamedTuple):
     amounts: Sequence[str]  # add up, and are zero where nothing happened
     known: Sequence[str] = ()  # are seen before the amounts, so an empty cell must not give a zero away
     others: Sequence[str] = ()
+    forecasts: Sequence[str] = ()  # are known, and add up
 
 
 def summed(
@@ -45,6 +46,7 @@ def summed(
     for name, values in amounts.items():
         is_given = np.logical_or.reduceat(~np.isnan(values), firsts)
         made[name] = np.where(is_given, np.add.reduceat(np.nan_to_num(values), firsts), np.nan)
+    made |= {name: np.add.reduceat(table.numbers(name)[log.rows], firsts) for name in roles.forecasts}
     note = f"added up {counted(len(table), 'row')} by {period}"
     sums = _rebuilt(table, roles, log.rows[firsts], made).noting(note)
     sums = _with_absent_rows(_log_of(sums, roles, earlier), roles, _STEPS[period], absent, skip_closed=False)
@@ -102,11 +104,12 @@ def _with_absent_rows(log: Log, roles: Roles, step: Step, absent: str, skip_clos
     made |= {key: labels[series, at] for at, key in enumerate(roles.keys)}
     result = _rebuilt(table, roles, merged(log.rows, log.rows[before].clip(min=0)), made)
     columns = {name: result.column(name) for name in result.names}
-    for name in {*roles.known, *roles.others} - made.keys() if len(places) else ():
-        lenders = _lenders(log, name, log.series[before], seconds) if name in roles.known else None
+    known = (*roles.known, *roles.forecasts)
+    for name in [name for name in (*known, *roles.others) if name not in made and len(places)]:
+        lenders = _lenders(log, name, log.series[before], seconds) if name in known else None
         if lenders is not None:
             columns[name] = table.column(name).take(merged(log.rows, lenders))
-        elif name in roles.known and absent == "zero":
+        elif name in known and absent == "zero":
             raise DataError(
                 f"{name!r} is known beforehand, but has no value for the times with no row, such as "
                 f"{cadence.show(seconds[0])}, and its absence would give their zero away. "
@@ -136,7 +139,7 @@ def _lenders(log: Log, name: str, series: Ints, seconds: Floats) -> Ints | None:
 
 
 def _rebuilt(table: Table, roles: Roles, rows: Ints | slice, made: dict[str, NDArray[Any]]) -> Table:
-    used = {roles.time, *roles.keys, *roles.amounts, *roles.known, *roles.others}
+    used = {roles.time, *roles.keys, *roles.amounts, *roles.known, *roles.others, *roles.forecasts}
     names = [name for name in table.names if name in used]
     kept = table.only(name for name in names if name not in made).take(rows)
     return kept.with_columns(
