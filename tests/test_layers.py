@@ -20,7 +20,7 @@ LAYERS = [  # from the top. Modules of one layer may import each other.
     {"tables"},
     {"jit"},
     {"limits", "options", "atomic", "text"},
-    {"arrays", "errors"},
+    {"arrays", "errors", "release"},
 ]
 DEPTHS = {name: depth for depth, layer in enumerate(LAYERS) for name in layer}
 

@@ -127,7 +127,10 @@ class Log:
                 )
                 closed |= _never_filled(0 * full, full, 0 * empty, empty, slots)
                 rested |= _never_filled(self.series, full, self.series[after], empty, slots)
-        if step.in_months:
+        if not step.in_months:  # one weekend is enough to explain itself
+            weekdays = absent // DAY % 7  # from Thursday
+            rested |= np.isin(weekdays, (2, 3)) & ~np.isin(weekdays, pd.unique(present // DAY % 7))
+        else:
             months, which = np.unique(absent.astype(np.int64), return_inverse=True)
             absent = cadence.in_months(np.unique(self.seconds), months)[0][which]
         return Absences(after, absent, closed, rested | closed)
