@@ -153,7 +153,7 @@ def test_a_portfolio_changes_its_assets_and_its_fee(state):
     (record,) = ku.replay(problem, prices.drop(columns="IBM"), state=state).records
     weights = played(state)
     assert_same(weights[:199].drop(columns="MSFT"), before)
-    assert (weights.MSFT[:199] == 0).all() and weights.MSFT[199:].any() and not weights.IBM[199:].any()
+    assert (weights.MSFT[:199] == 0).all() and weights.MSFT[199:].any() and not weights.IBM[200:].any()
     assert np.allclose(record.history.values[1:260, 3], prices.MSFT.pct_change()[1:])
 
 

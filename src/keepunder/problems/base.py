@@ -77,7 +77,6 @@ class Problem(ABC):
     pivots: ClassVar[bool] = False  # whether the names in a long table with one target are decided together
     names_series: ClassVar[bool] = False  # whether decisions name their series even when there is only one
     has_cases: ClassVar[bool] = False  # whether rows may be single events, many of which share a time
-    counts_sales: ClassVar[bool] = False  # whether absent or repeated times are a doubt to be settled
     unused: ClassVar[tuple[str, ...]] = ()  # shared settings that mean nothing here
 
     target: Sequence[str] = option(
@@ -183,6 +182,11 @@ class Problem(ABC):
     @property
     def has_safe_decision(self) -> bool:
         return True
+
+    @property
+    def counts_sales(self) -> bool:
+        """Whether absent or repeated times are a doubt to be settled by `--absent` or `--sum`."""
+        return self.job == "stock"
 
     @property
     def span(self) -> int:

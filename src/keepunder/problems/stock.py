@@ -33,7 +33,6 @@ class Stock(Bounds):
     example = "demand.csv --target steak --stockouts 5% --known is_holiday --out orders.csv"
     objective = "pinball loss"
     headline = "left_over"
-    counts_sales = True
 
     stockouts: float | None = option(
         None, rate, "RATE", "the largest share of rounds that may run out", sweeps=True

@@ -130,8 +130,6 @@ class Feed:
         self, targets: Floats, past: ArrayLike, known: Floats, where: Where, layout: Layout
     ) -> Floats:
         prepared = self.problem.prepare(targets, known, layout, self.carry, where)
-        if self.retired:  # their prices stand still, so that what is held of them can be sold
-            prepared[:, self.retired] = np.where(np.isnan(prepared).all(axis=1, keepdims=True), np.nan, 0)
         return np.concatenate((prepared, past), axis=1) if self.layout.past else prepared
 
     def _checked(self, known: Floats, where: Where) -> Floats:
