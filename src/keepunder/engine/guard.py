@@ -5,8 +5,8 @@ budget covers its worst case, and that of every round still open. The limit then
 every sequence.
 
 Without one the worst case is a presumption, and serves only as a cushion to keep in hand. An open round is
-expected to spend its own allowance and no more. A shortage is made up over about the time that outcomes
-take to arrive, and no decision is more cautious than it needs to be to earn nearly all that caution can.
+expected to spend its own allowance, less what the guard withheld. A shortage is made up over a few times the
+delay, and no decision is more cautious than it needs to be to earn nearly all that caution can.
 """
 
 from collections.abc import Sequence
@@ -26,7 +26,7 @@ from keepunder.limits import Limit
 
 HALVINGS = 20
 ENOUGH = 0.9  # of what the safe decision earns: the last tenth would cost the most, and hardly shorten a debt
-PATIENCE = 3.0  # delays, over which a shortage is made up. Below 2 / pi, such a feedback would oscillate.
+PATIENCE = 2.5  # delays, over which a shortage is made up. Below 2 / pi, such a feedback would oscillate.
 FORGETTING = 20.0  # delays, in which a backlog of open cells is forgotten
 WHOLE, PERIOD = range(2)  # the two budgets that a decision must fit
 
@@ -41,6 +41,7 @@ class Guard(NamedTuple):
     certain: Flags  # for each limit
     open_cells: Ints  # for each account,
     backlog: Floats  # and about the most that have been open at once, lately
+    withheld: Floats  # the open cells' summed shares of the safe decision
     reserved: Floats  # account x limit x 2: the open cells' charges, at the nearest and farthest anchor
     safe_amounts: Floats  # account x limit: what the safe decision would have come to, summed
     cushions: Floats  # for each limit, without a proof: what to keep in hand for the open cells' luck
@@ -79,6 +80,7 @@ class Guard(NamedTuple):
 
     def reserve(self, t: int, account: int, journal: Journal, sign: float) -> None:
         if not self.proved:
+            self.withheld[account] += sign * (1 - journal.shares[t])
             return
         for limit in range(len(self.certain)):
             for end in range(2):
@@ -169,12 +171,14 @@ class Guard(NamedTuple):
     def ease(self, account: int, budget: int, limit: int, base: float) -> None:
         """Ask of this cell only its part of a shortage, and no more than caution can earn."""
         least, most = self.least[budget, limit], self.most[budget, limit]
-        self.ceilings[budget, limit] -= self.cushions[limit]
+        anchor = self.anchors[budget, limit]
+        credit = self.credit(account, limit, anchor)
+        if self.ledger.rounds[account] == 0:
+            credit = max(-self.ledger.excess(limit, 0.0, base, anchor), 0.0)
+        # What cautious open cells are expected to earn counts now, or the same debt would be repaid twice.
+        self.ceilings[budget, limit] += credit * self.withheld[account] - self.cushions[limit]
         shortage, span = most - self.ceilings[budget, limit], most - least
         if 0 < shortage < np.inf and span > 0:
-            credit = self.credit(account, limit, self.anchors[budget, limit])
-            if self.ledger.rounds[account] == 0:
-                credit = max(-self.ledger.excess(limit, 0.0, base, self.anchors[budget, limit]), 0.0)
             others = PATIENCE * credit * max(self.backlog[account] - 1, 0.0)
             self.ceilings[budget, limit] = most - shortage * span / (span + others)
         self.ceilings[budget, limit] = max(self.ceilings[budget, limit], ENOUGH * least)
@@ -230,6 +234,7 @@ def new_guard(limits: Sequence[Limit], every: str | int | None, proved: bool, ho
         certain=np.array([limit.certain for limit in limits], bool),
         open_cells=ints(0),
         backlog=np.zeros(0),
+        withheld=np.zeros(0),
         reserved=np.zeros((0, count, 2)),
         safe_amounts=np.zeros((0, count)),
         cushions=np.zeros(count),
@@ -241,7 +246,7 @@ def new_guard(limits: Sequence[Limit], every: str | int | None, proved: bool, ho
 
 
 def guard_with_room(guard: Guard, cells: int, accounts: int) -> Guard:
-    names = ("open_cells", "backlog", "reserved", "safe_amounts")
+    names = ("open_cells", "backlog", "withheld", "reserved", "safe_amounts")
     return guard._replace(
         ledger=ledger_with_room(guard.ledger, cells, accounts),
         allowances=allowances_with_room(guard.allowances, cells, accounts),

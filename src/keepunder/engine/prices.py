@@ -28,6 +28,9 @@ LAG = 3.0  # the base moves as if this many more rounds had passed for each that
 MOST_MARGIN = 0.6  # of a round's allowance: in shorter periods, the guard must do the rest
 LEAST_ACCIDENT = 10.0  # times the usual size of a round's excess
 MOST_INHERITED = 3.0  # a log price beyond this says that a limit is slack or out of reach for that account
+# The cells of a round are taken to err together at least this much: their common cause drifts slowly, so a
+# few dozen rounds understate it. Open rounds share it too, as their forecasts overlap.
+LEAST_CORRELATION, PERSISTENCE = 0.2, 0.1
 TURNOVER = 4.0  # what fades is remembered for about this fraction of the run so far: a quarter
 SATURATED = 0.7  # of what the safe decision earns: where the experts earn this, a higher price buys little
 
@@ -66,9 +69,24 @@ class Steering(NamedTuple):
     pooled_rounds: Floats  # one number: all accounts' rounds,
     pooled_bases: Floats  # and for each limit, the sum of their bases weighted by them
 
+    def width(self, account: int) -> float:
+        """The cells of a round, on average."""
+        return max(self.ledger.rounds[account] / max(self.rounds[account], 1), 1.0)
+
+    def lag(self, account: int, backlog: float) -> float:
+        """By how many rounds outcomes are late."""
+        return max(backlog / self.width(account) - 1, 0.0)
+
+    def open_chance(self, account: int, limit: int, backlog: float) -> float:
+        """How far the summed excess of the open cells may stray. Their common cause lasts for rounds."""
+        share = max(backlog - 1, 0.0) / max(self.ledger.rounds[account], 1)
+        lasting = 1 + PERSISTENCE * self.lag(account, backlog) * (1 - 1 / self.width(account))
+        return self.chance(account, limit) * np.sqrt(share * lasting)
+
     def chance(self, account: int, limit: int) -> float:
         """How far the summed excess would stray by chance."""
-        least = self.spreads[limit] ** 2 * self.ledger.rounds[account]
+        design_effect = 1 + LEAST_CORRELATION * (self.width(account) - 1)
+        least = self.spreads[limit] ** 2 * self.ledger.rounds[account] * design_effect
         return np.sqrt(max(self.noise[account, limit], least))
 
     def inherit(self, account: int) -> None:
@@ -98,7 +116,7 @@ class Steering(NamedTuple):
         self.pool(account, -1.0)
         self.rounds[account] += 1
         rounds, limits = self.rounds[account], len(self.spreads)
-        lag = max(conditions.backlog * rounds / self.ledger.rounds[account] - 1, 0.0)
+        lag = self.lag(account, conditions.backlog)
         reserve = RESERVE + RESERVE_GROWTH * np.log(max(self.groups[0], 1.0) * limits)
         for limit in range(limits):
             excess, is_ratio = self.take(account, limit), self.ledger.measures[limit] == RATIO

@@ -8,8 +8,9 @@ from keepunder.arrays import Floats, each_grown
 from keepunder.engine.history import History
 from keepunder.engine.journal import Round
 from keepunder.engine.parts import Rules
-from keepunder.jit import compiled
+from keepunder.jit import clip, compiled
 
+MOST_PULL = 1.0  # on the pool's log rate, so that one wild series cannot move it (Huber's M-estimate)
 BORROWED = 10.0  # rounds of its own that an account needs before they weigh as much as all other accounts
 
 
@@ -53,6 +54,7 @@ class AccountScales(NamedTuple):
     evidence: Floats  # account x loss: the rounds in which it had a span
     weights: Floats  # account x limit: the evidence for an exchange rate,
     log_rates: Floats  # and its log
+    pulls: Floats  # that log, as the pool counts it
     pooled_weights: Floats  # for each limit: the sum of the accounts' weights,
     pooled_logs: Floats  # and of their weighted logs
     means: Floats  # scratch: one account's, as in `Scales`
@@ -69,10 +71,14 @@ class AccountScales(NamedTuple):
             weight = min(self.evidence[account, 0], self.evidence[account, 1 + limit])
             if weight > 0:
                 log_rate = np.log(self.sums[account, 0] / self.sums[account, 1 + limit])
-                before = self.weights[account, limit]
+                before, pull = self.weights[account, limit], log_rate
+                if self.pooled_weights[limit] > before:
+                    usual = self.pooled_logs[limit] / self.pooled_weights[limit]
+                    pull = clip(log_rate, usual - MOST_PULL, usual + MOST_PULL)
                 self.pooled_weights[limit] += weight - before
-                self.pooled_logs[limit] += weight * log_rate - before * self.log_rates[account, limit]
+                self.pooled_logs[limit] += weight * pull - before * self.pulls[account, limit]
                 self.weights[account, limit], self.log_rates[account, limit] = weight, log_rate
+                self.pulls[account, limit] = pull
 
     def look_up(self, account: int) -> None:
         """Write the account's `means`."""
@@ -90,10 +96,10 @@ def new_account_scales(limits: int) -> AccountScales:
     losses, rates = np.zeros((0, 1 + limits)), np.zeros((0, limits))
     pool = np.zeros(limits), np.zeros(limits)
     return AccountScales(
-        losses, np.zeros(0), losses, rates, rates, *pool, np.ones(1 + limits), np.zeros(1 + limits)
+        losses, np.zeros(0), losses, rates, rates, rates, *pool, np.ones(1 + limits), np.zeros(1 + limits)
     )
 
 
 def scales_with_room(scales: AccountScales, accounts: int) -> AccountScales:
-    names = ("sums", "rounds", "evidence", "weights", "log_rates")
+    names = ("sums", "rounds", "evidence", "weights", "log_rates", "pulls")
     return scales._replace(**each_grown(scales, names, accounts))

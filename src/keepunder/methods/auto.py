@@ -84,9 +84,9 @@ class Auto(NamedTuple):
             let_through(journal, now.t)
             return
         account = history.groups[now.t]
-        open_share = max(self.guard.backlog[account] - 1, 0.0) / max(self.steering.ledger.rounds[account], 1)
+        backlog = self.guard.backlog[account]
         for limit in range(len(self.amounts)):
-            self.guard.cushions[limit] = CUSHION * self.steering.chance(account, limit) * np.sqrt(open_share)
+            self.guard.cushions[limit] = CUSHION * self.steering.open_chance(account, limit, backlog)
             if self.trips(account, limit):
                 self.guard.propose(rules, now, history, journal, 0.0)
                 return
