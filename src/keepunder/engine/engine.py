@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 
 from keepunder.engine.history import History
-from keepunder.engine.journal import advice_with_room, doubled, journal_with_room
+from keepunder.engine.journal import doubled
 from keepunder.engine.loop import Player, play
 from keepunder.engine.parts import Scout
 from keepunder.engine.samples import Samples
@@ -87,17 +87,9 @@ class Engine:
 
     def make_room(self) -> None:
         """Give the players as much as the timeline has."""
-        if self._room == self.timeline.room:
-            return
-        cells, series, accounts = self._room = self.timeline.room
-        self.players = [
-            player._replace(
-                journal=journal_with_room(player.journal, cells),
-                advice=advice_with_room(player.advice, series),
-                keeper=player.keeper.with_room(cells, accounts),
-            )
-            for player in self.players
-        ]
+        if self._room != self.timeline.room:
+            self._room = self.timeline.room
+            self.players = [player.with_room(*self._room) for player in self.players]
 
     def _prepare(self, stop: int) -> None:
         self.make_room()

@@ -11,7 +11,7 @@ import numpy as np
 
 from keepunder.arrays import Floats, Ints
 from keepunder.engine.history import History
-from keepunder.engine.journal import Advice, Journal, Round
+from keepunder.engine.journal import Advice, Journal, Round, advice_with_room, journal_with_room
 from keepunder.engine.parts import ADVISED, UNSOLVED, Keeper, Mixer, Rules
 from keepunder.engine.samples import Samples
 from keepunder.jit import add_scaled, compiled, copy, dot, fill, kernel
@@ -30,6 +30,14 @@ class Player(NamedTuple):
     probe: Floats  # scratch: a decision
     stand_ins: Floats  # scratch: the probe's objective and excesses
     losses: Floats  # scratch: each expert's priced loss
+
+    def with_room(self, cells: int, series: int, accounts: int) -> "Player":
+        """Called from Python."""
+        return self._replace(
+            journal=journal_with_room(self.journal, cells),
+            advice=advice_with_room(self.advice, series),
+            keeper=self.keeper.with_room(cells, accounts),
+        )
 
 
 @kernel

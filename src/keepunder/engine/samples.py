@@ -50,6 +50,11 @@ def blank_samples(
     return Samples(first, table, rows, lists * capacity, sizes, context)
 
 
+def without_rows(first: int, stop: int, context: Floats) -> Samples:
+    """For one expert that needs no past rounds, since the context says it all."""
+    return blank_samples(first, stop, np.zeros((0, 1)), np.zeros(1, np.int64), 0, context)
+
+
 def joined(left: Samples, right: Samples) -> Samples:
     """The experts of both, over the left one's table and context."""
     rows, sizes = np.concatenate((left.rows, right.rows), 1), np.concatenate((left.sizes, right.sizes), 1)

@@ -7,8 +7,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
+from keepunder.errors import SettingError
 from keepunder.limits import Limit
-from keepunder.options import number, one_of, option, rate
+from keepunder.options import number, one_of, option, rate, whole
 from keepunder.problems.base import Description
 from keepunder.problems.bounds import Bounds, limit_on_misses
 
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
     from keepunder.problems.bounds.terms import Terms
     from keepunder.problems.record import Record
 
+LONGEST_HORIZON = 1000
 SIDES = {"both": {"lower": -1.0, "upper": 1.0}, "upper": {"upper": 1.0}, "lower": {"lower": -1.0}}
 
 
@@ -38,9 +40,25 @@ class Interval(Bounds):
         0.9, rate, "RATE", "the least share of outcomes inside (default: 90%)", sweeps=True
     )
     side: str = option("both", one_of(*SIDES), "SIDE", "both (the default), upper or lower")
+    horizon: int | None = option(
+        None, whole(1, LONGEST_HORIZON), "H", "bound each of this many rounds ahead, and give a median"
+    )
     worst_case: float | None = option(
         None, number(), "V", "the largest error of a forecast; with it, coverage holds at every round"
     )
+
+    def check(self) -> None:
+        super().check()
+        if self.horizon and not self.pools:
+            raise SettingError(f"--horizon does not apply to --method {self.method}")
+
+    @property
+    def has_steps(self) -> bool:
+        return self.horizon is not None
+
+    @property
+    def steps(self) -> int:
+        return self.horizon or 1
 
     @property
     def miss_rate(self) -> float:
@@ -70,13 +88,18 @@ class Interval(Bounds):
         )
 
     def columns(self, layout: Layout, decisions: Floats) -> dict[str, Any]:
-        return {name: decisions[:, i] for i, name in enumerate(SIDES[self.side])}
+        columns = {name: decisions[:, i] for i, name in enumerate(SIDES[self.side])}
+        if self.horizon:
+            columns["median"] = decisions[:, -1].clip(
+                columns.get("lower", -math.inf), columns.get("upper", math.inf)
+            )
+        return {name: columns[name] for name in ("lower", "median", "upper") if name in columns}
 
     def describe(self, record: Record) -> Description:
         loss = record.mean_loss
         if self.side != "both":
             return Description({"pinball_loss": loss}, [f"Mean pinball loss {loss:.5g}"])
-        lower, upper = record.journal.decisions[record.scored].T
+        lower, upper = record.journal.decisions[record.scored, :2].T
         width = float((upper - lower).mean())
         return Description(
             {"winkler_score": loss, "width": width}, [f"Mean width {width:.5g}, Winkler score {loss:.5g}"]

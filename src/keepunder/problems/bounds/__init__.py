@@ -43,9 +43,21 @@ class Bounds(Problem):
     def prepare(self, targets: Floats, known: Floats, layout: Layout, carry: Floats, where: Where) -> Floats:
         return targets * (abs(targets) >= LEAST)
 
+    @property
+    def pools(self) -> bool:
+        return self.method == "auto"
+
+    def is_pooled(self, layout: Layout) -> bool:
+        """Whether the global model forecasts. One step of one series is left to its own forecaster alone."""
+        return self.pools and (layout.panel or self.has_steps)
+
     def scout(self, layout: Layout) -> Scout:
         from keepunder.problems.bounds.scout import ErrorScout, PatternScout
 
+        if self.is_pooled(layout):
+            from keepunder.problems.bounds.pooled import PooledScout
+
+            return PooledScout(layout, self.steps, self.span, self.delay)
         if self.method == "auto":
             return ErrorScout(layout, self.memory or MEMORY)
         from keepunder.matchers.presets import asked_matcher
@@ -59,6 +71,10 @@ class Bounds(Problem):
         from keepunder.problems.bounds.rules import BoundRules
 
         terms = self.terms()
+        if self.is_pooled(layout):
+            from keepunder.problems.bounds.pooled import Fans
+
+            return BoundRules(terms, Fans(Quantiles(terms)))
         if self.method == "auto":
             return BoundRules(terms, Quantiles(terms))
         from keepunder.problems.bounds.saddles import new_saddles
@@ -66,17 +82,18 @@ class Bounds(Problem):
         return BoundRules(terms, new_saddles(terms, len(scout.experts)))
 
     def variables(self, layout: Layout) -> int:
-        return len(self.terms().sides)
+        return len(self.terms().sides) + self.has_steps  # a horizon has a median too
 
     def shortfalls(self, record: Record) -> Floats:
         """How far each scored outcome passed its bounds."""
-        gaps = record.history.outcomes[record.scored] - record.journal.decisions[record.scored]
-        return (self.terms().sides * gaps).clip(min=0).sum(axis=1)
+        sides = self.terms().sides
+        gaps = record.history.outcomes[record.scored] - record.journal.decisions[record.scored, : len(sides)]
+        return (sides * gaps).clip(min=0).sum(axis=1)
 
     def beyond_worst_case(self, record: Record, worst: float) -> Flags:
         from keepunder.problems.bounds.scout import CENTRE
 
-        values = record.history.values[: record.rounds, :1]
+        values = (record.history.outcomes if record.step else record.history.values)[: record.rounds, :1]
         centres = record.journal.context[: record.rounds, [CENTRE]]
         return (values if self.terms().is_order else abs(values - centres)) > worst
 

@@ -1,0 +1,212 @@
+"""A series' recent past as level + season + the effects of known columns, with the scale of what is left.
+
+It is a pure function of the grid, so the same code describes today's cell and any old one.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from keepunder.arrays import Flags, Floats, Ints, Rows, ints
+from keepunder.engine.history import History
+from keepunder.engine.layout import Layout
+from keepunder.jit import add_scaled, compiled, copy, dot, fill, kernel, total
+from keepunder.learning.pooling.grid import ABSENT, RECENT, Grid
+from keepunder.learning.pooling.periods import LONGEST
+
+CYCLES, CYCLE_FADE = 10, 0.85  # in a seasonal profile, and the weight of each beside the next newer one
+LEVEL_WEIGHTS: Floats = 0.6 ** np.arange(
+    RECENT, dtype=float
+)  # quick: the network can pull toward slower ones
+SCALE_WEIGHTS: Floats = 0.97 ** np.arange(RECENT, dtype=float)
+WILD_CHANGE = 8.0  # times the mean change: a step in the level counts as no more
+FIRST_SCALE, LEAST_SCALE = 0.1, 1e-6  # of the level: before any change is seen, and ever
+LEAST_COUNT = 0.1  # added to the scale of whole numbers, which may not have changed yet
+
+
+class Fit(NamedTuple):
+    series: int
+    newest: int  # the slot that the window ends with
+    size: int  # of the window
+    period: int  # 1 for no season
+    strength: float  # the share of the profile that is signal, and is taken out
+    level: float
+    scale: float
+
+
+@compiled
+class Window(NamedTuple):
+    """Scratch that holds the last decomposition. Its arrays of values run from the newest back."""
+
+    columns: Ints  # known column x row ahead: its place in `History.known`
+    is_category: Flags
+    values: Floats
+    adjusted: Floats  # less the season and the effects
+    profile: Floats  # for each phase
+    distances: Ints  # for each row ahead: its slots after the newest,
+    bases: Floats  # and its level, season and effects together
+    departures: Floats  # known column x row ahead, and last the newest row: from its mean, in its deviations
+    means: Floats  # for each cycle: its mean,
+    gains: Floats  # how large its season is beside the newest cycle's,
+    weights: Floats  # and its weight
+    cells: Floats  # one known column
+
+    def decompose(self, grid: Grid, history: History, cell: int, slot: int, newest: int, period: int) -> Fit:
+        """For the cell in that slot, from its series' values up to the slot `newest`."""
+        series, period = int(history.series[cell]), max(period, 1)
+        start, size = grid.starts[series], min(newest + 1, max(CYCLES * period, RECENT))
+        past, values = grid.values[start + newest + 1 - size : start + newest + 1], self.values[:size]
+        for i in range(size):
+            values[i] = past[np.uint64(size - 1 - i)]
+        copy(values, self.adjusted)
+        strength, cycles = self.remove_season(size, period, grid.non_negative[series])
+        self.look_ahead(grid, start, slot, newest, period, strength)
+
+        recent = self.adjusted[: min(size, RECENT)]
+        for column in range(len(self.columns)):
+            self.remove_effect(column, grid, history, cell, start + newest, recent)
+        level = dot(recent, LEVEL_WEIGHTS) / total(LEVEL_WEIGHTS[: len(recent)])
+        for row in range(len(self.bases)):
+            self.bases[row] += level
+        scale = _scale(recent, values[: len(recent)]) * (1 + strength / max(cycles, 1))  # the fit flatters
+        scale = scale + LEAST_COUNT * grid.whole[series] or 1.0
+        return Fit(series, newest, size, period, strength, level, scale)
+
+    def remove_season(self, size: int, period: int, is_non_negative: bool) -> tuple[float, int]:
+        """A weighted mean of the detrended cycles, shrunk by James and Stein's rule. Return its strength."""
+        profile, cycles = self.profile[:period], min(size // period, CYCLES)
+        fill(profile, 0.0)
+        if period == 1 or cycles < 2:
+            return 0.0, 0
+        means, gains, weights = self.means[:cycles], self.gains[:cycles], self.weights[:cycles]
+        for cycle in range(cycles):
+            means[cycle] = total(self.values[cycle * period : (cycle + 1) * period]) / period
+        floor = 0.1 * total(means) / cycles if is_non_negative else 0.0  # such seasons grow with the level
+        for cycle in range(cycles):
+            gains[cycle] = (means[cycle] + floor) / (means[0] + floor) if floor > 0 else 1.0
+            weights[cycle] = CYCLE_FADE**cycle * min(gains[cycle], 1.0) ** 2
+        mass, squares = total(weights), 0.0
+        for cycle in range(cycles):
+            newer, older = max(cycle - 1, 0), min(cycle + 1, cycles - 1)
+            slope, values = (
+                (means[older] - means[newer]) / (older - newer) / period,
+                self.values[cycle * period :],
+            )
+            weight, mean, shrink = weights[cycle] / mass, means[cycle], 1 / gains[cycle]
+            for phase in range(period):
+                departure = (values[phase] - mean - slope * (phase - (period - 1) / 2)) * shrink
+                profile[phase] += weight * departure
+                squares += weight * departure * departure
+        signal, effective = dot(profile, profile), mass * mass / dot(weights, weights)
+        strength = max(1 - (squares - signal) / max(effective - 1, 1e-3) / signal, 0.0) if signal > 0 else 0.0
+        for first in range(0, size, period):
+            gain = gains[min(first // period, cycles - 1)]
+            add_scaled(-strength * gain, profile[: min(period, size - first)], self.adjusted[first:])
+        return strength, cycles
+
+    def look_ahead(
+        self, grid: Grid, start: int, slot: int, newest: int, period: int, strength: float
+    ) -> None:
+        """The rows to come are taken to skip the slots that the last two cycles skipped, as weekends."""
+        cells, own = grid.cells[start:], slot
+        for row in range(len(self.distances)):
+            self.distances[row] = slot - newest
+            self.bases[row] = strength * self.profile[(newest - slot) % period]
+            slot += 1
+            while period > 1 and _is_skipped(cells, slot, own, period):
+                slot += 1
+
+    def remove_effect(
+        self, column: int, grid: Grid, history: History, cell: int, place: int, recent: Floats
+    ) -> None:
+        """Regress the changes on the column's, and shrink the slope by the non-negative garrote.
+
+        A category counts as whether a row has the same one as the cell.
+        """
+        places, cells, departures = self.columns[column], self.cells[: len(recent)], self.departures[column]
+        own = history.known[cell, places[0]] if self.is_category[column] else np.nan
+        mean, count = 0.0, 0
+        for i in range(len(cells)):
+            earlier = grid.cells[place - i]
+            cells[i] = _coded(history.known[earlier, places[0]], own) if earlier != ABSENT else np.nan
+            if not np.isnan(cells[i]):
+                mean, count = mean + cells[i], count + 1
+        mean /= max(count, 1)
+        for i in range(len(cells)):
+            cells[i] = 0.0 if np.isnan(cells[i]) else cells[i] - mean
+        slope, deviation = _slope_of_changes(cells, recent), math.sqrt(dot(cells, cells) / max(count, 1))
+        add_scaled(-slope, cells, recent)
+        deviation = max(deviation, 1e-9 * abs(mean))  # rounding can leave a constant column some
+        for row in range(len(places)):
+            departure = _coded(history.known[cell, places[row]], own) - mean
+            departure = 0.0 if np.isnan(departure) or count == 0 else departure
+            self.bases[row] += slope * departure
+            departures[row] = _in_deviations(departure, deviation)
+        departures[-1] = _in_deviations(cells[0], deviation)
+
+
+@kernel
+def _is_skipped(cells: Rows, slot: int, own: int, period: int) -> bool:
+    before = slot - period * ((slot - own - 1) // period + 1)  # the last such phase up to the cell's own slot
+    return before >= period and cells[before] == ABSENT and cells[before - period] == ABSENT
+
+
+@kernel
+def _coded(value: float, category: float) -> float:
+    return value if np.isnan(category) or np.isnan(value) else 1.0 * (value == category)
+
+
+@kernel
+def _in_deviations(departure: float, deviation: float) -> float:
+    """Within four, which is also what a first departure ever comes to."""
+    return departure / (deviation + abs(departure) / 4) if departure else 0.0
+
+
+@kernel
+def _slope_of_changes(cells: Floats, values: Floats) -> float:
+    both, of_cells, of_values = 0.0, 0.0, 0.0
+    for i in range(len(cells) - 1):
+        cell, value = cells[i] - cells[i + 1], values[i] - values[i + 1]
+        both, of_cells, of_values = both + cell * value, of_cells + cell * cell, of_values + value * value
+    if len(cells) < 6 or of_cells == 0 or of_values == 0:
+        return 0.0
+    explained = both / of_cells * (both / of_values)
+    evidence = (len(cells) - 3) * explained / max(1 - explained, 1e-12)  # the squared t statistic
+    return both / of_cells * max(1 - 4 / evidence, 0.0) if evidence > 0 else 0.0
+
+
+@kernel
+def _scale(adjusted: Floats, values: Floats) -> float:
+    """The mean absolute change, with the latest weighted most, and wild ones cut back."""
+    size, changes = 0.0, len(adjusted) - 1
+    for i in range(len(values)):
+        size += abs(values[i]) / len(values)
+    prior = 0.5 ** len(values)
+    mass, scale = total(SCALE_WEIGHTS[:changes]) + prior, np.inf
+    for _ in range(3):
+        summed, most = prior * FIRST_SCALE * size, WILD_CHANGE * scale
+        for i in range(changes):
+            summed += SCALE_WEIGHTS[i] * min(abs(adjusted[i] - adjusted[i + 1]), most)
+        scale = summed / mass
+    return max(scale, LEAST_SCALE * size)
+
+
+def new_window(layout: Layout, rows: int) -> Window:
+    """For forecasts of that many rows. Known columns are taken as usual past the layout's foresight."""
+    count, longest = len(layout.known), max(CYCLES * LONGEST, RECENT)
+    firsts = [0, *(len(layout.forecasts) + count * row for row in range(1, layout.foresight))]
+    return Window(
+        columns=np.arange(count)[:, None] + np.array(firsts[:rows]),
+        is_category=np.array([name in layout.categories for name in layout.known], bool),
+        values=np.zeros(longest),
+        adjusted=np.zeros(longest),
+        profile=np.zeros(LONGEST),
+        distances=ints(rows),
+        bases=np.zeros(rows),
+        departures=np.zeros((count, len(firsts[:rows]) + 1)),
+        means=np.zeros(CYCLES),
+        gains=np.zeros(CYCLES),
+        weights=np.zeros(CYCLES),
+        cells=np.zeros(RECENT),
+    )

@@ -1,0 +1,55 @@
+"""A forecast as a fan: its quantiles at a few fixed levels, from which any other is read."""
+
+import math
+from statistics import NormalDist
+
+import numpy as np
+
+from keepunder.arrays import Floats
+from keepunder.jit import kernel
+
+LEVELS = np.array([0.003, 0.025, 0.1, 0.3, 0.5, 0.7, 0.9, 0.975, 0.997])
+KNOTS = len(LEVELS)
+LOW, MEDIAN, HIGH = 2, 4, 6  # the places of 10%, 50% and 90%
+LOGITS = np.log(LEVELS / (1 - LEVELS))
+NORMAL = np.array([NormalDist().inv_cdf(level) for level in LEVELS])
+TAIL_INDEX = 0.2  # of the generalised Pareto law beyond the outer knots: about that of Student's t with 5 df
+
+
+@kernel
+def quantile(fan: Floats, side: float, tail: float) -> float:
+    """The value that is passed with the chance `tail` on that side, -1 for below or 1 for above.
+
+    It is linear in the logit of the level between knots, which is exact for an exponential tail.
+    """
+    logit, knot = side * math.log((1 - tail) / tail), 0
+    while knot < KNOTS - 2 and logit > LOGITS[knot + 1]:
+        knot += 1
+    slope = (fan[knot + 1] - fan[knot]) / (LOGITS[knot + 1] - LOGITS[knot])
+    beyond = max(abs(logit) - LOGITS[-1], 0.0)
+    heavier = math.copysign(math.expm1(TAIL_INDEX * beyond) / TAIL_INDEX - beyond, logit) if beyond else 0.0
+    return fan[knot] + slope * (logit - LOGITS[knot] + heavier)
+
+
+@kernel
+def put_in_order(fan: Floats) -> None:
+    """Sort the quantiles, which can only lower their pinball loss (Chernozhukov and others, 2010)."""
+    for knot in range(1, len(fan)):
+        value, place = fan[knot], knot
+        while place and fan[place - 1] > value:
+            fan[place] = fan[place - 1]
+            place -= 1
+        fan[place] = value
+
+
+@kernel
+def empirical(values: Floats, ordered: Floats, fan: Floats) -> None:
+    """A sample's own quantiles. `ordered` is scratch. Ranks are counted, since counting vectorises."""
+    count = len(values)
+    for i in range(count):
+        value, rank = values[i], 0
+        for j in range(count):
+            rank += (values[j] < value) | ((values[j] == value) & (j < i))
+        ordered[rank] = value
+    for knot in range(KNOTS):
+        fan[knot] = ordered[int(LEVELS[knot] * count)]

@@ -1,0 +1,90 @@
+"""Bounds for a panel or a horizon. The scout gives each cell a fan, and one expert reads its bounds."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from keepunder.arrays import Floats
+from keepunder.engine.history import History
+from keepunder.engine.journal import Round
+from keepunder.engine.layout import Layout
+from keepunder.engine.parts import ADVISED, Quote
+from keepunder.engine.samples import Samples, without_rows
+from keepunder.jit import compiled, kernel
+from keepunder.learning.pooling.fan import HIGH, KNOTS, LOW, MEDIAN, NORMAL, quantile
+from keepunder.learning.pooling.forecaster import PanelForecaster
+from keepunder.learning.pooling.members import DEVIATION_PER_ERROR
+from keepunder.learning.pooling.model import Forecasts
+from keepunder.problems.bounds.quantiles import Quantiles
+from keepunder.problems.bounds.scout import (
+    CENTRE,
+    CONTEXT_WIDTH,
+    NON_NEGATIVE,
+    REACH_ABOVE,
+    REACH_BELOW,
+    SCALE,
+    WHOLE,
+)
+
+FAN = CONTEXT_WIDTH  # a cell's context ends with its fan, from its centre and in its scale
+ERROR_PER_WIDTH = 1 / (2 * NORMAL[HIGH] * DEVIATION_PER_ERROR)  # the mean error over the width of 80%
+FARTHEST = 5e-4  # the tail at which the reach is read: about that of the worst error in an own memory
+GRAIN = 1024.0  # a fan is kept to this fraction of its scale, so that a saved state deflates well
+
+
+class PooledScout:
+    context_width = CONTEXT_WIDTH + KNOTS
+    experts: Sequence[str] = ("pooled forecast",)
+
+    def __init__(self, layout: Layout, steps: int, span: int, delay: int) -> None:
+        self._forecaster = PanelForecaster(layout, steps, span, delay)
+
+    def survey(self, history: History, start: int, stop: int) -> Samples:
+        forecasts = self._forecaster.forecast(history, start, stop)
+        context = np.empty((forecasts.fans.shape[1] * (stop - start), self.context_width))
+        _write_context(forecasts, context)
+        return without_rows(start, stop, context)
+
+
+@kernel
+def _write_context(forecasts: Forecasts, contexts: Floats) -> None:
+    cells = len(forecasts.fans)
+    for cell in range(cells):
+        for step in range(forecasts.fans.shape[1]):
+            fan, context = forecasts.fans[cell, step], contexts[step * cells + cell]
+            # Where most outcomes are the same, the middle of the fan has no width, and only its tails have.
+            width = max(fan[HIGH] - fan[LOW], (fan[-1] - fan[0]) / 10, forecasts.scales[cell] / 100)
+            context[CENTRE], context[SCALE] = fan[MEDIAN], ERROR_PER_WIDTH * width
+            for knot in range(KNOTS):
+                context[FAN + knot] = np.rint((fan[knot] - fan[MEDIAN]) / context[SCALE] * GRAIN) / GRAIN
+            context[REACH_BELOW] = -quantile(context[FAN:], -1.0, FARTHEST) * context[SCALE]
+            context[REACH_ABOVE] = quantile(context[FAN:], 1.0, FARTHEST) * context[SCALE]
+            context[NON_NEGATIVE], context[WHOLE] = forecasts.non_negative[cell], forecasts.whole[cell]
+
+
+@compiled
+class Fans(NamedTuple):
+    """It is scored, and its prices start, as for the experts of one series."""
+
+    like: Quantiles
+
+    def advise(
+        self, now: Round, samples: Samples, quote: Quote, proposals: Floats, multipliers: Floats
+    ) -> int:
+        terms, context, proposal = self.like.terms, now.context, proposals[0]
+        tail = terms.tail(now, quote)
+        proposal[-1] = max(context[CENTRE], terms.floor(now))  # the median, where it is one of the decisions
+        for i, side in enumerate(terms.sides):
+            bound = context[CENTRE] + context[SCALE] * quantile(context[FAN:], side, tail)
+            proposal[i] = max(side * min(side * bound, side * terms.safe(now, side)), terms.floor(now))
+        return ADVISED
+
+    def stand_ins(self, now: Round, outcome: float, proposal: Floats, losses: Floats) -> None:
+        self.like.stand_ins(now, outcome, proposal, losses)
+
+    def gauge(self, now: Round, outcome: float, spans: Floats) -> None:
+        self.like.gauge(now, outcome, spans)
+
+    def with_room(self, rows: int) -> "Fans":
+        return self
