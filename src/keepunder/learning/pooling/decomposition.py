@@ -20,8 +20,9 @@ LEVEL_WEIGHTS: Floats = 0.6 ** np.arange(
     RECENT, dtype=float
 )  # quick: the network can pull toward slower ones
 SCALE_WEIGHTS: Floats = 0.97 ** np.arange(RECENT, dtype=float)
-WILD_CHANGE = 8.0  # times the mean change: a step in the level counts as no more
+WILD_CHANGE = 16.0  # times the mean change: a step in the level counts as no more
 FIRST_SCALE, LEAST_SCALE = 0.1, 1e-6  # of the level: before any change is seen, and ever
+LONG_RUN, LONG_RUN_SHARE = 512, 0.1  # slots, and the share of their mean change that a lull leaves at least
 LEAST_COUNT = 0.1  # added to the scale of whole numbers, which may not have changed yet
 
 
@@ -70,6 +71,8 @@ class Window(NamedTuple):
         for row in range(len(self.bases)):
             self.bases[row] += level
         scale = _scale(recent, values[: len(recent)]) * (1 + strength / max(cycles, 1))  # the fit flatters
+        longer = grid.values[start + max(newest + 1 - LONG_RUN, 0) : start + newest + 1]
+        scale = max(scale, LONG_RUN_SHARE * mean_change(longer, 1))
         scale = scale + LEAST_COUNT * grid.whole[series] or 1.0
         return Fit(series, newest, size, period, strength, level, scale)
 
@@ -144,6 +147,14 @@ class Window(NamedTuple):
             self.bases[row] += slope * departure
             departures[row] = _in_deviations(departure, deviation)
         departures[-1] = _in_deviations(cells[0], deviation)
+
+
+@kernel
+def mean_change(values: Floats, lag: int) -> float:
+    summed, later = 0.0, values[min(lag, len(values)) :]
+    for i in range(len(later)):
+        summed += abs(values[i] - later[i])
+    return summed / max(len(later), 1)
 
 
 @kernel

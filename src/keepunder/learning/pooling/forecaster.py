@@ -123,7 +123,7 @@ class PanelForecaster:
 
     def _make_room(self, history: History, start: int, stop: int) -> None:
         model, series = self.model, int(history.series[start:stop].max()) + 1
-        if len(model.origins) < stop or len(model.user_errors) < series:
+        if len(model.pacing.slots) < stop or len(model.pacing.extents) < series:
             model = model._replace(
                 pacing=pacing_with_room(model.pacing, len(history.times), series),
                 periods=periods_with_room(model.periods, series),

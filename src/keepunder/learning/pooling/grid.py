@@ -17,7 +17,7 @@ RECENT = 64  # slots
 
 @compiled
 class Pacing(NamedTuple):
-    """Gives each cell its slot. It runs ahead of the forecasts, which may read only what it says of a cell."""
+    """Gives each cell its slot. It runs ahead, so a forecast may read only what it says of a cell."""
 
     slots: Rows  # for each cell: its slot in its series,
     steps: Floats  # and the usual seconds between that series' rows by then; 0 if there is no telling

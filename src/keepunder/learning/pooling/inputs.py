@@ -10,7 +10,7 @@ from keepunder.engine.history import History
 from keepunder.engine.layout import Layout
 from keepunder.jit import clip, compiled, dot, kernel, total
 from keepunder.learning.perceptron import Singles
-from keepunder.learning.pooling.decomposition import LEVEL_WEIGHTS, Fit, Window
+from keepunder.learning.pooling.decomposition import LEVEL_WEIGHTS, Fit, Window, mean_change
 from keepunder.learning.pooling.grid import ABSENT, RECENT, Grid
 
 LAGS = 16
@@ -18,7 +18,7 @@ SPANS = (4, 8, 16, 32, RECENT)  # of the moving averages
 INDICATORS = 8  # a category sets one of so many inputs
 MOST_COLUMNS = 24  # known, and past, that are inputs. Any others still count by their effects.
 ANCHOR = 6  # the slots that give the level of an earlier cycle
-LARGEST = np.float32(8)
+LARGEST = np.float32(5)
 
 
 @compiled
@@ -54,7 +54,7 @@ class Inputs(NamedTuple):
             self.put((recent[lag] - level) * unit if lag < len(recent) else 0.0)
         for span in SPANS:
             self.put((total(recent[:span]) / len(recent[:span]) - level) * unit)
-            self.put(math.log(0.1 + _mean_change(recent[:span], 1) * unit) if len(recent) > 1 else 0.0)
+            self.put(math.log(0.1 + mean_change(recent[:span], 1) * unit) if len(recent) > 1 else 0.0)
         for span in (12, RECENT):
             lowest, highest = _extremes(recent[:span])
             self.put((lowest - level) * unit / 2)
@@ -65,7 +65,7 @@ class Inputs(NamedTuple):
         self.put(4 * drift * unit)
         self.put(3 * covariance / (variance + 1e-9))
         self.put(math.log(0.1 + variance / len(recent)))
-        self.put(math.log(0.1 + _mean_change(recent, 6) * unit))
+        self.put(math.log(0.1 + mean_change(recent, 6) * unit))
 
         zeros = 0.0
         for i in range(len(recent)):
@@ -117,7 +117,7 @@ class Inputs(NamedTuple):
                 if grid.cells[earlier] != ABSENT and grid.is_heard[earlier]:
                     cells[count] = history.values[grid.cells[earlier], column]
                     count += not np.isnan(cells[count])
-            change = _mean_change(cells[:count], 1)
+            change = mean_change(cells[:count], 1)
             self.put((cells[0] - total(cells[:count]) / count) / change if change > 0 else 0.0)
 
     def of_forecast(self, base: float, scale: float, centre: float, spread: float) -> None:
@@ -133,14 +133,6 @@ class Inputs(NamedTuple):
             value = np.float32(clip(self.vector[i], -1e6, 1e6))
             squashed = value / np.sqrt(np.sqrt(np.float32(1) + value * value))
             out[i] = min(max(squashed, -LARGEST), LARGEST)
-
-
-@kernel
-def _mean_change(values: Floats, lag: int) -> float:
-    summed, later = 0.0, values[min(lag, len(values)) :]
-    for i in range(len(later)):
-        summed += abs(values[i] - later[i])
-    return summed / max(len(later), 1)
 
 
 @kernel

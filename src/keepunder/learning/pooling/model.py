@@ -7,7 +7,7 @@ import numpy as np
 
 from keepunder.arrays import Flags, Floats, Ints, Rows
 from keepunder.engine.history import History
-from keepunder.jit import compiled, copy, fill, kernel
+from keepunder.jit import clip, compiled, copy, fill, kernel
 from keepunder.jit.chance import GOLDEN, stirred
 from keepunder.learning.perceptron import Singles
 from keepunder.learning.pooling.blend import Blend
@@ -24,6 +24,7 @@ TRAINING, GROWTH = 3.5, 0.62
 FEWEST = 16  # outcomes, before which it is not trained
 RECENCY = 1 / 6  # a uniform draw to this power picks the cell to learn from: half are in the latest ninth
 BEND = 2.0  # scales: errors are learnt through asinh, which is about straight up to here
+FARTHEST = 100.0  # scales: no error is learnt as larger, and no quantile is forecast beyond
 SLOPES = 1 / np.sqrt(LEVELS * (1 - LEVELS) + 0.01)  # makes the knots' gradients about equal in size
 USER_MEMORY = 20  # rounds, over which the size of the errors of a user's point forecast is taken
 CENTRE, SPREAD = range(2)  # of an own forecast
@@ -139,7 +140,7 @@ class Model(NamedTuple):
         )
         for target in range(len(targets)):
             error = (outcome - self.members.base(self.window, target)) / self.unit(fit)
-            targets[target], place = BEND * math.asinh(error / BEND), place + 1
+            targets[target], place = BEND * math.asinh(clip(error, -FARTHEST, FARTHEST) / BEND), place + 1
             while place <= last and grid.cells[place] == ABSENT:
                 place += 1
             outcome = (
@@ -179,7 +180,7 @@ class Model(NamedTuple):
             base, unit = members.base(self.window, target), self.unit(fit)
             for knot in range(KNOTS):
                 grown = math.exp(min(max((outputs[knot] + self.untrained[target, knot]) / BEND, -30.0), 30.0))
-                fan[knot] = base + unit * BEND * (grown - 1 / grown) / 2
+                fan[knot] = base + unit * clip(BEND * (grown - 1 / grown) / 2, -FARTHEST, FARTHEST)
             put_in_order(fan)
         members.theta(self.window, fit)
         members.quantiles(self.window, fit)
