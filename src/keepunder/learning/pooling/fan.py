@@ -13,22 +13,32 @@ KNOTS = len(LEVELS)
 LOW, MEDIAN, HIGH = 2, 4, 6  # the places of 10%, 50% and 90%
 LOGITS = np.log(LEVELS / (1 - LEVELS))
 NORMAL = np.array([NormalDist().inv_cdf(level) for level in LEVELS])
-TAIL_INDEX = 0.2  # of the generalised Pareto law beyond the outer knots: about that of Student's t with 5 df
+BEND = 2.0  # scales: errors are seen through asinh, which is about straight up to here and then logarithmic
+
+
+@kernel
+def bent(error: float) -> float:
+    return BEND * math.asinh(error / BEND)
+
+
+@kernel
+def unbent(value: float) -> float:
+    grown = math.exp(min(max(value / BEND, -30.0), 30.0))
+    return BEND * (grown - 1 / grown) / 2
 
 
 @kernel
 def quantile(fan: Floats, side: float, tail: float) -> float:
-    """The value that is passed with the chance `tail` on that side, -1 for below or 1 for above.
+    """The error that is passed with the chance `tail` on that side, -1 for below or 1 for above.
 
-    It is linear in the logit of the level between knots, which is exact for an exponential tail.
+    The fan is of errors in scales. Once bent, it is taken as linear in the logit of the level: so tails that
+    are near stay exponential, and far ones follow a power law, also beyond the outer knots.
     """
     logit, knot = side * math.log((1 - tail) / tail), 0
     while knot < KNOTS - 2 and logit > LOGITS[knot + 1]:
         knot += 1
-    slope = (fan[knot + 1] - fan[knot]) / (LOGITS[knot + 1] - LOGITS[knot])
-    beyond = max(abs(logit) - LOGITS[-1], 0.0)
-    heavier = math.copysign(math.expm1(TAIL_INDEX * beyond) / TAIL_INDEX - beyond, logit) if beyond else 0.0
-    return fan[knot] + slope * (logit - LOGITS[knot] + heavier)
+    inner, outer = bent(fan[knot]), bent(fan[knot + 1])
+    return unbent(inner + (outer - inner) * (logit - LOGITS[knot]) / (LOGITS[knot + 1] - LOGITS[knot]))
 
 
 @kernel

@@ -22,7 +22,8 @@ NAMES = (
 NETWORK, THETA, RECENT_QUANTILES, PLAIN_QUANTILES, OWN, USERS = range(len(NAMES))
 SMOOTHINGS = np.array([0.03, 0.07, 0.15, 0.25, 0.4, 0.6, 0.8, 1.0])  # tried side by side, as one vector
 ERROR_FADE = 0.98
-LOCAL = 24  # slots
+FITTED = 3.0  # a level, a trend and a rate: errors in sample flatter, and the trend is itself uncertain
+FEWEST, LOCAL = 12, 24  # slots: the least for quantiles of any use, and those of the recent ones
 DEVIATION_PER_ERROR = math.sqrt(math.pi / 2)  # of normal errors
 FIRST_LESSONS, MOST_LESSONS = (
     100,
@@ -62,12 +63,13 @@ class Members(NamedTuple):
                 levels[i] += drift + SMOOTHINGS[i] * error
         for i in range(len(errors)):
             best = i if errors[i] < errors[best] else best
-        flattery = 1 + fit.strength / max(fit.size // fit.period, 1)  # the profile was fitted to these values
+        flattery = 1 + fit.strength / max(fit.size // fit.period, 1) + FITTED / len(recent)
         deviation = DEVIATION_PER_ERROR * (errors[best] + fit.scale) / (mass + 1) * flattery
         for target in range(len(self.fans)):
             distance = window.distances[target] + (self.span - 1) / 2
             centre = self.base(window, target) + self.span * (levels[best] - fit.level + drift * distance)
-            spread = deviation * math.sqrt(self.span + self.span**2 * (distance - 1) * SMOOTHINGS[best] ** 2)
+            wander = (distance - 1) * (SMOOTHINGS[best] ** 2 + FITTED * distance / len(recent) ** 2)
+            spread = deviation * math.sqrt(self.span + self.span**2 * wander)
             for knot in range(KNOTS):
                 self.fans[target, THETA, knot] = centre + spread * NORMAL[knot]
 
@@ -82,6 +84,8 @@ class Members(NamedTuple):
             )
             first, mean = self.fans[0, member], total(sample) / len(sample)
             empirical(sample, self.ordered, first)
+            if len(sample) < FEWEST:
+                fill(first, np.nan)
             for target in range(len(self.fans) - 1, -1, -1):
                 centre = self.span * mean + (
                     0.0 if is_plain else self.base(window, target) - self.span * fit.level

@@ -1,6 +1,5 @@
 """The global model's round: hear the outcomes, train on old cells, and forecast the new ones."""
 
-import math
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +11,7 @@ from keepunder.jit.chance import GOLDEN, stirred
 from keepunder.learning.perceptron import Singles
 from keepunder.learning.pooling.blend import Blend
 from keepunder.learning.pooling.decomposition import Fit, Window
-from keepunder.learning.pooling.fan import KNOTS, LEVELS, NORMAL, empirical, put_in_order
+from keepunder.learning.pooling.fan import BEND, KNOTS, LEVELS, NORMAL, bent, empirical, put_in_order, unbent
 from keepunder.learning.pooling.grid import ABSENT, Grid, Pacing
 from keepunder.learning.pooling.inputs import Inputs
 from keepunder.learning.pooling.members import DEVIATION_PER_ERROR, NETWORK, OWN, USERS, Members
@@ -23,7 +22,6 @@ from keepunder.learning.pooling.periods import Periods
 TRAINING, GROWTH = 3.5, 0.62
 FEWEST = 16  # outcomes, before which it is not trained
 RECENCY = 1 / 6  # a uniform draw to this power picks the cell to learn from: half are in the latest ninth
-BEND = 2.0  # scales: errors are learnt through asinh, which is about straight up to here
 FARTHEST = 100.0  # scales: no error is learnt as larger, and no quantile is forecast beyond
 SLOPES = 1 / np.sqrt(LEVELS * (1 - LEVELS) + 0.01)  # makes the knots' gradients about equal in size
 USER_MEMORY = 20  # rounds, over which the size of the errors of a user's point forecast is taken
@@ -140,7 +138,7 @@ class Model(NamedTuple):
         )
         for target in range(len(targets)):
             error = (outcome - self.members.base(self.window, target)) / self.unit(fit)
-            targets[target], place = BEND * math.asinh(clip(error, -FARTHEST, FARTHEST) / BEND), place + 1
+            targets[target], place = bent(clip(error, -FARTHEST, FARTHEST)), place + 1
             while place <= last and grid.cells[place] == ABSENT:
                 place += 1
             outcome = (
@@ -179,8 +177,8 @@ class Model(NamedTuple):
             fan, outputs = members.fans[target, NETWORK], self.network.outputs[0, target * KNOTS :]
             base, unit = members.base(self.window, target), self.unit(fit)
             for knot in range(KNOTS):
-                grown = math.exp(min(max((outputs[knot] + self.untrained[target, knot]) / BEND, -30.0), 30.0))
-                fan[knot] = base + unit * clip(BEND * (grown - 1 / grown) / 2, -FARTHEST, FARTHEST)
+                error = unbent(outputs[knot] + self.untrained[target, knot])
+                fan[knot] = base + unit * clip(error, -FARTHEST, FARTHEST)
             put_in_order(fan)
         members.theta(self.window, fit)
         members.quantiles(self.window, fit)
@@ -238,5 +236,5 @@ def forecast_cells(model: Model, history: History, start: int, out: Forecasts) -
 
 
 def untrained_outputs(targets: int) -> Floats:
-    """Normal errors that grow a little with each step."""
-    return BEND * np.arcsinh(NORMAL * np.sqrt(1 + 0.1 * np.arange(targets))[:, None] / BEND)
+    """Normal errors that grow nearly as a random walk's do: first misses are dearer than first slack."""
+    return BEND * np.arcsinh(NORMAL * np.sqrt(1.5 + 0.6 * np.arange(targets))[:, None] / BEND)

@@ -54,7 +54,8 @@ def _write_context(forecasts: Forecasts, contexts: Floats) -> None:
         for step in range(forecasts.fans.shape[1]):
             fan, context = forecasts.fans[cell, step], contexts[step * cells + cell]
             # Where most outcomes are the same, the middle of the fan has no width, and only its tails have.
-            width = max(fan[HIGH] - fan[LOW], (fan[-1] - fan[0]) / 10, forecasts.scales[cell] / 100)
+            usual = forecasts.scales[cell]
+            width = max(fan[HIGH] - fan[LOW], min((fan[-1] - fan[0]) / 10, 3 * usual), usual / 100)
             context[CENTRE], context[SCALE] = fan[MEDIAN], ERROR_PER_WIDTH * width
             for knot in range(KNOTS):
                 context[FAN + knot] = np.rint((fan[knot] - fan[MEDIAN]) / context[SCALE] * GRAIN) / GRAIN
