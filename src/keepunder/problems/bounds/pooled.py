@@ -30,6 +30,7 @@ from keepunder.problems.bounds.scout import (
 FAN = CONTEXT_WIDTH  # a cell's context ends with its fan, from its centre and in its scale
 ERROR_PER_WIDTH = 1 / (2 * NORMAL[HIGH] * DEVIATION_PER_ERROR)  # the mean error over the width of 80%
 FARTHEST = 5e-4  # the tail at which the reach is read: about that of the worst error in an own memory
+NEAR_ZERO = 0.2  # scales: a lower bound that is this close to zero goes there, or each zero would be a miss
 GRAIN = 1024.0  # a fan is kept to this fraction of its scale, so that a saved state deflates well
 
 
@@ -79,6 +80,8 @@ class Fans(NamedTuple):
         for i, side in enumerate(terms.sides):
             bound = context[CENTRE] + context[SCALE] * quantile(context[FAN:], side, tail)
             proposal[i] = max(side * min(side * bound, side * terms.safe(now, side)), terms.floor(now))
+            if side < 0 and proposal[i] - terms.floor(now) < NEAR_ZERO * context[SCALE]:
+                proposal[i] = terms.floor(now)
         return ADVISED
 
     def stand_ins(self, now: Round, outcome: float, proposal: Floats, losses: Floats) -> None:
