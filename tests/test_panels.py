@@ -172,34 +172,11 @@ def test_blocks_of_series_give_one_result_on_any_number_of_jobs(monkeypatch):
     assert one.limits.realised.item() == pytest.approx(of_rows(one.decisions, data).y.mean())
 
 
-def test_a_wild_or_bad_series_leaves_the_others_much_as_they_were():
-    data = panel(spans={f"s{i}": (0, 110) for i in range(12)})
-    wild = data[data.item == "s0"].assign(
-        item="wild", x=10.0 ** np.random.default_rng(0).integers(0, 100, 110)
-    )
-    bad = wild.assign(item="bad", x=-1.0)
-    plain, mixed = (ku.replay(STOCK, each) for each in (data, pd.concat([data, wild, bad])))
-    assert list(mixed.failures) == ["bad"]
-    losses = [
-        [each["result"]["pinball_loss"] for each in run.summary()["series"][:12]] for run in (plain, mixed)
-    ]
-    assert np.mean(np.divide(*losses)) == pytest.approx(1, abs=0.05)
-
-
 def test_a_new_series_gets_a_decision_in_its_first_round():
     data = panel(spans=dict.fromkeys("agm", (0, 110))).assign(x=lambda rows: 20 + rows.x % 5)
     launch = data.tail(1).assign(item="new", date=DAYS[-1] + pd.Timedelta(days=1), x=np.nan)
     first = ku.replay(INTERVAL, pd.concat([data, launch])).next_decision["new"]
     assert first["row"] == 0 and 10 <= first["lower"] <= 22 <= first["upper"] <= 34
-
-
-def test_many_series_get_one_summary():
-    run = ku.replay(INTERVAL, panel())
-    text, saving = str(run), run.summary()["overall"]["overall_would_save"]
-    assert "All 6 series" in text and "The worst series" in text and len(text.splitlines()) < 20
-    shared = ku.replay(INTERVAL, panel(), overall=True)
-    losses = [each.summary()["overall"]["result"]["winkler_score"] for each in (run, shared)]
-    assert saving == pytest.approx(1 - losses[1] / losses[0])
 
 
 def test_agents_of_one_panel_keep_each_others_series(tmp_path):

@@ -7,7 +7,6 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
-import pandas as pd
 
 from keepunder.arrays import Floats, Ints, ints
 from keepunder.clock import times_of
@@ -16,11 +15,9 @@ from keepunder.engine.engine import Engine
 from keepunder.engine.history import BLANKS, NEVER, History
 from keepunder.engine.journal import Journal
 from keepunder.engine.layout import Layout, Series
-from keepunder.engine.loop import Player, play
+from keepunder.engine.loop import Player
 from keepunder.engine.parts import Rules
-from keepunder.engine.samples import without_rows
 from keepunder.limits import Standing
-from keepunder.methods.players import new_player
 from keepunder.problems.base import Problem, clear_of
 from keepunder.problems.record import Record, Source
 from keepunder.results.reach import offer_what_holds
@@ -107,22 +104,6 @@ class PanelResult:
         """Of all the cells together, with the limits that they share."""
         whole = self.steps[step]
         return self._cut(whole, np.arange(whole.rounds), self._accounts.get(EVERY_SERIES, []), {})
-
-    def shared_loss(self) -> float:
-        """The first step's summed loss, had all series shared their limits.
-
-        The rounds are played again on the forecasts that were made. It is NaN if those alone would not do.
-        """
-        if not (self.layout.panel and self.problem.pools):
-            return np.nan
-        whole, problem = self.steps[0], self.problem.replace(overall=True)
-        kinds = pd.factorize(np.array([2 * group + counts for _, group, counts in self.names.accounts]))[0]
-        history, cells = whole.history._replace(groups=kinds[whole.history.groups]), whole.rounds
-        player = new_player(problem, self.layout, problem.scout(self.layout))
-        player = player.with_room(cells, len(self.names.series), int(kinds.max()) + 1)
-        play(player, history, without_rows(0, cells, whole.journal.context[:cells]))
-        losses = audit(player.rules, problem.limits, history, player.journal, 0, cells).losses
-        return float(losses[whole.scored].sum())
 
     def columns(self) -> dict[str, Any]:
         """The lines of the decisions file: series by series, and in the order in which they were decided."""

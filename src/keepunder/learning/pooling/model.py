@@ -69,7 +69,7 @@ class Model(NamedTuple):
             self.first_count[0] += 1
         for end in range(min(2, len(self.untrained))):
             self.blend.score(series, row - end * (len(self.untrained) - 1), end, outcome, self.met[0])
-        if self.own[cell, SPREAD] > 0:
+        if self.own[cell, SPREAD] > 0 and outcome != self.own[cell, CENTRE]:  # a closed day tells no shape
             error = (outcome - self.own[cell, CENTRE]) / self.own[cell, SPREAD]
             self.members.learn_shape(OWN, error / DEVIATION_PER_ERROR)
         centre, below, above = self.members.users(history.known[cell], self.user_deviation(series, np.nan))

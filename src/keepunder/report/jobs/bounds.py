@@ -11,12 +11,13 @@ from keepunder.clock import DAY
 from keepunder.problems.bounds import Bounds
 from keepunder.problems.bounds.scout import CENTRE, SCALE
 from keepunder.problems.bounds.terms import Terms
-from keepunder.report.blocks import BLUE, INK, RED, Block, Cell, Section, Trace, spell
+from keepunder.report.blocks import BLUE, INK, RED, Block, Cell, Chart, Section, Table, Trace, spell, table_of
 from keepunder.report.moments import MOST_DATED, by_date
-from keepunder.report.presenter import Gain, Presenter
+from keepunder.report.presenter import Gain, Presenter, realised_cells
 
 WINDOW, LEAST = 200, 20  # rounds behind a rolling quantile
 CLOSE_UP = 120  # rounds
+LEAD_UP = 5  # horizons of the past that a fan chart shows
 PALE_BLUE = "#5b9be0"
 
 
@@ -65,6 +66,8 @@ class BoundsPresenter(Presenter):
             if 2 * np.isnan(bounds[self.rounds, 0]).sum() < len(self.rounds):
                 rivals[name] = bounds
         rivals["Best fixed choice (hindsight)"] = self._fixed(np.sort(self.outcomes))
+        if record.step:  # their medians count for nothing
+            return {name: each[..., [*range(len(self.terms.sides)), 0]] for name, each in rivals.items()}
         if not self.terms.is_order:
             return rivals
         pack = self.terms.pack
@@ -98,6 +101,11 @@ class BoundsPresenter(Presenter):
 
     def grounds(self, t: int) -> str:
         centre, scale = self.record.journal.context[t, [CENTRE, SCALE]]
+        if self.record.source and cast(Bounds, self.record.problem).is_pooled(self.record.source.layout):
+            return (
+                f"The forecast was {centre:,.6g}, with a usual error of {spell(scale)}. It "
+                "blends a network that learns from every series with plain rules on this one."
+            )
         return (
             f"The decision rests first on fitted forecasters, which expected {centre:,.6g} with a usual "
             f"error of {spell(scale)}. The moments only set the margin around that: their errors are "
@@ -106,7 +114,9 @@ class BoundsPresenter(Presenter):
 
     def _traces(self, part: slice) -> list[Trace]:
         rounds, outcomes, bounds = self.rounds[part], self.outcomes[part], self.decisions[part]
-        name, *upper = self.record.problem.columns(self.record.layout, bounds)
+        name, *upper = (
+            each for each in self.record.problem.columns(self.record.layout, bounds) if each != "median"
+        )
         missed = self.shortfalls[part] > 0
         if upper:
             traces = [
@@ -164,8 +174,42 @@ class IntervalPresenter(BoundsPresenter):
     def figures(self) -> dict[str, Cell]:
         figures = {f"Mean {self.loss_name}": Cell(self.record.mean_loss)}
         if len(self.terms.sides) == 2:
-            figures["Mean width"] = Cell(float(np.diff(self.decisions).mean()))
+            figures["Mean width"] = Cell(float(np.diff(self.decisions[:, :2]).mean()))
         return figures
+
+    def picture(self) -> Section:
+        section = super().picture()
+        if not self.record.ahead:
+            return section
+        return section._replace(
+            blocks=[self._fan(), self._by_step(), "The rest is of the first step.", *section.blocks]
+        )
+
+    def _fan(self) -> Chart:
+        """The last forecast over its whole horizon, after the rounds that led up to it."""
+        record, last = self.record, self.record.decided[-1]
+        steps = np.array([step.journal.decisions[last] for step in (record, *record.ahead)])
+        past, ahead = np.arange(max(last - LEAD_UP * len(steps), 0), last), last + np.arange(len(steps))
+        columns = record.problem.columns(record.layout, steps)
+        median = columns["median"]
+        traces = [
+            Trace("lower", ahead, columns.get("lower", median), BLUE, "edge"),
+            Trace("interval", ahead, columns.get("upper", median), BLUE, "band"),
+            Trace("median", ahead, median, BLUE),
+            Trace(self.outcome_name, past, record.history.outcomes[past, 0], INK, "thin"),
+        ]
+        times = np.concatenate((record.history.times[: record.rounds], record.later))
+        is_dated = (np.diff(times[past[:1].sum() :]) > 0).all()
+        return Chart(f"The next {len(steps)} rounds", traces, times if is_dated else None, height=320)
+
+    def _by_step(self) -> Table:
+        steps = [step for step in (self.record, *self.record.ahead) if len(step.scored)]
+        return table_of(
+            [
+                {"Step": Cell(step.step or 1), **type(self)(step).figures(), **realised_cells(step)}
+                for step in steps
+            ]
+        )
 
     def result(self) -> list[str]:
         inside = f"{(self.shortfalls == 0).sum():,} of {len(self.rounds):,} outcomes fell inside"
