@@ -65,6 +65,8 @@ def test_a_period_that_the_log_covers_in_part_has_no_outcome():
     weeks = summed(days, ROLES, "week")
     assert_array_equal(weeks.numbers("qty"), [nan, 7, 7, nan])
     assert "incomplete week of 2024-01-01 and 2024-01-22" in weeks.notes[-1]
+    played = Earlier([("a",)], np.array([0]), np.array(["2024-01-01"], "datetime64[s]").astype(float))
+    assert_array_equal(summed(days, ROLES, "week", earlier=played).numbers("qty"), [7, 7, nan])
     hours = as_table(
         {"item": ["a"] * 80, "time": pd.date_range("2024-01-01", periods=80, freq="h"), "qty": [1] * 80}
     )

@@ -50,6 +50,8 @@ def summed(
     note = f"added up {counted(len(table), 'row')} by {period}"
     sums = _rebuilt(table, roles, log.rows[firsts], made).noting(note)
     sums = _with_absent_rows(_log_of(sums, roles, earlier), roles, _STEPS[period], absent, skip_closed=False)
+    if cut and earlier and cut[0] <= earlier.seconds.max(initial=-np.inf):  # the state has it whole
+        sums = sums.take(cadence.seconds_of(sums.times(roles.time)) != cut.pop(0))
     if not cut:
         return sums
     is_cut = np.isin(cadence.seconds_of(sums.times(roles.time)), cut)
