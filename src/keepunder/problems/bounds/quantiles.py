@@ -16,6 +16,7 @@ from keepunder.problems.bounds.scout import CENTRE, REACH_ABOVE, SCALE
 from keepunder.problems.bounds.tails import tail_quantile
 from keepunder.problems.bounds.terms import PRICED_SHARE, Terms
 
+LUMP = 6.0  # about the largest of some hundred exponential lumps, over their mean
 FEWEST = 12  # errors; on fewer, an expert takes them to have exponential tails
 
 
@@ -48,7 +49,11 @@ class Quantiles(NamedTuple):
     def gauge(self, now: Round, outcome: float, spans: Floats) -> None:
         """Set where prices start. The size of a miss tells what share of misses a fill rate allows."""
         terms = self.terms
-        spans[0] = max(now.context[SCALE], now.context[REACH_ABOVE] / 6)  # about twice a miss's mean size
+        centre, scale = now.context[CENTRE], now.context[SCALE]
+        # Twice a miss's mean size is about the scale. Lumpy demand, whose scale is as large as its mean, is
+        # missed by more, as the largest error tells. In steady demand that error was an accident.
+        lumpiness = scale / max(centre, scale)
+        spans[0] = max(scale, min(now.context[REACH_ABOVE] / LUMP, LUMP * lumpiness * scale))
         for limit, rate in enumerate(terms.rates):
             if terms.by_amount[limit]:
                 spans[1 + limit] = 4 * rate * outcome / terms.slack_cost
