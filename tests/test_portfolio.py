@@ -96,20 +96,26 @@ def test_mandates_are_kept(method):
 @pytest.mark.parametrize(
     "settings", [{"cvar": 0.02, "fee": 0.001}, {"cash": False}, {"method": "bnn", "cash": False}]
 )
-def test_no_weight_goes_to_what_cannot_be_traded(settings):
+def test_a_stake_is_frozen_while_its_asset_pauses_and_freed_once_it_is_delisted(settings):
     prices = PRICES.copy()
-    prices.iloc[:200, 0] = prices.iloc[300:320, 1] = prices.iloc[500:, 2] = np.nan
-    run = ku.replay(ku.Portfolio(**settings), prices)
-    weights = run.decisions[ASSETS].to_numpy()
+    prices.iloc[:200, 0] = prices.iloc[300:315, 1] = prices.iloc[500:, 2] = np.nan
+    run = ku.replay(ku.Portfolio(max_weight=0.4, **settings), prices)
+    weights = run.decisions[ASSETS].to_numpy()  # line i is traded at the prices of row i
     assert len(run.records[0].scored) == len(prices) - 1
-    assert (weights[prices.isna().to_numpy()] == 0).all()  # each line faces the row after that price
-    assert weights[250:, 0].max() > 0.05 and weights[320:, 1].max() > 0.05
+    assert (weights[:200, 0] == 0).all() and weights[250:, 0].max() > 0.05
+    returns = prices.ffill().pct_change().fillna(0).to_numpy()[1:]
+    drifted = weights[:-1] * (1 + returns) / (1 + (weights[:-1] * returns).sum(axis=1, keepdims=True))
+    np.testing.assert_allclose(weights[300:315, 1], drifted[299:314, 1], atol=1e-12)
+    np.testing.assert_allclose(weights[500:520, 2], drifted[499:519, 2], atol=1e-12)
+    assert weights[300, 1] + weights[500, 2] > 0.05 and (weights[525:, 2] == 0).all()
+    assert weights.sum(axis=1).max() <= 1 + 1e-12
+    assert "cash" not in settings or weights.sum(axis=1).min() >= 1 - 1e-9
 
 
 def test_a_delay_hides_the_latest_returns():
     returns = reverting(400)
     changed = returns.copy()
-    changed.iloc[300] *= -1
+    changed.iloc[300] = -0.1
     a, b = (
         ku.replay(ku.Portfolio(input="returns", cvar=0.02, fee=0.001, delay=3), data)
         for data in (returns, changed)

@@ -13,8 +13,13 @@ from keepunder.engine.samples import Samples
 from keepunder.jit import kernel
 from keepunder.problems.formula.experts import consult as consult_formula
 from keepunder.problems.portfolio.experts import consult as consult_portfolio
+from keepunder.problems.portfolio.listings import TRADING
 from keepunder.problems.portfolio.rules import portfolio_rules
+from keepunder.problems.portfolio.terms import terms_of
+from keepunder.solver.newton import new_workspace
+from keepunder.solver.projection import new_distance, project
 from keepunder.solver.quadratic import new_quadratic
+from keepunder.solver.region import box, constrained
 
 SIZES = (1, 2, 5, 40, 200)
 
@@ -98,8 +103,31 @@ def test_a_formula_expert_agrees_with_cvxpy(name, saddle):
         np.testing.assert_allclose(multipliers[0], best, atol=1e-3)
 
 
-@pytest.mark.parametrize("seed", range(40))
+def random_mandate(rng, names, cash, short):
+    """Overlapping groups around one allowed portfolio, some of them with no room at all."""
+    inside = rng.dirichlet(np.ones(len(names))) * (rng.uniform(0.3, 1) if cash else 1)
+    inside *= rng.choice([1, 1, -1], len(names)) if short else 1
+    members = rng.random((rng.choice([1, 4, 20]), len(names))) < 0.4
+    members[np.arange(len(members)), rng.integers(len(names), size=len(members))] = True
+    members = np.vstack([members, np.eye(len(names), dtype=bool)[:2]])
+    least, most = (members @ inside + sign * rng.choice([0, 0.02, 0.3, 2], len(members)) for sign in (-1, 1))
+    entries = [{"min": low, "max": high} for low, high in zip(least, most, strict=True)]
+    groups = {
+        f"g{i}": {"assets": list(np.array(names)[row]), **entries[i]} for i, row in enumerate(members[:-2])
+    }
+    assets = {names[0]: entries[-2] | {"fee": 0.005}, names[1]: entries[-1]}
+    return {"assets": assets, "groups": groups}, members, least, most
+
+
+@kernel
+def advise(experts, now, history, samples, quote, proposal, multipliers):
+    experts.begin(now, history)
+    return consult_portfolio(experts, now, samples, quote, 1, proposal, multipliers)
+
+
+@pytest.mark.parametrize("seed", range(100))
 def test_a_portfolio_expert_agrees_with_cvxpy(seed):
+    """From seed 40 on, under a random mandate."""
     rng = np.random.default_rng(seed)
     assets, rows, cash = rng.choice([2, 7, 25]), SIZES[seed % 5], seed % 4 > 0
     problem = ku.Portfolio(
@@ -116,26 +144,50 @@ def test_a_portfolio_expert_agrees_with_cvxpy(seed):
     returns = (0.002 + 0.02 * rng.standard_t(4, (rows, assets))).round(rng.choice([2, 9]))
     returns[:, -1] = returns[:, 0] if seed % 7 == 0 else returns[:, -1]  # twins tie everywhere
     held = rng.dirichlet(np.ones(assets)) * (rng.random(assets) < 0.5)
-    experts = portfolio_rules(problem, assets, 1).with_room(rows).experts
+    y, layout = cp.Variable(assets + 1), Layout(tuple(f"x{i}" for i in range(assets)))
+    weights, threshold, fees, constraints = y[:-1], y[-1], np.full(assets, problem.fee), []
+    if seed >= 40:
+        mandate, members, least, most = random_mandate(rng, layout.targets, cash, problem.short)
+        problem, fees[0] = problem.replace(mandate=mandate, max_weight=None), 0.005
+        constraints = [members @ weights >= least, members @ weights <= most]
+    experts = portfolio_rules(problem, terms_of(problem, layout), 1).with_room(rows).experts
     experts.last[0, :assets] = held
-    experts.mandate.open(np.ones(assets))
     scales = np.array([0.02] + [0.4] * bool(problem.cvar) + [0.004] * bool(problem.volatility))
     quote, proposal, nothing = random_quote(rng, scales, True), np.zeros((1, assets + 2)), np.zeros(0)
-    now, history = Round(0, *[nothing] * 4, np.zeros((0, 0))), with_room(empty_history(0, assets, 0), 2)
+    now = Round(0, np.repeat([1.0, TRADING], assets), *[nothing] * 3, np.zeros((0, 0)))
+    history = with_room(empty_history(0, assets, 0), 2)
     samples, multipliers = one_sample(returns - problem.rate), np.zeros((1, len(scales) - 1))
-    assert consult_portfolio(experts, now, history, samples, quote, proposal, multipliers) == ADVISED
+    assert advise(experts, now, history, samples, quote, proposal, multipliers) == ADVISED
 
-    y = cp.Variable(assets + 1)
-    weights, threshold = y[:-1], y[-1]
     gains = problem.rate + (returns - problem.rate) @ weights
     excesses = [threshold + cp.mean(cp.pos(-gains - threshold)) / 0.05 - 0.02] * bool(problem.cvar)
     excesses += [cp.sum_squares(gains) / rows - 0.01**2] * bool(problem.volatility)
-    objective = -cp.sum(cp.log(1 + gains)) / rows + problem.fee * cp.norm1(weights - held)
+    objective = -cp.sum(cp.log(1 + gains)) / rows + fees @ cp.abs(weights - held)
     total = priced(objective, excesses, quote, rows, cp.sum_squares(weights) + cp.square(threshold / 0.2))
-    constraints = [cp.norm1(weights) <= problem.leverage, cp.abs(weights) <= (problem.max_weight or 9)]
+    constraints += [cp.norm1(weights) <= problem.leverage, cp.abs(weights) <= (problem.max_weight or 9)]
     constraints += [cp.abs(threshold) <= 0.1] + [weights >= 0] * (not problem.short)
     constraints += [cp.sum(weights) == 1] * (not cash)
     assert_least(total, constraints, y, np.delete(proposal[0], -2), 5e-7)
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_a_projection_agrees_with_cvxpy_on_whether_there_is_one_and_where(seed):
+    rng = np.random.default_rng(seed)
+    size, members = 30, (rng.random((12, 30)) < 0.25).astype(float)
+    values = members @ rng.dirichlet(np.ones(size)) + 0.25 * (seed % 3 == 0) * rng.random(12)
+    least, most = values - rng.choice([0, 0.02], 12), values + rng.choice([0, 0.1], 12)
+    region = box(np.zeros(size), np.full(size, 0.3), np.zeros(size))._replace(budgeted=size)
+    region, loadings = constrained(region, members, least, most), rng.normal(1, 1, (size, 3))
+    distance = new_distance(loadings @ loadings.T / 6 + 0.1 * np.eye(size))
+    distance.target[:], point = rng.dirichlet(np.ones(size)), np.full(size + 12, 1 / size)
+    found = project(distance, region, point, new_workspace(len(point), 0))
+    y = cp.Variable(size)
+    constraints = [y >= 0, y <= 0.3, cp.sum(y) == 1, members @ y >= least, members @ y <= most]
+    assert found == np.isfinite(cp.Problem(cp.Minimize(0), constraints).solve(cp.CLARABEL))
+    if found:
+        assert_least(
+            cp.quad_form(y - distance.target, distance.metric) / 2, constraints, y, point[:size], 2e-7
+        )
 
 
 @pytest.mark.parametrize("seed", range(6))

@@ -14,6 +14,7 @@ class Measure(IntEnum):
     CVAR = 1  # the mean of the largest amounts
     DEVIATION = 2  # their standard deviation
     TOTAL = 3  # their sum, in each period
+    LARGEST = 4  # the largest of them, as of each round's fall from the peak
 
 
 @dataclass(frozen=True)

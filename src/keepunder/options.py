@@ -6,20 +6,31 @@ Python and the command line both go through these readers, so both take `"2%"` a
 import dataclasses
 import math
 import numbers
+import re
+import tomllib
 from collections.abc import Callable, Iterable
+from pathlib import Path
 from typing import Any
 
+from keepunder.errors import SettingError
+
 Reader = Callable[[Any], Any]  # raises ValueError with the end of a sentence: what the value must be
+LARGEST_FILE = 1 << 20
 
 
-def option(default: Any, read: Reader, metavar: str, help: str, *, sweeps: bool = False) -> Any:
-    """A field that the command line offers too. Variants may share a scout if it `sweeps`."""
-    metadata = {"read": read, "metavar": metavar, "help": help, "sweeps": sweeps}
+def option(
+    default: Any, read: Reader, metavar: str, help: str, *, sweeps: bool = False, saved: bool = True
+) -> Any:
+    """A field that the command line offers too. Variants may share a scout if it `sweeps`.
+
+    One that is not `saved` speaks only for the run at hand, so a state neither keeps nor compares it.
+    """
+    metadata = {"read": read, "metavar": metavar, "help": help, "sweeps": sweeps, "saved": saved}
     return dataclasses.field(default=default, metadata=metadata)
 
 
-def switch(default: bool, help: str) -> Any:
-    return option(default, one_of(False, True), "", help)
+def switch(default: bool, help: str, *, saved: bool = True) -> Any:
+    return option(default, one_of(False, True), "", help, saved=saved)
 
 
 def flag_of(name: str) -> str:
@@ -27,7 +38,7 @@ def flag_of(name: str) -> str:
 
 
 def number(low: float = 0, high: float = math.inf, *, closed: bool = False) -> Reader:
-    """A number or a percentage above `low` and below `high`. If `closed`, the ends are allowed."""
+    """A number, as in 0.05, 5% or 500bp, between `low` and `high`. If `closed`, the ends are allowed."""
     if low == -math.inf:
         wanted = "a number"
     elif high == math.inf:
@@ -37,9 +48,9 @@ def number(low: float = 0, high: float = math.inf, *, closed: bool = False) -> R
         wanted += " (write 5% or 0.05)" * (high <= 1)
 
     def read(value: Any) -> float:
-        text = str(value).strip()
+        text = re.sub(r"\s*%$", "e-2", str(value).strip())
         try:
-            result = float(text[:-1].strip() + "e-2") if text.endswith("%") else float(text)
+            result = float(re.sub(r"\s*bps?$", "e-4", text, flags=re.IGNORECASE))
         except ValueError:
             raise ValueError(wanted) from None
         if not math.isfinite(result) or not (low <= result <= high if closed else low < result < high):
@@ -91,3 +102,16 @@ def several(read_one: Reader) -> Reader:
 
 
 names = several(text)
+
+
+def read_toml(path: str | Path, what: str) -> dict[str, Any]:
+    from keepunder.text import decoded
+
+    try:
+        with Path(path).open("rb") as file:
+            raw = file.read(LARGEST_FILE + 1)
+        if len(raw) > LARGEST_FILE:
+            raise SettingError(f"{path} is larger than a {what} file may be: {LARGEST_FILE:,} bytes")
+        return tomllib.loads(decoded(raw) or "")
+    except (OSError, tomllib.TOMLDecodeError, RecursionError) as error:
+        raise SettingError(f"cannot read the {what} file {path}: {error}") from None

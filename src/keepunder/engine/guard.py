@@ -18,7 +18,7 @@ from keepunder.arrays import Flags, Floats, Ints, each_grown, ints
 from keepunder.engine.allowances import Allowances, allowances_with_room, new_allowances
 from keepunder.engine.history import History
 from keepunder.engine.journal import Journal, Round
-from keepunder.engine.ledger import CVAR, DEVIATION, TOTAL, Ledger, empty_ledger, ledger_with_room
+from keepunder.engine.ledger import CVAR, DEVIATION, LARGEST, TOTAL, Ledger, empty_ledger, ledger_with_room
 from keepunder.engine.parts import Rules
 from keepunder.engine.periods import WHOLE_RUN, WINDOW, Period, period_of
 from keepunder.jit import compiled
@@ -119,6 +119,8 @@ class Guard(NamedTuple):
 
     def whole_budget(self, account: int, limit: int) -> float:
         """What is left of the run's budget. Under `--every` only a proof keeps that one too."""
+        if self.ledger.measures[limit] == LARGEST:
+            return 0.0
         if self.has_periods() and (not self.proved or self.ledger.measures[limit] == TOTAL):
             return np.inf
         # The charges are convex in the anchor, so they lie under the chord between its two ends.
@@ -129,7 +131,7 @@ class Guard(NamedTuple):
 
     def period_budget(self, t: int, history: History, limit: int, sure_credit: float) -> float:
         """What is left in the cell's period, if the safe decision is sure to earn that much in a round."""
-        if not self.has_periods():
+        if not self.has_periods() or self.ledger.measures[limit] == LARGEST:
             return np.inf
         allowances, credit = self.allowances, sure_credit
         allowances.enter(history, t)
@@ -170,6 +172,8 @@ class Guard(NamedTuple):
 
     def ease(self, account: int, budget: int, limit: int, base: float) -> None:
         """Ask of this cell only its part of a shortage, and no more than caution can earn."""
+        if self.ledger.measures[limit] == LARGEST:  # no later round can make up for this one
+            return
         least, most = self.least[budget, limit], self.most[budget, limit]
         anchor = self.anchors[budget, limit]
         credit = self.credit(account, limit, anchor)

@@ -9,7 +9,8 @@ Every limit is brought to one form, "the rounds' excesses sum to at most zero":
 The last two hold if the sum is at most zero at any one anchor, the same for all rounds. The sum is least
 at the value at risk, or at the mean. Summing each round's excess at its own anchor would prove nothing.
 
-A total has its whole budget from the start, so a round's excess is its amount.
+A total has its whole budget from the start, so a round's excess is its amount. A ceiling on the largest
+amount saves up nothing: each round must meet it alone.
 """
 
 from collections.abc import Sequence
@@ -22,7 +23,7 @@ from keepunder.engine.tail import admit
 from keepunder.jit import clip, compiled, fill, kernel
 from keepunder.limits import Limit, Measure
 
-RATIO, CVAR, DEVIATION, TOTAL = map(int, Measure)
+RATIO, CVAR, DEVIATION, TOTAL, LARGEST = map(int, Measure)
 
 
 @compiled
@@ -35,7 +36,7 @@ class Ledger(NamedTuple):
     amounts: Floats  # the amounts,
     squares: Floats  # their squares,
     positives: Floats  # the positive ones,
-    largest: Floats  # and those in the tail
+    largest: Floats  # and those in the tail; for a ceiling on the largest, that one
     variations: Floats  # by group and limit: the sum of squared excesses,
     spells: Floats  # and the largest summed excess of any stretch that ends now
     heaps: Floats  # group x CVaR limit x 2 x rounds
@@ -52,6 +53,8 @@ class Ledger(NamedTuple):
                 self.largest[group, limit] += admit(
                     amount, heaps[0], heaps[1], self.rounds[group], self.tails[limit]
                 )
+            elif self.measures[limit] == LARGEST:
+                self.largest[group, limit] = max(self.largest[group, limit], amount)
         self.rounds[group] += 1
         for limit, amount in enumerate(amounts):
             excess = self.excess(limit, amount, bases[limit], self.anchor(group, limit))
@@ -69,6 +72,8 @@ class Ledger(NamedTuple):
         rounds = self.rounds[group]
         if self.measures[limit] == TOTAL:
             return self.amounts[group, limit]
+        if self.measures[limit] == LARGEST and rounds:
+            return self.largest[group, limit]
         if self.measures[limit] == CVAR and rounds:
             size = self.tails[limit] * rounds
             return (self.largest[group, limit] + (size - int(size)) * self.quantile(group, limit)) / size
@@ -82,7 +87,7 @@ class Ledger(NamedTuple):
 
     def anchor(self, group: int, limit: int) -> float:
         """The best anchor of those at which an amount near zero has no excess, so that retreat is safe."""
-        if self.measures[limit] in (RATIO, TOTAL) or self.rounds[group] == 0:
+        if self.measures[limit] in (RATIO, TOTAL, LARGEST) or self.rounds[group] == 0:
             return 0.0
         if self.measures[limit] == CVAR:
             return clip(self.quantile(group, limit), 0.0, self.bounds[limit])
@@ -102,6 +107,8 @@ class Ledger(NamedTuple):
         rounds, bound, anchor = self.rounds[group], self.bounds[limit], self.anchor(group, limit)
         if self.measures[limit] == TOTAL:
             return self.amounts[group, limit] - bound
+        if self.measures[limit] == LARGEST:
+            return 0.0
         if self.measures[limit] == RATIO:
             return self.amounts[group, limit] - bound * self.bases[group, limit]
         if self.measures[limit] == DEVIATION:

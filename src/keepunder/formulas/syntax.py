@@ -8,6 +8,7 @@ import ast
 import functools
 import math
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from keepunder.errors import SettingError
@@ -78,6 +79,16 @@ def names_in(text: str) -> list[str]:
     reader = _Reader(text)
     reader.read()
     return list(reader.names)
+
+
+def by_cases(text: str, choices: Sequence[str]) -> str:
+    """A formula that is linear in some variables, and equals this one wherever just one of them is 1."""
+
+    def case(chosen: str) -> str:
+        values = {name: str(int(name == chosen)) for name in choices}
+        return _WORD.sub(lambda word: values.get(word.group().strip("`"), word.group()), text)
+
+    return " + ".join(f"`{name}`*({case(name)})" for name in choices)
 
 
 def parse(text: str) -> Node:

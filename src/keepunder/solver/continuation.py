@@ -7,23 +7,43 @@ line first, which leaves little for Newton's method to do.
 import numpy as np
 
 from keepunder.arrays import Floats
-from keepunder.jit import clip, kernel, total
+from keepunder.jit import clip, fill, kernel, total
+from keepunder.solver.constraints import FEASIBLE
 from keepunder.solver.lagrangian import NUDGE, Lagrangian
 from keepunder.solver.newton import REACH, Workspace, aim, descend
 
 FIRST_BLUR = 0.01
 SHARPEST = 0.025  # the least share of its blur that a stage hands on
 STAGES = 20
+DUAL_UPDATES = 30  # two or three are usual
 
 
 @kernel
 def minimise(problem: Lagrangian, y: Floats, work: Workspace) -> bool:
-    """Move y, which must lie in the region, to the least point. Tell whether the gap was proved small."""
+    """Move y from within the bounds and the budget to the least point of the region.
+
+    Tell whether it meets the constraints, with a gap that was proved small.
+    """
+    region, constraints = problem.region, problem.region.constraints
+    constraints.place_slacks(y, region.lower, region.upper)
+    for update in range(DUAL_UPDATES):
+        # Were y left where it is, the same residual would move the duals again, and they would overshoot.
+        if not _minimise_penalised(problem, y, work, update > 0):
+            break
+        if constraints.largest_residual(y) <= FEASIBLE:
+            return True
+        constraints.update_duals(y, problem.penalty())
+    fill(constraints.duals, 0.0)
+    return False
+
+
+@kernel
+def _minimise_penalised(problem: Lagrangian, y: Floats, work: Workspace, eager: bool) -> bool:
     kinked = problem.losses.kinked
     blur, rough = FIRST_BLUR if kinked else 0.0, kinked
     problem.differentiate(y, blur, work.gradient)
     for _ in range(STAGES):
-        gap = descend(problem, y, work, blur, rough)
+        gap = descend(problem, y, work, blur, rough, eager)
         if not (kinked and gap < np.inf):
             return gap < np.inf
         tolerance = problem.tolerance()

@@ -17,6 +17,7 @@ import numpy as np
 from keepunder.arrays import Floats, Ints
 from keepunder.engine.parts import Quote
 from keepunder.jit import clip, compiled, copy, dot
+from keepunder.solver.constraints import PENALTY
 from keepunder.solver.region import Region
 
 TOLERANCE = 1e-6  # of the priced loss's span, unless a problem has reason to set its own
@@ -91,14 +92,20 @@ class Lagrangian(NamedTuple):
     def tolerance(self) -> float:
         return self.losses.tolerance * self.scale()
 
+    def penalty(self) -> float:
+        """On the squared residuals of the region's constraints. Unlike `scale`, it does not move with y."""
+        return PENALTY * (self.quote.scales[0] + dot(self.quote.highest, self.quote.scales[1:]))
+
     def differentiate(self, y: Floats, blur: float, gradient: Floats) -> None:
-        self.losses.measure(y, blur, self.readings.latest)
+        own = self.region.constraints.own()
+        self.losses.measure(y[:own], blur, self.readings.latest)
         for limit in range(len(self.multipliers)):
             self.multipliers[limit] = self.multiplier(limit, self.readings.latest[1 + limit])
         ridge, region = self.ridge(), self.region
         for i in range(len(y)):
             gradient[i] = 2 * ridge * region.firmness[i] * (y[i] - region.centre[i])
-        self.losses.add_gradient(y, self.multipliers, gradient)
+        region.constraints.add_gradient(y, self.penalty(), gradient)
+        self.losses.add_gradient(y[:own], self.multipliers, gradient[:own])
 
     def curve(self, working: Ints, damping: float, hessian: Floats) -> None:
         """Write the Hessian over the working variables, damped by that much and enough to be definite."""
@@ -106,13 +113,16 @@ class Lagrangian(NamedTuple):
         for a in range(size):
             for b in range(a + 1):
                 hessian[a, b] = 0.0
-        self.losses.add_hessian(working, self.multipliers, hessian)
-        normal = self.readings.normal
+        constraints, normal, count = self.region.constraints, self.readings.normal, size
+        while count and working[count - 1] >= constraints.own():  # the losses know nothing of the slacks
+            count -= 1
+        self.losses.add_hessian(working[:count], self.multipliers, hessian)
+        constraints.add_hessian(working, self.penalty(), normal, hessian)
         for limit, multiplier in enumerate(self.multipliers):
             if self.quote.lowest[limit] < multiplier < self.quote.highest[limit]:
-                self.losses.excess_gradient(limit, working, normal)
+                self.losses.excess_gradient(limit, working[:count], normal)
                 stiffness = self.stiffness(limit)
-                for a in range(size):
+                for a in range(count):
                     for b in range(a + 1):
                         hessian[a, b] += stiffness * normal[a] * normal[b]
         for a, i in enumerate(working):
@@ -130,7 +140,7 @@ class Lagrangian(NamedTuple):
         """
         exact, blurred, nudged = self.readings.exact, self.readings.blurred, self.readings.latest
         copy(self.readings.latest, blurred)
-        self.losses.measure(y, 0.0, exact)
+        self.losses.measure(y[: self.region.constraints.own()], 0.0, exact)
         self.differentiate(y, blur * (1 + NUDGE), nudged_gradient)
         error = abs(exact[0] - blurred[0] - (blurred[0] - nudged[0]) / NUDGE)
         for limit in range(len(self.multipliers)):

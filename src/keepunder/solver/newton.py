@@ -34,23 +34,25 @@ def new_workspace(variables: int, limits: int) -> Workspace:
 
 
 @kernel
-def descend(problem: Lagrangian, y: Floats, work: Workspace, blur: float, rough: bool) -> float:
+def descend(problem: Lagrangian, y: Floats, work: Workspace, blur: float, rough: bool, eager: bool) -> float:
     """Go down from y, where the gradient is given. Return the gap left at this blur: infinite on failure.
 
-    A rough descent ends with the first step that is shorter than the blur.
+    A rough descent ends with the first step that is shorter than the blur. An eager one tries a step
+    even if the gap is small already.
     """
     region, reach, stride = problem.region, REACH * blur if blur else np.inf, np.inf
     for iteration in range(100 + 10 * len(y)):
         level = region.level(y, work.gradient)
         gap = region.gap(y, work.gradient, level)
-        if gap <= problem.tolerance() * (0.5 if blur else 1.0) or (rough and 2 * stride < blur):
+        solved = gap <= problem.tolerance() * (0.5 if blur else 1.0) or (rough and 2 * stride < blur)
+        if solved and (iteration or not eager):
             return gap
         size = region.choose(y, work.gradient, level, work.working, work.model.low, work.model.high)
         if size == 0:
-            break
+            return gap if solved else np.inf
         aim(problem, y, work, size, gap / reach)
         length = _search(problem, y, work, size, blur, rough or (iteration < BOLD_STEPS and not blur))
-        if not length:
+        if not (length or solved):
             break
         stride = _stride(region, work, size)
         reach = 4 * reach if length == 1 else max(length * reach, blur)

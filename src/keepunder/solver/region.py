@@ -6,14 +6,15 @@ import numpy as np
 
 from keepunder.arrays import Floats, Ints
 from keepunder.jit import compiled
+from keepunder.solver.constraints import FEASIBLE, Constraints, new_constraints
 
 ENTRANTS = 48  # variables that may enter in one step, and one more for each that is free already
-BARS = (0.06, 0.2, 0.4, 0.6, 0.8)  # shares of the keenest urge
+BARS = (0.06, 0.2, 0.4, 0.6, 0.8)  # thresholds of entry, as shares of the largest reduced gradient
 
 
 @compiled
 class Region(NamedTuple):
-    """A box whose first `budgeted` variables also keep their sum, as on a simplex.
+    """A box whose first `budgeted` variables also keep their sum, as on a simplex, with linear constraints.
 
     Moving variable i costs `fees[i] * |y[i] - kinks[i]|`. So each variable's range is one or two segments,
     on each of which that cost is linear.
@@ -26,6 +27,12 @@ class Region(NamedTuple):
     fees: Floats
     centre: Floats  # the ridge is the sum of firmness * (y - centre)**2
     firmness: Floats
+    constraints: Constraints  # their slacks are the last variables
+
+    def satisfies(self, y: Floats) -> bool:
+        """Place the slacks of a point within the bounds, and tell whether it meets the constraints."""
+        self.constraints.place_slacks(y, self.lower, self.upper)
+        return self.constraints.largest_residual(y) <= FEASIBLE
 
     def rising(self, y: Floats, gradient: Floats, i: int) -> float:
         """The slope met by raising a variable: infinite at its upper bound."""
@@ -70,8 +77,8 @@ class Region(NamedTuple):
                 return np.nan
         return gap
 
-    def urge(self, y: Floats, gradient: Floats, level: float, i: int) -> float:
-        """How strongly a variable wants to rise, or if negative, to fall."""
+    def descent(self, y: Floats, gradient: Floats, level: float, i: int) -> float:
+        """The negated reduced gradient: the gain per unit from raising it or, if negative, lowering it."""
         own_level = level if i < self.budgeted else 0.0
         up, down = own_level - self.rising(y, gradient, i), self.falling(y, gradient, i) - own_level
         return max(up, 0.0) - max(down, 0.0)
@@ -81,40 +88,40 @@ class Region(NamedTuple):
         return self.rising(y, gradient, i) == self.falling(y, gradient, i)
 
     def entry_bar(self, y: Floats, gradient: Floats, level: float) -> float:
-        """The urge that a budgeted variable must beat to be moved off an end.
+        """The reduced gradient that a budgeted variable must beat to be moved off an end.
 
-        Once the keenest have moved, most others no longer want to, and a step costs their number cubed.
+        Once the steepest have moved, most others no longer gain by it, and a step costs their number cubed.
         """
-        keenest, room = 0.0, ENTRANTS
+        steepest, room = 0.0, ENTRANTS
         for i in range(self.budgeted):
             if self.is_free(y, gradient, i):
                 room += 1
             else:
-                keenest = max(keenest, abs(self.urge(y, gradient, level, i)))
+                steepest = max(steepest, abs(self.descent(y, gradient, level, i)))
         if self.budgeted <= room:
-            return BARS[0] * keenest
+            return BARS[0] * steepest
         for share in BARS:
             entrants = 0
             for i in range(self.budgeted):
                 if not self.is_free(y, gradient, i):
-                    entrants += abs(self.urge(y, gradient, level, i)) > share * keenest
+                    entrants += abs(self.descent(y, gradient, level, i)) > share * steepest
             if entrants <= room:
                 break
-        return share * keenest
+        return share * steepest
 
     def choose(
         self, y: Floats, gradient: Floats, level: float, working: Ints, low: Floats, high: Floats
     ) -> int:
         """List the variables to move, each with the ends of its segment, and return their number.
 
-        They are those inside a segment, and of those at an end, the keenest to leave it.
+        They are those inside a segment, and of those at an end, the ones that gain most by leaving it.
         """
         bar, count = self.entry_bar(y, gradient, level), 0
         for i in range(len(y)):
-            urge = self.urge(y, gradient, level, i)
-            if self.is_free(y, gradient, i) or abs(urge) > (bar if i < self.budgeted else 0.0):
+            descent = self.descent(y, gradient, level, i)
+            if self.is_free(y, gradient, i) or abs(descent) > (bar if i < self.budgeted else 0.0):
                 working[count], low[count], high[count] = i, self.lower[i], self.upper[i]
-                if self.fees[i] > 0 and (y[i] > self.kinks[i] or (y[i] == self.kinks[i] and urge > 0)):
+                if self.fees[i] > 0 and (y[i] > self.kinks[i] or (y[i] == self.kinks[i] and descent > 0)):
                     low[count] = max(self.lower[i], self.kinks[i])
                 elif self.fees[i] > 0:
                     high[count] = min(self.upper[i], self.kinks[i])
@@ -124,4 +131,22 @@ class Region(NamedTuple):
 
 def box(lower: Floats, upper: Floats, centre: Floats) -> Region:
     widths = np.where(upper > lower, upper - lower, 1.0)
-    return Region(lower, upper, 0, np.zeros(len(lower)), np.zeros(len(lower)), centre, widths**-2.0)
+    kinks, fees = np.zeros((2, len(lower)))
+    return Region(
+        lower, upper, 0, kinks, fees, centre, widths**-2.0, new_constraints(np.zeros((0, len(lower))))
+    )
+
+
+def constrained(region: Region, normals: Floats, low: Floats, high: Floats) -> Region:
+    """A region with no constraints yet, held to `low <= normals @ y <= high`. The ends must be finite."""
+    zeros = np.zeros(len(normals))
+    return Region(
+        lower=np.r_[region.lower, low],
+        upper=np.r_[region.upper, high],
+        budgeted=region.budgeted,
+        kinks=np.r_[region.kinks, zeros],
+        fees=np.r_[region.fees, zeros],
+        centre=np.r_[region.centre, low],
+        firmness=np.r_[region.firmness, zeros],
+        constraints=new_constraints(normals),
+    )

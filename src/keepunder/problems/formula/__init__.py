@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import functools
 import math
-import tomllib
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -12,7 +11,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 from keepunder.errors import SettingError
 from keepunder.limits import Limit
-from keepunder.options import number, option
+from keepunder.options import number, option, read_toml
 from keepunder.problems.base import LABELS, Problem, Where, clear_of
 
 if TYPE_CHECKING:
@@ -23,8 +22,7 @@ if TYPE_CHECKING:
     from keepunder.problems.formula.statement import Statement
     from keepunder.tables import Table
 
-_FILE_KEYS = ("minimize", "subject_to", "decision", "safe")
-_LARGEST_FILE = 1 << 20
+_FILE_KEYS = ("minimize", "subject_to", "always", "choose", "decision", "safe")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -40,9 +38,13 @@ class Formula(Problem):
     separate_targets = False
     unused = ("target",)
 
-    decision: Mapping[str, Sequence[float]]  # each variable's lowest and highest value
+    decision: Mapping[str, Sequence[float]] = field(
+        default_factory=dict
+    )  # each variable's lowest and highest
     minimize: str | Loss
     subject_to: Sequence[str | tuple[Loss, float]] = ()  # each bounds a long-run mean
+    always: Sequence[str] = ()  # linear constraints that hold in every round
+    choose: Sequence[str] = ()  # variables of which one is 1 in each round, and the others 0
     safe: Mapping[str, float] = field(default_factory=dict)  # a decision that meets the limits in every round
     worst_case: float | None = option(
         None,
@@ -54,22 +56,13 @@ class Formula(Problem):
     @classmethod
     def from_file(cls, path: str | Path, **settings: Any) -> Self:
         """Read the problem from a TOML file."""
-        from keepunder.text import decoded
-
-        try:
-            with Path(path).open("rb") as file:
-                raw = file.read(_LARGEST_FILE + 1)
-            if len(raw) > _LARGEST_FILE:
-                raise SettingError(f"{path} is larger than a problem file may be: {_LARGEST_FILE:,} bytes")
-            stated = tomllib.loads(decoded(raw) or "")
-        except (OSError, tomllib.TOMLDecodeError, RecursionError) as error:
-            raise SettingError(f"cannot read the problem file {path}: {error}") from None
+        stated = read_toml(path, "problem")
         stated = {key.lower().replace("minimise", "minimize"): value for key, value in stated.items()}
         if unknown := stated.keys() - set(_FILE_KEYS):
             raise SettingError(
                 f"{path} has the unknown key {min(unknown)!r}; it may have {', '.join(_FILE_KEYS)}"
             )
-        if missing := {"minimize", "decision"} - stated.keys():
+        if missing := {"minimize", "choose" if "choose" in stated else "decision"} - stated.keys():
             raise SettingError(f"{path} needs {min(missing)!r}")
         return cls(**stated, **settings)
 
@@ -83,6 +76,10 @@ class Formula(Problem):
                 "--worst-case needs a safe decision to fall back on: add [safe] to the problem"
             )
         _ = self.statement
+        if self.always or self.choose:
+            from keepunder.problems.formula.always import check_always
+
+            check_always(self)
 
     @functools.cached_property
     def statement(self) -> Statement:

@@ -13,7 +13,7 @@ from keepunder.solver.continuation import minimise
 from keepunder.solver.ellipsoid import enclose
 from keepunder.solver.lagrangian import TOLERANCE, Lagrangian
 from keepunder.solver.newton import Workspace, new_workspace
-from keepunder.solver.region import Region, box
+from keepunder.solver.region import Region
 
 
 @compiled
@@ -24,7 +24,7 @@ class Experts(NamedTuple):
     bounds: Floats  # of the limits
     region: Region
     start: Floats  # the proposal of an expert with no sample
-    last: Floats  # expert x variable
+    last: Floats  # expert x variable, slacks included
     columns: Floats  # scratch: the sample, term x row,
     counts: Floats  # its rows' weights,
     sums: Floats  # and the sum of its rows
@@ -37,23 +37,22 @@ class Experts(NamedTuple):
         return self._replace(columns=np.zeros((len(self.sums), rows)), counts=np.ones(rows))
 
 
-def new_experts(program: Program, bounds: Floats, start: Floats, count: int) -> Experts:
-    lower, upper = program.box
+def new_experts(program: Program, region: Region, bounds: Floats, start: Floats, count: int) -> Experts:
     losses, variables = 1 + len(bounds), len(start)
     return Experts(
         kernels=program.kernels,
         kinked=program.kinked,
         pools=program.pools,
         bounds=bounds,
-        region=box(lower, upper, np.clip(0.0, lower, upper)),
+        region=region,
         start=start,
-        last=np.tile((lower + upper) / 2, (count, 1)),
+        last=np.tile((region.lower + region.upper) / 2, (count, 1)),
         columns=np.zeros((program.width, 1)),
         counts=np.ones(1),
         sums=np.zeros(program.width),
         gradients=np.zeros((losses, variables)),
         hessians=np.zeros((losses, variables, variables)),
-        workspace=new_workspace(variables, len(bounds)),
+        workspace=new_workspace(len(region.lower), len(bounds)),
     )
 
 
@@ -114,7 +113,7 @@ def consult(
         )
         if not solve(losses, quote, size, multipliers[expert], experts.last[expert]):
             return UNSOLVED
-        copy(experts.last[expert], proposals[expert])
+        copy(experts.last[expert, : len(experts.start)], proposals[expert])
     return ADVISED
 
 

@@ -13,8 +13,9 @@ from keepunder.engine.journal import Round
 from keepunder.engine.parts import Quote
 from keepunder.engine.samples import Samples
 from keepunder.formulas import Program
-from keepunder.jit import add_scaled, clip, compiled, copy, fill
+from keepunder.jit import add_scaled, clip, compiled, copy, fill, kernel
 from keepunder.problems.formula import Formula
+from keepunder.problems.formula.always import Always, constraints_of, new_always, region_of
 from keepunder.problems.formula.experts import Experts, consult, new_experts
 from keepunder.problems.formula.extremes import Extremes, new_extremes
 from keepunder.problems.formula.opening import Opening, new_opening
@@ -32,6 +33,7 @@ class FormulaRules(NamedTuple):
     worst_amount: float  # NaN if the user has stated none
     extremes: Extremes
     opening: Opening
+    always: Always
     probe: Floats  # scratch: a decision,
     values: Floats  # its losses,
     lowest: Floats  # and the range of those of several
@@ -59,9 +61,7 @@ class FormulaRules(NamedTuple):
         return status
 
     def finish(self, now: Round, decision: Floats) -> None:
-        region = self.experts.region
-        for i in range(len(region.lower)):
-            decision[i] = clip(decision[i], region.lower[i], region.upper[i])
+        self.always.admit(now.t, decision)
         decision[-1] = 1.0
 
     def stand_ins(self, now: Round, history: History, proposal: Floats, losses: Floats) -> None:
@@ -126,6 +126,8 @@ class FormulaRules(NamedTuple):
                 amounts[limit] = np.fmax(amounts[limit], self.values[1 + limit])
 
     def retreat(self, now: Round, wanted: Floats, share: float, decision: Floats) -> None:
+        if len(self.always.choices) and share < 1:  # a choice cannot be made in part
+            share = 0.0
         for i, safe in enumerate(self.experts.start):
             decision[i] = share * wanted[i] + (1 - share) * safe
         self.finish(now, decision)
@@ -133,6 +135,11 @@ class FormulaRules(NamedTuple):
 
     def with_room(self, rows: int) -> "FormulaRules":
         return self._replace(experts=self.experts.with_room(rows))
+
+
+@kernel
+def _meet(always: Always, decision: Floats) -> None:
+    always.meet(decision)
 
 
 def formula_rules(problem: Formula, program: Program, experts: int) -> FormulaRules:
@@ -144,13 +151,17 @@ def formula_rules(problem: Formula, program: Program, experts: int) -> FormulaRu
         else np.clip(0.0, lower + margin, upper - margin)
     )
     bounds = np.array([limit.bound for limit in problem.limits], float)
+    always, region = new_always(problem), region_of(program.box, constraints_of(problem))
+    if problem.always or problem.choose:
+        _meet(always, start)
     return FormulaRules(
-        new_experts(program, bounds, start, experts),
+        new_experts(program, region, bounds, start, experts),
         problem.method == "auto",
         np.zeros(len(start) + 1),
         np.nan if problem.worst_case is None else problem.worst_case,
         new_extremes(len(program.recipe.outcomes)),
-        new_opening(len(start), len(bounds)),
+        new_opening(len(region.lower), len(bounds)),
+        always,
         np.zeros(len(start)),
         *(np.zeros(1 + len(bounds)) for _ in range(3)),
     )

@@ -10,7 +10,7 @@ import numpy as np
 from keepunder.arrays import Floats
 from keepunder.engine.layout import Layout
 from keepunder.errors import DataError, SettingError
-from keepunder.formulas import Loss, Program, check_convex, compile_losses, names_in, parse_limit
+from keepunder.formulas import Loss, Program, by_cases, check_convex, compile_losses, names_in, parse_limit
 from keepunder.jit import fill, kernel, total
 from keepunder.limits import Limit
 from keepunder.problems.base import Where
@@ -23,11 +23,18 @@ THOROUGH_ROWS = 30  # later rows are tried for convexity more lightly
 def tidied(problem: Formula) -> dict[str, Any]:
     """The problem's own fields in their one proper form."""
     decision, safe, stated = problem.decision, problem.safe or {}, problem.subject_to
+    always, choose = _texts(problem.always, "always"), _texts(problem.choose, "choose")
+    if choose and len(set(choose)) < max(len(choose), 2):
+        raise SettingError(f"choose needs two or more different names, not {list(choose)}")
+    if isinstance(decision, Mapping):
+        decision = {**decision, **{name: (0, 1) for name in choose if name not in decision}}
     if not isinstance(decision, Mapping) or not decision:
         raise SettingError("the decision must give each variable its bounds, as in y = [0, 1]")
     for name, bounds in decision.items():
         if not (_is_pair(bounds) and all(map(_is_number, bounds)) and bounds[0] <= bounds[1]):
             raise SettingError(f"{name} needs two finite bounds, the lower first, not {bounds!r}")
+        if name in choose and tuple(bounds) != (0, 1):
+            raise SettingError(f"{name} is chosen or not, so its bounds are [0, 1], not {bounds!r}")
     if safe and (not isinstance(safe, Mapping) or safe.keys() != decision.keys()):
         raise SettingError(f"the safe decision must give a value to each of {', '.join(decision)}")
     for name, value in safe.items():
@@ -46,7 +53,16 @@ def tidied(problem: Formula) -> dict[str, Any]:
         "decision": {name: (float(low), float(high)) for name, (low, high) in decision.items()},
         "safe": {name: float(safe[name]) for name in decision if safe},
         "subject_to": limits,
+        "always": always,
+        "choose": choose,
     }
+
+
+def _texts(stated: Any, key: str) -> tuple[str, ...]:
+    texts = tuple(stated) if isinstance(stated, list | tuple) else (stated,) if stated else ()
+    if not all(isinstance(text, str) and text.strip() for text in texts):
+        raise SettingError(f"{key} must be a list of texts in quotes, not {stated!r}")
+    return texts
 
 
 def _is_number(value: Any) -> bool:
@@ -72,6 +88,10 @@ class Statement:
             else:
                 self.losses.append(stated[0])
                 self.limits.append(Limit(f"mean of {stated[0]}", float(stated[1]), percent=False))
+        for i, loss in enumerate(self.losses):  # the mean loss of a random choice is linear in its chances
+            used = set(names_in(loss)) & problem.decision.keys() if isinstance(loss, str) else set()
+            if used and used <= set(problem.choose):
+                self.losses[i] = by_cases(str(loss), problem.choose)
         names = (
             name
             for loss in self.losses

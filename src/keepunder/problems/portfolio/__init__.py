@@ -2,14 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from keepunder.errors import SettingError
 from keepunder.limits import Limit, Measure
-from keepunder.options import names, number, one_of, option, rate, switch, text
+from keepunder.options import flag_of, names, number, one_of, option, rate, switch, text
 from keepunder.problems.base import LABELS, Description, Problem, Where, clear_of
+from keepunder.problems.portfolio.statements import (
+    FEE,
+    Yearly,
+    period_or_rounds,
+    periodic,
+    rate_or_column,
+    read_holdings,
+    read_mandate,
+)
 
 if TYPE_CHECKING:
     from keepunder.arrays import Flags, Floats
@@ -19,16 +29,23 @@ if TYPE_CHECKING:
     from keepunder.tables import Table
 
 PRESETS = ("bnn", "bk", "bh", "corn")
+LIMITS = ("cvar", "volatility", "drawdown", "turnover", "tracking_error")  # in the order of `limits`
 SLACK_PRICE = 0.1  # any lower, and the logarithm's own dislike of risk outweighs it
-_fraction = number(0, 0.5, closed=True)
+# A yearly figure is a period's times the number of periods to this power.
+_POWERS = {"cvar": 0.5, "volatility": 0.5, "tracking_error": 0.5, "turnover": 1.0, "rate": 1.0}
+
+
+def _as_given(source: Any) -> Any:
+    """A file or a table, whose faults need more words than a setting's."""
+    return source
 
 
 @dataclass(frozen=True, kw_only=True)
 class Portfolio(Problem):
     """Grow a portfolio as fast as its risk limits allow.
 
-    Limits and rates are per period, and risk is measured on returns net of fees. An empty cell is an asset
-    that did not trade.
+    Limits and rates are per period, unless they are written as in 10%/yr. Risk is measured on returns net
+    of fees. An empty cell is an asset that did not trade.
     """
 
     job = "portfolio"
@@ -41,26 +58,64 @@ class Portfolio(Problem):
     unused = ("known", "past", "forecast", "season")
 
     cvar: float | None = option(
-        None, rate, "RATE", "the most that the worst periods may lose on average", sweeps=True
+        None, periodic(rate), "RATE", "the most that the worst periods may lose on average", sweeps=True
     )
     cvar_level: float = option(0.95, rate, "RATE", "with 95%, the default, the worst periods are 5% of all")
     volatility: float | None = option(
-        None, rate, "RATE", "the largest standard deviation of returns", sweeps=True
+        None, periodic(rate), "RATE", "the largest standard deviation of returns, as in 10%/yr", sweeps=True
     )
-    fee: float = option(0.0, _fraction, "RATE", "the cost of each unit bought or sold", sweeps=True)
+    drawdown: float | None = option(None, rate, "RATE", "the deepest fall from a peak", sweeps=True)
+    turnover: float | None = option(
+        None,
+        periodic(number()),
+        "RATE",
+        "the largest mean of a period's summed changes of weight",
+        sweeps=True,
+    )
+    benchmark: str | None = option(
+        None, text, "COL", "the column to track; it is held only if --target names it"
+    )
+    tracking_error: float | None = option(
+        None,
+        periodic(rate),
+        "RATE",
+        "the largest standard deviation of returns less the benchmark's",
+        sweeps=True,
+    )
+    fee: float = option(0.0, FEE, "RATE", "the cost of each unit bought or sold, as in 5bp", sweeps=True)
     input: str = option(
         "prices",
-        one_of("prices", "returns", "relatives"),
+        one_of("prices", "returns", "percent", "relatives"),
         "KIND",
-        "prices (the default), returns or relatives",
+        "prices (the default), returns, percent or relatives",
     )
     cash: bool = switch(True, "stay fully invested")
     max_weight: float | None = option(None, number(), "W", "the largest weight of any asset, long or short")
     leverage: float = option(1.0, number(0, 100), "L", "the largest sum of absolute weights (default: 1)")
     short: bool = switch(False, "allow short positions")
-    rate: float = option(
-        0.0, _fraction, "RATE", "the interest that cash earns, and borrowing costs, each period"
+    rate: float | str = option(
+        0.0, rate_or_column, "RATE|COL", "the interest that cash earns, and borrowing costs, each period"
     )
+    rebalance: str | int = option(
+        1, period_or_rounds, "week|month|N", "how often to trade (default: each period)"
+    )
+    mandate: Mapping[str, Any] | None = option(
+        None, _as_given, "FILE.toml", "bounds on assets and groups, and fees by asset"
+    )
+    signals: Any = option(  # noqa: RUF009 (it returns a field)
+        None,
+        _as_given,
+        "FILE",
+        "your own forecasts or scores, shaped like the prices",
+        saved=False,
+    )
+    holdings: Mapping[str, float] | None = option(
+        None, _as_given, "FILE", "what is really held now (asset, value); lists the trades", saved=False
+    )
+    periods_a_year: float | None = option(
+        None, number(), "N", "for rates that are written per year (default: from the dates)"
+    )
+    accept_jumps: bool = switch(False, "believe prices that jump as if by a slip or a split", saved=False)
     target: Sequence[str] = option((), names, "COLS", "the assets (default: every column of numbers)")
     worst_case: float | None = option(
         None,
@@ -73,14 +128,48 @@ class Portfolio(Problem):
     )
 
     def check(self) -> None:
-        if not self.cash and (self.short or self.leverage != 1 or self.worst_case):
-            raise SettingError("--short, --leverage and --worst-case all need cash: leave out --no-cash")
-        if self.volatility and self.rate > self.volatility / 2:
-            raise SettingError("--rate is per period, and must be less than half of --volatility")
+        from keepunder.text import folded
+
+        for name, read in (("mandate", read_mandate), ("holdings", read_holdings)):
+            if getattr(self, name) is not None:
+                object.__setattr__(self, name, read(getattr(self, name)))
+        if self.periods_a_year:
+            for name in self.yearly_settings:
+                object.__setattr__(self, name, getattr(self, name) / self.periods_a_year ** _POWERS[name])
+        if not self.cash and (self.short or self.leverage != 1 or self.worst_case or self.drawdown):
+            raise SettingError(
+                "--short, --leverage, --drawdown and --worst-case all need cash: leave out --no-cash"
+            )
+        if (
+            self.volatility
+            and isinstance(self.rate, float)
+            and not self.yearly_settings
+            and self.rate > self.volatility / 2
+        ):
+            raise SettingError(
+                "--rate is per period, and must be under half of --volatility. "
+                f"If it is yearly, write {100 * self.rate:g}%/yr."
+            )
         if self.matcher and self.method in PRESETS:
             raise SettingError(f"--matcher does not apply to --method {self.method}, which has its own")
         if self.cvar_level < 0.5:
             raise SettingError("--cvar-level must be at least 50%: for the worst 5% of periods, write 95%")
+        if self.tracking_error and not self.benchmark:
+            raise SettingError("--tracking-error needs --benchmark, the column to track")
+        if self.worst_case and (self.tracking_error or isinstance(self.rate, str)):
+            raise SettingError("--worst-case can prove nothing with --tracking-error or a column of rates")
+        if self.drawdown and self.per:
+            raise SettingError("--drawdown runs across groups, so --per does not apply: see --every")
+        if twice := [name for name, count in Counter(map(folded, self.target)).items() if count > 1]:
+            raise SettingError(f"--target names the asset {twice[0]!r} twice")
+        for name in ("signals", *LIMITS[2:] * (self.method == "mha")) if self.method != "auto" else ():
+            if getattr(self, name) is not None:
+                raise SettingError(f"{flag_of(name)} does not apply to --method {self.method}")
+
+    @property
+    def yearly_settings(self) -> list[str]:
+        """Those that still wait for the number of periods in a year."""
+        return [name for name in _POWERS if isinstance(getattr(self, name), Yearly)]
 
     @property
     def limits(self) -> Sequence[Limit]:
@@ -88,21 +177,33 @@ class Portfolio(Problem):
         if self.cvar:
             name = f"CVaR({100 * self.cvar_level:g}%)"
             spread = 0.4 * self.cvar / tail**0.5  # a loss in the tail passes its threshold by about 40%
-            limits.append(Limit(name, self.cvar, Measure.CVAR, tail, spread, SLACK_PRICE))
-        if bound := self.volatility:
+            limits.append(Limit(name, self.cvar, Measure.CVAR, tail, spread, SLACK_PRICE, brakes=self.cash))
+        if self.volatility:
+            limits.append(_deviation("volatility", self.volatility, brakes=self.cash))
+        if self.drawdown:
+            limits.append(Limit("drawdown", self.drawdown, Measure.LARGEST, brakes=False))
+        if self.turnover:
             limits.append(
-                Limit("volatility", bound, Measure.DEVIATION, spread=bound**2, slack_price=SLACK_PRICE)
+                Limit("turnover", self.turnover, spread=self.turnover, slack_price=SLACK_PRICE, brakes=False)
             )
+        if self.tracking_error:
+            limits.append(_deviation("tracking error", self.tracking_error, brakes=self.haven == "replica"))
         return limits
 
     @property
-    def has_safe_decision(self) -> bool:
-        return self.cash
+    def risk_is_limited(self) -> bool:
+        return bool(self.cvar or self.volatility or self.drawdown)
 
     @property
-    def heeds_fees(self) -> bool:
-        """The classic strategies pay them too, but were published blind to them."""
-        return self.fee > 0 and self.method not in PRESETS
+    def haven(self) -> str:
+        """The portfolio to which the guard retreats."""
+        if self.cash and self.risk_is_limited:
+            return "least risk"
+        return "holdings" if self.turnover else "replica" if self.tracking_error else "least risk"
+
+    @property
+    def has_safe_decision(self) -> bool:
+        return self.cash or self.haven != "least risk"
 
     @property
     def tail(self) -> float:
@@ -113,58 +214,86 @@ class Portfolio(Problem):
         return int(self.input == "prices")
 
     def find_targets(self, table: Table | None, known: Collection[str], taken: Collection[str]) -> list[str]:
+        """The benchmark is one of them, though it may be one that cannot be held."""
+        from keepunder.problems.portfolio.inputs import rate_column, signal_of
         from keepunder.problems.portfolio.returns import find_assets
+        from keepunder.text import folded
 
-        if self.target:
-            return super().find_targets(table, known, taken)
-        if table is None:
+        if table is None and not self.target:
             raise SettingError(
                 "name the assets with target=[...], or start the agent with observe() or replay()"
             )
-        return find_assets(table, taken)
+        if table is not None:
+            signals = {signal_of(name) for name in table.names} if self.signals is not None else set()
+            rates = [table.find(name)] if (name := rate_column(self)) and not self.by else []
+            taken = [*taken, *rates, *(name for name in table.names if name in signals)]
+        assets = (
+            super().find_targets(table, known, taken)
+            if self.target or table is None
+            else find_assets(table, taken)
+        )
+        if self.benchmark and not self.by and folded(self.benchmark) not in map(folded, assets):
+            assets.append(self.benchmark if table is None else table.find(self.benchmark))
+        return assets
+
+    def past_columns(self, targets: Sequence[str]) -> list[str]:
+        from keepunder.problems.portfolio.inputs import rate_column, signal_of
+
+        signals = list(map(signal_of, targets)) if self.signals is not None else []
+        return [name, *signals] if (name := rate_column(self)) else signals
+
+    def arrange(self, table: Table, targets: Sequence[str]) -> Table:
+        from keepunder.problems.portfolio.inputs import arranged
+
+        return arranged(self, table, targets)
+
+    def fitted(self, table: Table, targets: Sequence[str]) -> Portfolio:
+        from keepunder.problems.portfolio.inputs import fitted
+
+        return fitted(self, table, targets)
 
     def read_target(self, table: Table, name: str) -> Floats:
-        return table.numbers(name, refuse_nan_text=True)
+        from keepunder.problems.portfolio.inputs import in_percent
+
+        numbers = table.numbers(name, refuse_nan_text=True)
+        return in_percent(table, name, numbers) if self.input == "percent" else numbers
 
     def prepare(self, targets: Floats, known: Floats, layout: Layout, carry: Floats, where: Where) -> Floats:
+        """A retired asset's price stands still, so that it is sold at once and not frozen."""
+        import numpy as np
+
         from keepunder.problems.portfolio.returns import as_returns
 
-        return as_returns(targets, self.input, layout.targets, carry, where)
+        returns = as_returns(targets, self.input, layout.targets, carry, self.accept_jumps, where)
+        if layout.retired:
+            returns[np.ix_(~np.isnan(returns).all(axis=1), np.isin(layout.targets, layout.retired))] = 0.0
+        return returns
 
     def scout(self, layout: Layout) -> Scout:
+        from keepunder.problems.portfolio.feasibility import check_mandate
         from keepunder.problems.portfolio.scout import MarketScout
+        from keepunder.problems.portfolio.terms import terms_of
 
-        return MarketScout(self, len(layout.targets))
+        if yearly := self.yearly_settings:
+            raise SettingError(f"{yearly[0]} is stated by the year, so a live agent needs periods_a_year=")
+        check_mandate(self, layout)
+        return MarketScout(self, terms_of(self, layout), len(layout.targets) + len(layout.past))
 
     def rules(self, layout: Layout, scout: Scout) -> Rules:
         from keepunder.problems.portfolio.rules import portfolio_rules
+        from keepunder.problems.portfolio.terms import terms_of
 
-        return portfolio_rules(self, len(layout.targets), len(scout.experts))
+        return portfolio_rules(self, terms_of(self, layout), len(scout.experts))
 
     def variables(self, layout: Layout) -> int:
         return len(layout.targets) + 2
-
-    def experts(self, scout: Scout) -> Sequence[str]:
-        return [*scout.experts, *self.plain_experts]
-
-    @property
-    def plain_experts(self) -> dict[str, float]:
-        """What the mix falls back on when patterns do not pay, and each one's share of the prior."""
-        plain = {"equal weights": 0.1, "holding still": 0.02, "cash": 0.02}
-        return {
-            name: share
-            for name, share in plain.items()
-            if self.method == "auto" and (self.cash or name != "cash")
-        }
 
     def mixer(self, experts: Sequence[str]) -> Mixer:
         import numpy as np
 
         from keepunder.mixers.hedge import hedge
 
-        plain = list(self.plain_experts.values())
-        sampled = len(experts) - len(plain)
-        return hedge(np.array([(1 - sum(plain)) / sampled] * sampled + plain))
+        return hedge(np.ones(len(experts)))
 
     def columns(self, layout: Layout, decisions: Floats) -> dict[str, Any]:
         weights = decisions[:, : len(layout.targets)]
@@ -173,9 +302,28 @@ class Portfolio(Problem):
         return {name: weights[:, asset] for asset, name in enumerate(names)} | {"cash": cash}
 
     def beyond_worst_case(self, record: Record, worst: float) -> Flags:
-        return abs(record.history.values[: record.rounds]) * (1 - 1e-12) > worst
+        """Under a delay, so is a pause: it freezes a stake that the orders already given count on selling."""
+        import numpy as np
+
+        returns = record.history.values[: record.rounds, : len(record.layout.targets)]
+        pauses = np.diff(np.isnan(returns).astype(int), axis=0, prepend=1) > 0
+        pauses &= (self.delay > 0) & ~np.isnan(returns).all(axis=1, keepdims=True)
+        return (abs(returns) * (1 - 1e-12) > worst) | pauses
+
+    def price_unit(self, record: Record, limit: int) -> Floats:
+        """Growth under a limit on drawdown is in proportion to it, and its price is on the squared return."""
+        import numpy as np
+
+        if self.limits[limit].measure != Measure.LARGEST:
+            return super().price_unit(record, limit)
+        mean_square = (record.audit.losses[record.scored] ** 2).sum() / max(len(record.scored), 1)
+        return np.full(len(record.audit.ledger.rounds), mean_square / self.limits[limit].bound)
 
     def describe(self, record: Record) -> Description:
         from keepunder.problems.portfolio.performance import describe
 
         return describe(self, record)
+
+
+def _deviation(name: str, bound: float, brakes: bool) -> Limit:
+    return Limit(name, bound, Measure.DEVIATION, spread=bound**2, slack_price=SLACK_PRICE, brakes=brakes)

@@ -11,16 +11,17 @@ from keepunder.engine.journal import Round
 from keepunder.engine.parts import ADVISED, Quote
 from keepunder.engine.samples import Samples
 from keepunder.jit import copy, kernel
-from keepunder.problems.portfolio import Portfolio
+from keepunder.problems.portfolio import LIMITS, Portfolio
 from keepunder.problems.portfolio.experts import Experts, consult, new_experts
+from keepunder.problems.portfolio.terms import Terms
 
 SHARE = 0.5  # of the lists of nested samples
 TYPICAL_MOVE = 0.02  # sets the solver's tolerance
 
 
 class Ahead:
-    def __init__(self, problem: Portfolio, assets: int) -> None:
-        self._experts = new_experts(problem.replace(cvar=None, volatility=None), assets, 0)
+    def __init__(self, problem: Portfolio, terms: Terms) -> None:
+        self._experts = new_experts(problem.replace(**dict.fromkeys(LIMITS)), terms, 0)
         self._rows = 0
 
     def answer(self, history: History, samples: Samples) -> Samples:
@@ -46,8 +47,8 @@ def _answer(
     none = quote.lowest  # these experts heed neither prices nor what was played
     for b in range(len(answers)):
         now = Round(samples.first + b, samples.context[b], none, none, none, answers[b, :0])
-        experts.mandate.open(now.context)
-        if consult(experts, now, history, samples, quote, answers[b], multipliers) != ADVISED:
+        experts.begin(now, history)
+        if consult(experts, now, samples, quote, 1, answers[b], multipliers) != ADVISED:
             return False
         for expert in range(len(samples.starts)):
             copy(answers[b, expert], experts.last[expert])

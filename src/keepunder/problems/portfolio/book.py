@@ -1,71 +1,91 @@
-"""The arithmetic of holding a portfolio: its return, its drift, and the fee for changing it."""
+"""The arithmetic of holding a portfolio: its return, its drift, its fees, and the stakes that are frozen."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from keepunder.arrays import Floats
+from keepunder.arrays import Floats, Ints, ints
 from keepunder.engine.history import NEVER, History
 from keepunder.engine.journal import Round
-from keepunder.jit import compiled, fill, kernel
+from keepunder.engine.periods import period_of
+from keepunder.jit import compiled, copy, fill, kernel
+from keepunder.problems.portfolio.drawdown import Peaks, new_peaks
+from keepunder.problems.portfolio.listings import ABSENT, FROZEN, TRADING, Listings, has_prices, new_listings
+
+
+@compiled
+class Interest(NamedTuple):
+    """What cash earns in a round."""
+
+    fixed: float
+    column: int  # of the history's values, or -1 if the rate is fixed
+
+    def of(self, history: History, row: int) -> float:
+        """A live round that states no rate has the last one that was known by then."""
+        if self.column >= 0:
+            for earlier in range(row, -1, -1):
+                rate = history.values[earlier, self.column]
+                if history.seen_at[earlier] <= history.seen_at[row] and not np.isnan(rate):
+                    return rate
+        return self.fixed
 
 
 @compiled
 class Book(NamedTuple):
-    """An asset that did not trade returns nothing. What was caught in it bears its move when it reopens."""
+    """An asset with an empty cell returns nothing. When it trades again, its return is the whole move."""
 
     assets: int
-    fee: float
-    rate: float
+    fees: Floats  # for each asset
+    leverage: float
+    interest: Interest
 
-    def gross(self, weights: Floats, returns: Floats) -> float:
+    def gross(self, weights: Floats, history: History, row: int) -> float:
         """Wealth after the round and before fees, from a wealth of 1."""
-        wealth = 1 + self.rate
+        rate, returns = self.interest.of(history, row), history.outcomes[row]
+        wealth = 1 + rate
         for asset in range(self.assets):
-            wealth += weights[asset] * ((0.0 if np.isnan(returns[asset]) else returns[asset]) - self.rate)
+            wealth += weights[asset] * ((0.0 if np.isnan(returns[asset]) else returns[asset]) - rate)
         return wealth
 
-    def reopenings(self, weights: Floats, now: Round, history: History) -> float:
-        """What `gross` misses: the moves that end a pause, on the weights held when it began."""
-        gain, returns = 0.0, history.outcomes[now.t]
+    def drift(self, weights: Floats, history: History, row: int, wealth: float, held: Floats) -> None:
+        """What the weights had become by the end of a round that ended with that wealth."""
+        returns = history.outcomes[row]
         for asset in range(self.assets):
-            began = now.t
-            while not np.isnan(returns[asset]) and began and _paused(history, began - 1, asset):
-                began -= 1
-            if 0 < began < now.t and not np.isnan(now.played[began, asset]):
-                gain += (now.played[began, asset] - weights[asset]) * returns[asset]
-        return gain
-
-    def last_traded(self, now: Round, history: History, held: Floats) -> None:
-        """The drifted weights in hindsight. A row with no prices at all saw no trade."""
-        t = now.t
-        while t and history.seen_at[t - 1] != NEVER and not history.has_outcome(t - 1):
-            t -= 1
-        if t:
-            self.drift(now.played[t - 1], history, t, history.has_outcome(t - 1), held)
-        else:
-            fill(held, 0.0)
-
-    def drift(self, weights: Floats, history: History, t: int, moved: bool, held: Floats) -> None:
-        """What the weights of round `t - 1` had become by round `t`, if their move is known."""
-        if np.isnan(weights[0]):
-            fill(held, 0.0)
-            return
-        returns = history.outcomes[t - 1]
-        wealth = self.gross(weights, returns) if moved else 1.0
-        for asset in range(self.assets):
-            growth = 1 + returns[asset] if moved and not np.isnan(returns[asset]) else 1.0
+            growth = 1.0 if np.isnan(returns[asset]) else 1 + returns[asset]
             held[asset] = weights[asset] * growth / wealth if wealth > 0 else 0.0
 
     def holdings(self, weights: Floats, now: Round, history: History, held: Floats) -> None:
-        """The drifted weights, as far as they can be known when the round is decided."""
-        self.drift(weights, history, now.t, history.scored_at[now.t - 1] <= now.t, held)
+        """The last round's weights, drifted as far as that can be known when this one is decided."""
+        if np.isnan(weights[0]):
+            fill(held, 0.0)
+        elif history.scored_at[now.t - 1] <= now.t:
+            self.drift(weights, history, now.t - 1, self.gross(weights, history, now.t - 1), held)
+        else:
+            copy(weights[: self.assets], held)
+
+    def place(self, order: Floats, held: Floats, statuses: Floats, placed: Floats) -> None:
+        """Carry out as much of an order as can be. Frozen stakes stay, and count toward the leverage."""
+        frozen, traded = 0.0, 0.0
+        for asset, status in enumerate(statuses):
+            frozen += abs(held[asset]) if status == FROZEN else 0.0
+            traded += abs(order[asset]) if status == TRADING else 0.0
+        room = max(self.leverage - frozen, 0.0)
+        share = room / traded if frozen and traded > room else 1.0
+        for asset, status in enumerate(statuses):
+            placed[asset] = held[asset] if status == FROZEN else (status == TRADING) * share * order[asset]
 
     def turnover(self, weights: Floats, held: Floats) -> float:
         traded = 0.0
         for asset in range(self.assets):
             traded += abs(weights[asset] - held[asset])
         return traded
+
+    def fee(self, weights: Floats, held: Floats) -> float:
+        """As a share of the wealth."""
+        fee = 0.0
+        for asset in range(self.assets):
+            fee += self.fees[asset] * abs(weights[asset] - held[asset])
+        return fee
 
     def exposure(self, weights: Floats) -> float:
         exposure = 0.0
@@ -74,6 +94,81 @@ class Book(NamedTuple):
         return exposure
 
 
+@compiled
+class Account(NamedTuple):
+    """What a run of orders really held, from row to row. A row with no prices at all saw no trade.
+
+    An order that was given under a delay may ask for a trade in an asset that turns out to be frozen.
+    """
+
+    book: Book
+    listings: Listings
+    peaks: Peaks
+    row: Ints  # one number: the round at whose start the account stands
+    held: Floats
+    written_out: Floats  # stakes that were taken for delisted and paid out at their last price
+    placed: Floats  # the weights of the order last settled
+
+    def reach(self, t: int, orders: Floats, history: History) -> None:
+        """Stand at the start of round `t`, after the orders of the rounds before it."""
+        if t < self.row[0]:
+            self.row[0], self.peaks.latest[0] = 0, -1
+            self.listings.restart()
+            fill(self.held, 0.0)
+            fill(self.written_out, 0.0)
+        for row in range(self.row[0], t):
+            self.close(row, orders[row], history)
+        self.row[0] = t
+
+    def settle(self, order: Floats, history: History) -> float:
+        """Place an order for the round at hand, and return the gross wealth after it.
+
+        A written-out stake whose asset trades again bears its loss after all, but is not paid a gain.
+        """
+        row = self.row[0]
+        self.book.place(order, self.held, self.listings.statuses, self.placed)
+        wealth = self.book.gross(self.placed, history, row)
+        for asset, stake in enumerate(self.written_out):
+            if stake and not np.isnan(history.outcomes[row, asset]):
+                wealth += min(stake * history.outcomes[row, asset], 0.0)
+        return wealth
+
+    def close(self, row: int, order: Floats, history: History) -> None:
+        self.row[0], played, statuses = row, not np.isnan(order[0]), self.listings.statuses
+        if played and history.seen_at[row] == NEVER:  # a later round was observed first
+            self.book.place(order, self.held, statuses, self.held)
+        elif played and history.has_outcome(row):
+            wealth = self.settle(order, history)
+            self.peaks.record(history, row, max(wealth * (1 - self.book.fee(self.placed, self.held)), 0.0))
+            for asset, status in enumerate(statuses):
+                delisted = status == ABSENT and self.listings.priced_at[asset] >= 0
+                stake = self.written_out[asset] + delisted * self.held[asset]
+                still_gone = np.isnan(history.outcomes[row, asset]) and wealth > 0
+                self.written_out[asset] = stake / wealth if still_gone else 0.0
+            self.book.drift(self.placed, history, row, wealth, self.held)
+        if has_prices(history.values[row, : self.book.assets]):
+            self.listings.hear(history, row)
+
+
+def new_account(book: Book, every: str | int | None = None) -> Account:
+    """Its drawdowns are those within the periods of `--every`."""
+    return Account(
+        book,
+        new_listings(book.assets),
+        new_peaks(period_of(every)),
+        ints(1),
+        *(np.zeros(book.assets) for _ in range(3)),
+    )
+
+
 @kernel
-def _paused(history: History, row: int, asset: int) -> bool:
-    return history.seen_at[row] != NEVER and np.isnan(history.values[row, asset])
+def follow(account: Account, orders: Floats, history: History, rounds: Ints, results: Floats) -> None:
+    """Write those rounds' gross wealth, turnover, fee and interest, as the rows of `results`."""
+    book, gross, turnover, fees, rates = account.book, results[0], results[1], results[2], results[3]
+    for i, t in enumerate(rounds):
+        account.reach(t, orders, history)
+        gross[i], rates[i] = account.settle(orders[t], history), book.interest.of(history, t)
+        turnover[i], fees[i] = (
+            book.turnover(account.placed, account.held),
+            book.fee(account.placed, account.held),
+        )

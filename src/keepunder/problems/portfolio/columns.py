@@ -17,22 +17,23 @@ from keepunder.problems.portfolio.sums import add_rows
 class Columns(NamedTuple):
     """All in the table's units. Each sum over the rows is kept with the number of rows that it covers."""
 
-    totals: Floats  # for each asset: the sum of its returns, and of their squares
+    sums: Floats  # for each asset: of its returns,
+    squares: Floats  # and of their squares
     returns: Floats  # asset x row
     copied: Ints
     products: Floats  # asset x asset
     multiplied: Ints
     weights: Floats  # for each row: those of the last call to `reweigh`
     weighted: Floats  # for each asset: the sum of its weighted returns is this,
-    doubt: Floats  # give or take this
+    margin: Floats  # give or take this
 
     def extend(self, table: Floats, rows: Rows, done: int) -> None:
         """Take in a sample, whose first `done` rows are the last one."""
-        add_rows(table, rows, done, self.totals)
+        add_rows(table, rows, done, self.sums, self.squares)
         fill(self.weights[done : len(rows)], 0.0)
         if done == 0:
             for asset in range(len(self.copied)):
-                self.copied[asset], self.weighted[asset], self.doubt[asset] = 0, 0.0, 0.0
+                self.copied[asset], self.weighted[asset], self.margin[asset] = 0, 0.0, 0.0
 
     def fetch(self, table: Floats, rows: Rows, asset: int) -> None:
         done = self.copied[asset]
@@ -70,26 +71,27 @@ class Columns(NamedTuple):
             old[i] = weight
         moved = np.sqrt(max(change_squared * (1 + 1e-12) - change**2 / size, 0.0))
         spread = np.sqrt(max(whole_squared * (1 + 1e-12) - whole**2 / size, 0.0))
-        sums, squares = self.totals[0], self.totals[1]
+        sums, squares = self.sums, self.squares
         for asset in range(len(sums)):
             norm = np.sqrt(squares[asset])
-            carried, fresh = self.doubt[asset] + norm * moved, norm * spread
+            carried, fresh = self.margin[asset] + norm * moved, norm * spread
             start, mean = (self.weighted[asset], change / size) if carried < fresh else (0.0, whole / size)
-            self.weighted[asset], self.doubt[asset] = start + mean * sums[asset], min(carried, fresh)
+            self.weighted[asset], self.margin[asset] = start + mean * sums[asset], min(carried, fresh)
 
     def weigh_exactly(self, table: Floats, rows: Rows, asset: int) -> None:
         self.fetch(table, rows, asset)
-        self.weighted[asset], self.doubt[asset] = dot(self.weights[: len(rows)], self.returns[asset]), 0.0
+        self.weighted[asset], self.margin[asset] = dot(self.weights[: len(rows)], self.returns[asset]), 0.0
 
 
 def new_columns(assets: int, rows: int) -> Columns:
     return Columns(
-        totals=np.zeros((2, assets)),
+        sums=np.zeros(assets),
+        squares=np.zeros(assets),
         returns=np.zeros((assets, rows)),
         copied=ints(assets),
         products=np.zeros((assets, assets)),
         multiplied=ints(assets, assets),
         weights=np.zeros(rows),
         weighted=np.zeros(assets),
-        doubt=np.zeros(assets),
+        margin=np.zeros(assets),
     )

@@ -13,38 +13,77 @@ from keepunder.jit import compiled, copy, fill, kernel
 from keepunder.problems.portfolio import PRESETS, Portfolio
 from keepunder.problems.portfolio.book import Book
 from keepunder.problems.portfolio.columns import Columns, new_columns
-from keepunder.problems.portfolio.losses import PortfolioLosses, Risk, Scratch, new_scratch
-from keepunder.problems.portfolio.mandate import THRESHOLD, Mandate, new_mandate
+from keepunder.problems.portfolio.context import Context, new_context
+from keepunder.problems.portfolio.listings import ABSENT
+from keepunder.problems.portfolio.losses import PortfolioLosses, Scratch, new_scratch
+from keepunder.problems.portfolio.mandate import Allowed, new_allowed
+from keepunder.problems.portfolio.risk import CORNER, Risk, new_risk
+from keepunder.problems.portfolio.terms import Terms
 from keepunder.solver.continuation import minimise
 from keepunder.solver.lagrangian import Lagrangian
 from keepunder.solver.newton import Workspace, new_workspace
 
-TURNOVER = -2  # a proposal is the weights, then the expert's own turnover, then its CVaR threshold
+COST, THRESHOLD = -2, -1  # a proposal is the weights, then what its trade costs, then its CVaR threshold
 TOLERANCE = 2e-5  # of a typical move: a few thousandths of a basis point a day
-HORIZONS = (1.0, 8.0, 2.0, 16.0, 4.0)  # dealt out to the experts when there is a fee
-CORNER = (0.5, 0.9)  # the default method rounds off CVaR's corner between these shares of the limit
+HORIZONS = (1.0, 8.0, 2.0, 16.0, 4.0)  # dealt out to the experts when trading costs anything
+THRESHOLD_RANGE = 5.0  # under mha, in CVaR limits either way
+IMAGINED_ROWS = 10.0  # the weight of the default method's ridge
 
 
 @compiled
 class Experts(NamedTuple):
+    """They treat a frozen stake as if it could be traded at its last price. The rules know better."""
+
     book: Book
-    mandate: Mandate
+    allowed: Allowed
     risk: Risk
+    today: Context
+    rate: Floats  # one number: the latest interest rate
     saddle: bool  # whether each sets its own multipliers and threshold
     heeds_fees: bool
     starts_invested: bool  # with no sample, in equal weights and not in cash
-    calibrated: bool  # whether they take their expected returns from the outlook
+    calibrated: bool  # whether they take their expected returns from the scout
     horizons: Floats  # for each, the rounds over which a trade may pay for its fee
     last: Floats  # expert x variable: the proposals of the round before
-    held: Floats  # scratch: weights,
-    y: Floats  # and the solver's variables
-    shifts: Floats  # for each leg
+    held: Floats  # expert x asset: what those have become
+    y: Floats  # scratch: the solver's variables
+    factors: Floats  # for each leg: its sign times its asset's scale,
+    shifts: Floats  # and what is added to its returns
     columns: Columns
     scratch: Scratch
     workspace: Workspace
 
+    def begin(self, now: Round, history: History) -> None:
+        allowed, today = self.allowed, self.today
+        today.read(now.context)
+        allowed.open(today.statuses, allowed.nothing, False)
+        for leg in range(allowed.legs):
+            asset = allowed.asset(leg)
+            self.factors[leg] = allowed.sign(leg) * today.scales[asset] * (today.statuses[asset] != ABSENT)
+        for expert in range(len(self.held)):
+            self.book.holdings(self.last[expert], now, history, self.held[expert])
+
+    def shrink(self, now: Round, quote: Quote) -> Quote:
+        """Shape the ridge as imagined rows in which each asset moves on its own.
+
+        Without them, a small sample always holds some portfolio that looks free of risk.
+        """
+        risk = self.risk
+        aversion = 0.5 + risk.square_price(now.prices) + risk.tail_price(now.prices) / (2 * risk.cvar.value)
+        for leg, factor in enumerate(self.factors):
+            self.allowed.region.firmness[leg] = aversion * factor**2 / quote.scales[0]
+        return Quote(quote.lowest, quote.highest, quote.scales, IMAGINED_ROWS)
+
+    def hold(self, proposals: Floats) -> None:
+        """Propose no trade."""
+        for expert in range(len(proposals)):
+            copy(self.last[expert], proposals[expert])
+            if len(self.held):
+                copy(self.held[expert], proposals[expert])
+            proposals[expert, COST] = 0.0
+
     def with_room(self, rows: int) -> "Experts":
-        assets, legs = self.mandate.assets, len(self.mandate.factors)
+        assets, legs = self.allowed.assets, self.allowed.legs
         return self._replace(columns=new_columns(assets, rows), scratch=new_scratch(legs, rows))
 
 
@@ -52,19 +91,20 @@ class Experts(NamedTuple):
 def consult(
     experts: Experts,
     now: Round,
-    history: History,
     samples: Samples,
     quote: Quote,
+    spacing: int,
     proposals: Floats,
     multipliers: Floats,
 ) -> int:
-    """Write the proposals of the experts that have samples."""
+    """Write the experts' proposals, for a trade that will stand for `spacing` rounds."""
+    turnover_price = experts.risk.turnover.of(now.prices)
     for expert in range(len(samples.starts)):
         if expert < samples.answers.shape[1]:
             copy(samples.answers[now.t - samples.first, expert], proposals[expert])
             continue
         rows, shared = samples.of(now.t, expert)
-        _guess(experts, expert, now, history, shared > 0)
+        _guess(experts, expert, shared > 0)
         if len(rows) == 0:
             fill(multipliers[expert], 0.0)
             _starting_point(experts)
@@ -73,102 +113,107 @@ def consult(
         else:
             experts.columns.extend(samples.table, rows, shared)
             if experts.calibrated:
-                _calibrate(experts, now.context, experts.horizons[expert], len(rows))
+                _calibrate(experts, max(experts.horizons[expert], spacing), turnover_price, len(rows))
             if not _solve(experts, samples.table, rows, quote, multipliers[expert]):
                 return UNSOLVED
-        _propose(experts, proposals[expert])
+        _propose(experts, expert, turnover_price, proposals[expert])
     return ADVISED
 
 
 @kernel
-def _guess(experts: Experts, expert: int, now: Round, history: History, nested: bool) -> None:
+def _guess(experts: Experts, expert: int, nested: bool) -> None:
     """Start from the holdings if moving costs, or from the last expert's answer if its problem was alike."""
-    mandate = experts.mandate
+    allowed = experts.allowed
     if experts.heeds_fees:
-        experts.book.holdings(experts.last[expert], now, history, experts.held)
-        mandate.to_legs(experts.held, mandate.region.kinks)
-        copy(mandate.region.kinks[:THRESHOLD], experts.y)
+        allowed.to_legs(experts.held[expert], allowed.region.kinks)
+        copy(allowed.region.kinks[: allowed.legs], experts.y)
     elif expert == 0 or not (nested or experts.calibrated):
-        mandate.to_legs(experts.last[expert], experts.y)
+        allowed.to_legs(experts.last[expert], experts.y)
 
 
 @kernel
 def _solve(experts: Experts, table: Floats, rows: Rows, quote: Quote, multipliers: Floats) -> bool:
-    mandate, work = experts.mandate, experts.workspace
+    allowed, work = experts.allowed, experts.workspace
     losses = PortfolioLosses(
         table=table,
         rows=rows,
-        factors=mandate.factors,
+        factors=experts.factors,
         shifts=experts.shifts,
-        held=mandate.region.kinks,
+        held=allowed.region.kinks,
+        unused=allowed.unused,
+        threshold=allowed.threshold,
         columns=experts.columns,
         scratch=experts.scratch,
         risk=experts.risk,
-        rate=experts.book.rate,
+        rate=experts.rate[0],
         saddle=experts.saddle,
-        kinked=experts.saddle and experts.risk.cvar_at >= 0,
+        kinked=experts.saddle and experts.risk.cvar.is_set(),
         tolerance=TOLERANCE,
     )
-    mandate.repair(experts.y)
-    problem = Lagrangian(losses, mandate.region, quote, len(rows), multipliers, work.readings)
+    allowed.repair(experts.y, 0.0)
+    problem = Lagrangian(losses, allowed.region, quote, len(rows), multipliers, work.readings)
     return minimise(problem, experts.y, work)
 
 
 @kernel
-def _propose(experts: Experts, proposal: Floats) -> None:
-    experts.mandate.to_weights(experts.y, proposal)
-    proposal[TURNOVER] = experts.book.turnover(proposal, experts.held) if experts.heeds_fees else 0.0
-    proposal[THRESHOLD] = experts.y[THRESHOLD]
+def _propose(experts: Experts, expert: int, turnover_price: float, proposal: Floats) -> None:
+    experts.allowed.to_weights(experts.y, proposal)
+    proposal[COST], proposal[THRESHOLD] = 0.0, experts.y[experts.allowed.threshold]
+    if experts.heeds_fees:
+        book, held = experts.book, experts.held[expert]
+        proposal[COST] = book.fee(proposal, held) + turnover_price * book.turnover(proposal, held)
 
 
 @kernel
-def _calibrate(experts: Experts, context: Floats, horizon: float, rows: int) -> None:
-    """Move the sample's mean returns to the outlook's, so that it speaks only for the risks.
+def _calibrate(experts: Experts, horizon: float, turnover_price: float, rows: int) -> None:
+    """Move the sample's mean returns to the expected ones, so that it speaks only for the risks.
 
-    Over a horizon of several rounds, a fee and a passing signal count once, and the premium each time.
+    Over a horizon of several rounds, a fee and a passing return count once, and a lasting one each time.
     """
-    mandate, columns = experts.mandate, experts.columns
-    signals, premium = context[mandate.assets :], context[-1]
-    for leg, factor in enumerate(mandate.factors):
-        asset = leg % mandate.assets
-        expected = premium + signals[asset] / horizon
-        experts.shifts[leg] = factor * (expected - columns.totals[0, asset] / rows)
-        mandate.region.fees[leg] = experts.book.fee / horizon
+    allowed, today = experts.allowed, experts.today
+    for leg, factor in enumerate(experts.factors):
+        asset = allowed.asset(leg)
+        expected = today.lasting[asset] + today.passing[asset] / horizon
+        experts.shifts[leg] = factor * (expected - experts.columns.sums[asset] / rows)
+        allowed.region.fees[leg] = (experts.book.fees[asset] + turnover_price) / horizon
 
 
 @kernel
 def _starting_point(experts: Experts) -> None:
-    fill(experts.y[:THRESHOLD], 0.0)
-    experts.y[THRESHOLD] = experts.mandate.region.centre[THRESHOLD]
-    if experts.starts_invested:
-        experts.mandate.equal_weights(experts.y, 1.0)
+    """Cash, or equal weights."""
+    allowed, y, eligible = experts.allowed, experts.y, 0
+    for asset in range(allowed.assets):
+        eligible += allowed.region.upper[asset] > 0
+    fill(y[: allowed.legs], 0.0)
+    fill(y[: allowed.assets], experts.starts_invested / max(eligible, 1))
+    y[allowed.threshold] = allowed.region.centre[allowed.threshold]
+    allowed.repair(y, 0.0)
 
 
-def new_experts(problem: Portfolio, assets: int, sampled: int) -> Experts:
+def new_experts(problem: Portfolio, terms: Terms, count: int) -> Experts:
     cvar, saddle, calibrated = problem.cvar or 0.0, problem.method == "mha", problem.method == "auto"
-    mandate = new_mandate(problem, assets, (-5 * cvar, 5 * cvar) if saddle else (CORNER[0] * cvar,) * 2)
-    risk = Risk(
-        cvar_at=0 if cvar else -1,
-        cvar=cvar,
-        tail=problem.tail,
-        rounding=0.0 if saddle else (CORNER[1] - CORNER[0]) * cvar,
-        volatility_at=len(problem.limits) - 1 if problem.volatility else -1,
-        volatility=problem.volatility or 0.0,
-    )
+    thresholds = (-THRESHOLD_RANGE * cvar, THRESHOLD_RANGE * cvar) if saddle else (CORNER[0] * cvar,) * 2
+    allowed, assets = new_allowed(terms, thresholds), len(terms.fees)
+    # The classic strategies pay fees too, but were published blind to them.
+    heeds_fees = bool(terms.fees.any() or problem.turnover) and problem.method not in PRESETS
+    allowed.region.fees[: allowed.legs] = heeds_fees * np.resize(terms.fees, allowed.legs)
     return Experts(
-        book=Book(assets, problem.fee, problem.rate),
-        mandate=mandate,
-        risk=risk,
+        book=terms.book(),
+        allowed=allowed,
+        risk=new_risk(problem, terms.benchmark),
+        today=new_context(assets),
+        rate=np.array([terms.interest.fixed]),
         saddle=saddle,
-        heeds_fees=problem.heeds_fees,
+        heeds_fees=heeds_fees,
         starts_invested=problem.method in PRESETS or not problem.cash,
         calibrated=calibrated,
-        horizons=np.resize(HORIZONS if problem.fee else 1.0, sampled),
-        last=np.zeros((sampled + len(problem.plain_experts), assets + 2)),
-        held=np.zeros(assets),
-        y=mandate.region.centre.copy(),
-        shifts=np.zeros(len(mandate.factors)),
+        horizons=np.resize(HORIZONS if heeds_fees else 1.0, count),
+        last=np.zeros((count, assets + 2)),
+        held=np.zeros((count if heeds_fees or (calibrated and problem.rebalance != 1) else 0, assets)),
+        y=allowed.region.centre.copy(),
+        factors=np.zeros(allowed.legs),
+        shifts=np.zeros(allowed.legs),
         columns=new_columns(assets, 0),
-        scratch=new_scratch(len(mandate.factors), 0),
-        workspace=new_workspace(len(mandate.region.lower), len(problem.limits)),
+        scratch=new_scratch(allowed.legs, 0),
+        workspace=new_workspace(len(allowed.region.lower), len(problem.limits)),
     )

@@ -9,35 +9,12 @@ from typing import NamedTuple
 import numpy as np
 
 from keepunder.arrays import Flags, Floats, Ints, Rows
-from keepunder.jit import add_scaled, clip, compiled, dot, fill, kernel, total
+from keepunder.jit import add_scaled, clip, compiled, dot, fill, total
 from keepunder.problems.portfolio.columns import Columns
-from keepunder.problems.portfolio.mandate import THRESHOLD, UNUSED
+from keepunder.problems.portfolio.risk import Risk, hinge
 
 FLOOR = 1e-3  # below this share of wealth the logarithm goes on as a parabola, so that leverage meets no pole
 BENT = 0.2  # a row whose return is farther than this from zero has a curvature of its own
-
-
-@compiled
-class Risk(NamedTuple):
-    """The limits' convex stand-ins, as functions of a round's return r. An absent limit has index -1.
-
-    CVaR:        threshold + max(-r - threshold, 0) / tail - cvar, with the corner rounded off
-    volatility:  r**2 - volatility**2
-    """
-
-    cvar_at: int
-    cvar: float
-    tail: float
-    rounding: float  # the corner's width, where it is part of the stand-in; else the solver blurs it
-    volatility_at: int
-    volatility: float
-
-
-@kernel
-def hinge(excess: float, width: float) -> float:
-    """max(excess, 0), bending evenly over [0, width]."""
-    bent = clip(excess, 0.0, width)
-    return bent * bent * (0.5 / width) + max(excess - width, 0.0)
 
 
 @compiled
@@ -49,13 +26,14 @@ class Scratch(NamedTuple):
     tips: Floats  # each working leg's returns in them,
     bent: Floats  # and one leg's times the bends
     moved: Flags  # for each leg: whether the solver is moving it
-    corner: Floats  # the threshold and the width last measured with
+    threshold: Floats  # these two are one number each: where CVaR's corner began when last measured,
+    width: Floats  # and how wide it was
 
 
 def new_scratch(legs: int, rows: int) -> Scratch:
     scores, slopes, bends, bent = (np.zeros(rows) for _ in range(4))
     special, tips = np.zeros(rows, np.int32), np.zeros((legs + 2, rows))
-    return Scratch(scores, slopes, special, bends, tips, bent, np.zeros(legs, bool), np.zeros(2))
+    return Scratch(scores, slopes, special, bends, tips, bent, np.zeros(legs, bool), np.zeros(1), np.zeros(1))
 
 
 @compiled
@@ -67,6 +45,8 @@ class PortfolioLosses(NamedTuple):
     factors: Floats
     shifts: Floats
     held: Floats  # for each leg
+    unused: int  # the places of the two variables that follow the legs
+    threshold: int
     columns: Columns
     scratch: Scratch
     risk: Risk
@@ -86,27 +66,23 @@ class PortfolioLosses(NamedTuple):
             if y[leg] != 0:
                 columns.fetch(self.table, self.rows, self.asset(leg))
                 add_scaled(y[leg] * factor, columns.returns[self.asset(leg), :size], scores)
-        threshold, width = y[THRESHOLD], max(risk.rounding, blur * risk.cvar, 1e-100)
-        self.scratch.corner[0], self.scratch.corner[1] = threshold, width
-        if self.saddle and risk.cvar_at >= 0:
+        threshold, width = (
+            y[self.threshold],
+            max(risk.rounding, blur * risk.cvar.value if blur else 0.0, 1e-100),
+        )
+        self.scratch.threshold[0], self.scratch.width[0], excesses = threshold, width, means[1:]
+        if self.saddle and risk.cvar.is_set():
             beyond = 0.0
             for i in range(size):
                 beyond += hinge(-scores[i] - threshold, width)
-            means[1 + risk.cvar_at] = threshold + beyond / (size * risk.tail) - risk.cvar
-        if self.saddle and risk.volatility_at >= 0:
-            means[1 + risk.volatility_at] = dot(scores, scores) / size - risk.volatility**2
-
-    def prices(self, multipliers: Floats) -> tuple[float, float]:
-        """The prices of a unit of loss beyond the threshold, and of a unit of squared return."""
-        risk = self.risk
-        tail_price = multipliers[risk.cvar_at] / risk.tail if risk.cvar_at >= 0 else 0.0
-        return tail_price, multipliers[risk.volatility_at] if risk.volatility_at >= 0 else 0.0
+            risk.cvar.put(threshold + beyond / (size * risk.tail) - risk.cvar.value, excesses)
+        if self.saddle and risk.volatility.is_set():
+            risk.volatility.put(dot(scores, scores) / size - risk.volatility.value**2, excesses)
 
     def add_gradient(self, y: Floats, multipliers: Floats, gradient: Floats) -> None:
-        tail_price, square_price = self.prices(multipliers)
-        mean_slope, in_tail = self.weigh_rows(tail_price, square_price)
-        gradient[THRESHOLD] += tail_price * (self.risk.tail - in_tail)
-        dearest = 0.0 if y[UNUSED] > 0 else -np.inf
+        mean_slope, in_tail = self.weigh_rows(multipliers)
+        gradient[self.threshold] += self.risk.tail_price(multipliers) * (self.risk.tail - in_tail)
+        dearest = 0.0 if y[self.unused] > 0 else -np.inf
         for leg in range(len(self.factors)):
             if self.in_play(y, leg):
                 self.columns.weigh_exactly(self.table, self.rows, self.asset(leg))
@@ -114,36 +90,48 @@ class PortfolioLosses(NamedTuple):
                 dearest = max(dearest, gradient[leg]) if y[leg] > 0 else dearest
         for leg, factor in enumerate(self.factors):
             if not self.in_play(y, leg):  # a bound will do for a leg that is dearer than all those held
-                if factor != 0 and self.least_gradient(leg, mean_slope) <= dearest:
+                if factor != 0 and gradient[leg] + self.least_gradient(leg, mean_slope) <= dearest:
                     self.columns.weigh_exactly(self.table, self.rows, self.asset(leg))
                 gradient[leg] += self.least_gradient(leg, mean_slope)
 
     def in_play(self, y: Floats, leg: int) -> bool:
         return y[leg] > 0 or self.held[leg] > 0 or self.scratch.moved[leg]
 
-    def weigh_rows(self, tail_price: float, square_price: float) -> tuple[float, float]:
+    def weigh_rows(self, multipliers: Floats) -> tuple[float, float]:
         """Weigh each row by the priced loss's slope there. Return the mean slope, and the tail's share."""
         size, scratch = len(self.rows), self.scratch
         scores, slopes = scratch.scores[:size], scratch.slopes[:size]
-        threshold, steepness, in_tail, summed = scratch.corner[0], 1 / scratch.corner[1], 0.0, 0.0
+        tail_price, square_price = self.risk.tail_price(multipliers), self.risk.square_price(multipliers)
+        threshold, steepness, in_tail, summed = scratch.threshold[0], 1 / scratch.width[0], 0.0, 0.0
         for i in range(size):  # each slope is kept as its excess over -1, the logarithm's own at zero
             inverse = 1 / max(1 + scores[i], FLOOR)
             beyond = clip((-scores[i] - threshold) * steepness, 0.0, 1.0)
             growth = 1 + inverse * ((1 + scores[i]) * inverse - 2)
             slope = growth + 2 * square_price * scores[i] - tail_price * beyond
             slopes[i], summed, in_tail = slope, summed + slope, in_tail + beyond
+        if self.risk.tracking_error.is_set():
+            summed += self.add_benchmark(-2 * self.risk.tracking_error.of(multipliers), slopes)
         self.columns.reweigh(slopes)
         return summed / size - 1, in_tail / size
 
+    def add_benchmark(self, factor: float, slopes: Floats) -> float:
+        """Add that multiple of the benchmark's return to each row's slope, and return the sum added."""
+        leg, summed = self.risk.benchmark, 0.0
+        self.columns.fetch(self.table, self.rows, leg)
+        for i, entry in enumerate(self.columns.returns[leg, : len(slopes)]):
+            added = factor * (self.rate + self.factors[leg] * entry + self.shifts[leg])
+            slopes[i], summed = slopes[i] + added, summed + added
+        return summed
+
     def least_gradient(self, leg: int, mean_slope: float) -> float:
         columns, factor, asset = self.columns, self.factors[leg], self.asset(leg)
-        summed = factor * (columns.weighted[asset] - columns.totals[0, asset])
-        return (summed - abs(factor) * columns.doubt[asset]) / len(self.rows) + self.shifts[leg] * mean_slope
+        summed = factor * (columns.weighted[asset] - columns.sums[asset])
+        return (summed - abs(factor) * columns.margin[asset]) / len(self.rows) + self.shifts[leg] * mean_slope
 
     def add_hessian(self, working: Ints, multipliers: Floats, hessian: Floats) -> None:
         """Most rows have about the same curvature. Their part comes from sums that nested samples share."""
         size, columns, moved = len(self.rows), self.columns, self.scratch.moved
-        tail_price, square_price = self.prices(multipliers)
+        tail_price, square_price = self.risk.tail_price(multipliers), self.risk.square_price(multipliers)
         for leg in range(len(moved)):
             moved[leg] = False
         for a, leg in enumerate(working):
@@ -151,9 +139,9 @@ class PortfolioLosses(NamedTuple):
                 break
             moved[leg], asset = True, self.asset(leg)
             columns.fetch(self.table, self.rows, asset)
-            mean = self.factors[leg] * columns.totals[0, asset] / size
+            mean = self.factors[leg] * columns.sums[asset] / size
             for b, other in enumerate(working[: a + 1]):
-                other_mean = self.factors[other] * columns.totals[0, self.asset(other)] / size
+                other_mean = self.factors[other] * columns.sums[self.asset(other)] / size
                 product = columns.product(asset, self.asset(other), size)
                 moment = self.factors[leg] * self.factors[other] * product / size
                 moment += (mean + self.shifts[leg]) * self.shifts[other] + self.shifts[leg] * other_mean
@@ -165,7 +153,7 @@ class PortfolioLosses(NamedTuple):
     def find_special_rows(self, tail_price: float) -> int:
         """List the rows on CVaR's corner or far along the logarithm, and return their number."""
         scratch, count = self.scratch, 0
-        scores, threshold, width = scratch.scores[: len(self.rows)], scratch.corner[0], scratch.corner[1]
+        scores, threshold, width = scratch.scores[: len(self.rows)], scratch.threshold[0], scratch.width[0]
         any_far = False
         for i in range(len(scores)):
             any_far |= abs(scores[i]) > BENT
@@ -192,15 +180,15 @@ class PortfolioLosses(NamedTuple):
                     bent[k] = scratch.bends[k] * tips[k]
                 for b in range(a + 1):
                     hessian[a, b] += dot(bent, scratch.tips[b])
-            elif leg > legs:  # the threshold, which only the corner feels
+            elif leg == self.threshold:  # which only the corner feels
                 hessian[a, a] += total(corners)
                 for b in range(a):
                     hessian[a, b] += dot(corners, scratch.tips[b]) if working[b] < legs else 0.0
 
     def excess_gradient(self, limit: int, working: Ints, gradient: Floats) -> None:
         size, scratch, legs = len(self.rows), self.scratch, len(self.factors)
-        scores, slopes, is_cvar = scratch.scores[:size], scratch.slopes[:size], limit == self.risk.cvar_at
-        threshold, steepness, depth = scratch.corner[0], 1 / scratch.corner[1], -1 / self.risk.tail
+        scores, slopes, is_cvar = scratch.scores[:size], scratch.slopes[:size], limit == self.risk.cvar.place
+        threshold, steepness, depth = scratch.threshold[0], 1 / scratch.width[0], -1 / self.risk.tail
         for i in range(size):
             beyond = clip((-scores[i] - threshold) * steepness, 0.0, 1.0)
             slopes[i] = depth * beyond if is_cvar else 2 * scores[i]
@@ -210,4 +198,4 @@ class PortfolioLosses(NamedTuple):
                 summed = dot(slopes, self.columns.returns[self.asset(leg)])
                 gradient[a] = self.factors[leg] * summed / size + self.shifts[leg] * mean_slope
             else:
-                gradient[a] = 1 + mean_slope if is_cvar and leg > legs else 0.0
+                gradient[a] = 1 + mean_slope if is_cvar and leg == self.threshold else 0.0

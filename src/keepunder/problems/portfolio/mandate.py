@@ -1,7 +1,7 @@
-"""Which portfolios are allowed, and how weights map to the solver's variables.
+"""Which portfolios are allowed in a round, and how weights map to the solver's variables.
 
-Those are the legs (each asset long and, if allowed, short), then the unused budget, then the CVaR
-threshold. The legs and the unused budget sum to the leverage, so every mandate is a capped simplex.
+Those are the legs (each asset long and, if allowed, short), the unused budget, the CVaR threshold, and a
+slack for each group. The legs and the unused budget sum to the leverage.
 """
 
 from typing import NamedTuple
@@ -9,78 +9,169 @@ from typing import NamedTuple
 import numpy as np
 
 from keepunder.arrays import Floats
-from keepunder.errors import SettingError
-from keepunder.jit import clip, compiled, fill, total
-from keepunder.problems.portfolio import Portfolio
-from keepunder.solver.region import Region
+from keepunder.jit import clip, compiled, copy, fill, total
+from keepunder.problems.portfolio.covariance import Covariance
+from keepunder.problems.portfolio.listings import FROZEN, TRADING
+from keepunder.problems.portfolio.terms import Terms
+from keepunder.solver.newton import Workspace, new_workspace
+from keepunder.solver.projection import Distance, new_distance, project
+from keepunder.solver.region import Region, box, constrained
 
-UNUSED, THRESHOLD = -2, -1
-LEFT_AT_WORST = 0.1  # of the wealth, after a round in which every position makes the stated worst move
+SHRINKAGE = 0.005  # of the covariance: just enough for one answer, since more would track short of the target
+SLIVER = 1e-9  # of room, left in a group whose bounds had to be eased
 
 
 @compiled
-class Mandate(NamedTuple):
+class Allowed(NamedTuple):
     region: Region
-    factors: Floats  # for each leg: its sign times its asset's scale
     assets: int
+    legs: int
+    unused: int  # the places of those two variables
+    threshold: int
     leverage: float
-    max_weight: float
     has_cash: bool
+    least: Floats  # the stated bounds of every variable
+    most: Floats
+    nothing: Floats  # weights of zero
+    y: Floats  # scratch, for projections
+    distance: Distance  # it has no variables unless clipping and scaling are not enough
+    work: Workspace
 
-    def open(self, scales: Floats) -> None:
-        """Start a round in which the assets of scale zero cannot be traded."""
-        upper = self.region.upper
-        for leg in range(len(self.factors)):
-            self.factors[leg] = scales[leg] if leg < self.assets else -scales[leg - self.assets]
-            upper[leg] = self.max_weight if self.factors[leg] else 0.0
-        unplaceable = max(self.leverage - total(upper[:UNUSED]), 0.0)
-        upper[UNUSED] = 2 * self.leverage if self.has_cash else unplaceable
+    def open(self, statuses: Floats, held: Floats, freezes: bool) -> None:
+        """Start a round. Unless it `freezes` them, frozen stakes are treated as if they could be traded."""
+        lower, upper, changed = self.region.lower, self.region.upper, False
+        for leg in range(self.legs):
+            status, low, high = statuses[self.asset(leg)], self.least[leg], self.most[leg]
+            if status == FROZEN and freezes:
+                low = high = self.leg_of(held, leg)
+            elif status != FROZEN and status != TRADING:
+                low = high = 0.0
+            changed |= low != lower[leg] or high != upper[leg]
+            lower[leg], upper[leg] = low, high
+        unplaceable = max(self.leverage - total(upper[: self.legs]), 0.0)
+        upper[self.unused] = 2 * self.leverage if self.has_cash else unplaceable
+        if changed and len(self.region.constraints.duals):
+            self.ease_groups()
+
+    def ease_groups(self) -> None:
+        """If frozen or absent assets put groups' bounds out of reach, move them as little as will do."""
+        region, y, first = self.region, self.y, self.threshold + 1
+        copy(self.least[first:], region.lower[first:])
+        copy(self.most[first:], region.upper[first:])
+        fill(self.distance.target, 0.0)
+        self.to_legs(self.nothing, y)
+        self.repair(y, 0.0)
+        if not project(self.distance, region, y, self.work):
+            for row in range(len(region.constraints.duals)):
+                reached, slack = y[first + row] + region.constraints.residual(y, row), first + row
+                region.lower[slack] = min(region.lower[slack], reached - SLIVER)
+                region.upper[slack] = max(region.upper[slack], reached + SLIVER)
+
+    def asset(self, leg: int) -> int:
+        return leg if leg < self.assets else leg - self.assets
+
+    def sign(self, leg: int) -> float:
+        return 1.0 if leg < self.assets else -1.0
+
+    def leg_of(self, weights: Floats, leg: int) -> float:
+        return max(self.sign(leg) * weights[self.asset(leg)], 0.0)
 
     def to_legs(self, weights: Floats, y: Floats) -> None:
-        for leg in range(len(self.factors)):
-            y[leg] = max(weights[leg] if leg < self.assets else -weights[leg - self.assets], 0.0)
+        for leg in range(self.legs):
+            y[leg] = self.leg_of(weights, leg)
 
     def to_weights(self, y: Floats, weights: Floats) -> None:
         for asset in range(self.assets):
-            weights[asset] = y[asset] - (y[self.assets + asset] if len(self.factors) > self.assets else 0.0)
+            weights[asset] = y[asset] - (y[self.assets + asset] if self.legs > self.assets else 0.0)
 
-    def repair(self, y: Floats) -> None:
-        """Bring the legs into the region, changing little."""
-        upper, legs = self.region.upper, y[:UNUSED]
-        for leg in range(len(legs)):
-            legs[leg] = min(legs[leg], upper[leg])
-        unused = self.leverage - total(legs)
-        y[UNUSED] = clip(unused, 0.0, upper[UNUSED]) if unused > 1e-12 else 0.0
-        if unused < -1e-14:
-            for leg in range(len(legs)):
-                legs[leg] *= self.leverage / (self.leverage - unused)
-        elif unused - y[UNUSED] > 1e-12:  # no cash is allowed, so the rest goes where there is room
-            filled = (unused - y[UNUSED]) / (total(upper[:UNUSED]) - total(legs))
-            for leg in range(len(legs)):
-                legs[leg] += filled * (upper[leg] - legs[leg])
-
-    def equal_weights(self, y: Floats, invested: float) -> None:
-        tradable = 0
+    def list_eligible(self, eligible: Floats) -> bool:
+        """Write 1 for each asset that can be held long, else 0. Tell whether that changed anything."""
+        changed = False
         for asset in range(self.assets):
-            tradable += self.factors[asset] != 0
-        fill(y[:UNUSED], 0.0)
-        fill(y[: self.assets], invested / max(tradable, 1))
-        self.repair(y)
+            can = 1.0 if self.region.upper[asset] > 0 and self.most[asset] > 0 else 0.0
+            changed |= can != eligible[asset]
+            eligible[asset] = can
+        return changed
+
+    def repair(self, y: Floats, invested: float) -> None:
+        """Bring the legs within their bounds and the leverage, and buy until that much is invested."""
+        lower, upper, legs = self.region.lower, self.region.upper, y[: self.legs]
+        for leg in range(len(legs)):
+            legs[leg] = clip(legs[leg], lower[leg], upper[leg])
+        used, forced = total(legs), total(lower[: self.legs])
+        missing = max(invested, self.leverage - upper[self.unused]) - used
+        if used > self.leverage + 1e-14 and used > forced:
+            kept = max(self.leverage - forced, 0.0) / (used - forced)
+            for leg in range(len(legs)):
+                legs[leg] = lower[leg] + kept * (legs[leg] - lower[leg])
+        elif missing > 1e-12:
+            room = total(upper[: self.assets]) - total(legs[: self.assets])
+            for leg in range(self.assets):
+                legs[leg] = min(legs[leg] + missing / max(room, 1e-12) * (upper[leg] - legs[leg]), upper[leg])
+        unused = self.leverage - total(legs)
+        y[self.unused] = min(unused, upper[self.unused]) if unused > 1e-12 else 0.0
+
+    def admit(self, weights: Floats, covariance: Covariance) -> None:
+        """Make weights allowed that are nearly so, in place."""
+        self.to_legs(weights, self.y)
+        self.repair(self.y, 0.0)
+        self.to_weights(self.y, weights)
+        if not self.region.satisfies(self.y):
+            self.nearest(weights, covariance, weights)
+
+    def approach(self, target: Floats, covariance: Covariance) -> None:
+        """Replace long weights that may be far from allowed by allowed ones that are much like them."""
+        exposure = total(target)
+        for asset in range(self.assets):
+            target[asset] *= min(self.leverage / exposure, 1.0) if exposure > 0 else 0.0
+        if len(self.distance.target):
+            self.nearest(target, covariance, target)
+        else:
+            self.to_legs(target, self.y)
+            self.repair(self.y, min(exposure, self.leverage))
+            self.to_weights(self.y, target)
+
+    def nearest(self, target: Floats, covariance: Covariance, weights: Floats) -> None:
+        """The allowed weights that track the target best: its difference from them has the least variance."""
+        metric, assets = self.distance.metric, self.assets
+        covariance.write(SHRINKAGE, metric)
+        for leg in range(assets, self.legs):
+            for other in range(leg + 1):
+                entry = -self.sign(other) * metric[leg - assets, self.asset(other)]
+                metric[leg, other] = metric[other, leg] = entry
+        self.to_legs(target, self.distance.target)
+        self.to_legs(target, self.y)
+        self.repair(self.y, 0.0)
+        project(self.distance, self.region, self.y, self.work)
+        self.to_weights(self.y, weights)
 
 
-def new_mandate(problem: Portfolio, assets: int, thresholds: tuple[float, float]) -> Mandate:
-    leverage = problem.leverage
-    if problem.worst_case and (problem.short or leverage > 1):
-        leverage = min(leverage, (1 - LEFT_AT_WORST) / (problem.worst_case + problem.rate + 2 * problem.fee))
-    max_weight = min(problem.max_weight or np.inf, 2 * leverage)  # a bound that is never met makes no corner
-    if not problem.cash and max_weight * assets < 1 - 1e-12:
-        raise SettingError(
-            f"--max-weight {max_weight:g} cannot fill a portfolio of {assets} assets without cash"
-        )
-    legs, (lowest, highest) = assets * (1 + problem.short), thresholds
-    lower, upper, kinks, fees, centre, firmness = (np.zeros(legs + 2) for _ in range(6))
-    fees[:legs], firmness[:legs] = problem.fee * problem.heeds_fees, 1.0
-    lower[THRESHOLD], upper[THRESHOLD], centre[THRESHOLD] = lowest, highest, (lowest + highest) / 2
-    firmness[THRESHOLD] = (highest - lowest) ** -2 if highest > lowest else 0.0
-    region = Region(lower, upper, legs + 1, kinks, fees, centre, firmness)
-    return Mandate(region, np.zeros(legs), assets, leverage, max_weight, problem.cash)
+def new_allowed(
+    terms: Terms, thresholds: tuple[float, float] = (0.0, 0.0), projects: bool = False
+) -> Allowed:
+    """With groups it always `projects`. A bound of twice the leverage is never met, so makes no corner."""
+    assets, roomy, signs = len(terms.least), 2 * terms.leverage, (1, -1) if terms.short else (1,)
+    ends = np.array([np.sort([sign * terms.least, sign * terms.most], axis=0) for sign in signs])
+    least, most = (ends[:, end].ravel().clip(0, roomy) for end in range(2))
+    legs, (lowest, highest) = len(least), thresholds
+    centre = np.r_[np.zeros(legs + 1), (lowest + highest) / 2]
+    region = box(np.r_[least, 0, lowest], np.r_[most, roomy, highest], centre)._replace(budgeted=legs + 1)
+    region.firmness[: legs + 1] = np.arange(legs + 1) < legs
+    normals = np.hstack([*(sign * terms.members for sign in signs), np.zeros((len(terms.members), 2))])
+    region = constrained(region, normals, *terms.group_bounds.clip(-roomy, roomy))
+    size = legs if projects or len(normals) else 0
+    return Allowed(
+        region=region,
+        assets=assets,
+        legs=legs,
+        unused=legs,
+        threshold=legs + 1,
+        leverage=terms.leverage,
+        has_cash=terms.has_cash,
+        least=region.lower.copy(),
+        most=region.upper.copy(),
+        nothing=np.zeros(assets),
+        y=region.centre.copy(),
+        distance=new_distance(np.eye(size)),
+        work=new_workspace(len(region.lower) if size else 0, 0),
+    )

@@ -1,4 +1,4 @@
-"""The state of the market before each round: what can be traded, how it last moved, and how wild it is."""
+"""The market before each round: what can be traded, how it last moved, and how volatile it is."""
 
 from typing import NamedTuple
 
@@ -7,11 +7,36 @@ import numpy as np
 from keepunder.arrays import Floats, Ints, ints
 from keepunder.engine.history import History
 from keepunder.jit import clip, compiled, copy, kernel
+from keepunder.problems.portfolio.book import Interest
+from keepunder.problems.portfolio.context import Context, new_context
+from keepunder.problems.portfolio.listings import ABSENT, Listings, has_prices, new_listings
 
-QUICK, SLOW = 0.94, 0.998  # how much of a variance's memory is left after a round
+QUICK, SLOW = 0.94, 0.998  # a variance's decay in a round: RiskMetrics' rate, and about two years of days
 OWN, COMMON = 0.4, 0.4  # shares of a forecast variance: from the asset's recent moves, and from the market's
+POOLED_ROWS = 5.0  # an asset's usual variance starts as the market's, with the weight of this many rounds
 WILDEST = 8.0  # in volatilities: one freak return should not rule every sample that it falls in
+WILDEST_GAIN = 4.0  # a leap upward, as on a takeover bid, says still less about the risk to come
+ORDINARY = 0.1  # a move that is believed of any asset, however calm it has been
 FIRST_VOLATILITY = 0.02  # only until something has moved
+
+
+@kernel
+def winsorised(value: float, scale: float) -> float:
+    """A return as the estimates of risk take it."""
+    return clip(value, -max(WILDEST * scale, ORDINARY), max(WILDEST_GAIN * scale, ORDINARY))
+
+
+@kernel
+def fill_gaps(returns: Floats, statuses: Floats, filled: Floats) -> None:
+    """A paused asset returns nothing, as at a price carried forward. One that is absent gets the mean."""
+    total, count = 0.0, 0
+    for asset, value in enumerate(returns):
+        if statuses[asset] != ABSENT and not np.isnan(value):
+            total, count = total + value, count + 1
+    for asset, value in enumerate(returns):
+        filled[asset] = (
+            total / max(count, 1) if statuses[asset] == ABSENT else 0.0 if np.isnan(value) else value
+        )
 
 
 @compiled
@@ -19,74 +44,80 @@ class Market(NamedTuple):
     points: Floats  # asset x round: the latest returns before it
     table: Floats  # round x asset: its return over the interest rate, divided by its scale at the time
     latest: Floats  # for each asset
-    listed: Floats  # 1 if it traded in the latest round, else 0
-    squares: Floats  # quick and slow x asset: fading sums of squared returns
-    counts: Floats  # quick and slow
+    quick: Floats  # decaying sums of its squared returns
+    slow: Floats
+    counts: Floats  # the same two sums of 1
+    listings: Listings
+    interest: Interest
     newest: Ints  # one number: the latest round seen
     heard: Ints  # one number
-    rate: float
     scaled: bool  # whether an asset's scale is its forecast volatility, or just 1
+    filled: Floats  # scratch: a row of returns
+    today: Context
 
     def hear(self, history: History, row: int) -> None:
-        returns, total, count = history.values[row], 0.0, 0
-        for value in returns:
-            if not np.isnan(value):
-                total, count = total + value, count + 1
-        if count and row >= self.newest[0]:
+        returns = history.values[row, : len(self.latest)]
+        if not has_prices(returns):
+            return
+        fill_gaps(returns, self.listings.statuses, self.filled)
+        if row >= self.newest[0]:
             self.newest[0] = row
-            for asset, value in enumerate(returns):
-                self.listed[asset] = not np.isnan(value)
+            self.listings.hear(history, row)
         if history.has_outcome(row):
-            self.record(row, returns, total / count)
+            self.record(row, self.interest.of(history, row))
 
-    def record(self, row: int, returns: Floats, mean: float) -> None:
-        """An asset that did not trade gets the mean return of those that did, so that no round is dropped."""
-        quick, slow, entries = self.squares[0], self.squares[1], self.table[row]
-        for asset, own in enumerate(returns):
-            value = mean if np.isnan(own) else own
-            quick[asset], slow[asset] = QUICK * quick[asset] + value**2, SLOW * slow[asset] + value**2
-            excess = value - self.rate
-            entries[asset] = clip(excess / entries[asset], -WILDEST, WILDEST) if self.scaled else excess
-            if row == self.newest[0]:
-                self.latest[asset] = value
+    def record(self, row: int, rate: float) -> None:
+        quick, slow, entries = self.quick, self.slow, self.table[row]
+        for asset, value in enumerate(self.filled):
+            scale = entries[asset]
+            square = winsorised(value, scale) ** 2
+            quick[asset], slow[asset] = QUICK * quick[asset] + square, SLOW * slow[asset] + square
+            entries[asset] = clip((value - rate) / scale, -WILDEST, WILDEST) if self.scaled else value - rate
+        if row == self.newest[0]:
+            copy(self.filled, self.latest)
         self.counts[0], self.counts[1] = QUICK * self.counts[0] + 1, SLOW * self.counts[1] + 1
 
     def write_scales(self, scales: Floats) -> None:
-        quick, slow, assets = self.squares[0], self.squares[1], len(scales)
-        lately, usually = 0.0, 0.0
+        quick, slow, assets = self.quick, self.slow, len(scales)
+        quick_count, slow_count, lately, usually = self.counts[0], self.counts[1], 0.0, 0.0
         for asset in range(assets):
-            lately += quick[asset] / (self.counts[0] * assets)
-            usually += slow[asset] / (self.counts[1] * assets)
+            lately += quick[asset] / (quick_count * assets)
+            usually += slow[asset] / (slow_count * assets)
         for asset in range(assets):
-            usual = (slow[asset] + 5 * usually) / (self.counts[1] + 5)
-            weather = COMMON * lately / usually + 1 - OWN - COMMON
-            variance = OWN * quick[asset] / self.counts[0] + usual * weather
+            usual = (slow[asset] + POOLED_ROWS * usually) / (slow_count + POOLED_ROWS)
+            variance = OWN * quick[asset] / quick_count + usual * (
+                COMMON * lately / usually + 1 - OWN - COMMON
+            )
             scales[asset] = (np.sqrt(variance) if usually > 0 else FIRST_VOLATILITY) if self.scaled else 1.0
 
 
-def new_market(assets: int, rate: float, scaled: bool) -> Market:
+def new_market(assets: int, interest: Interest, scaled: bool) -> Market:
     return Market(
         points=np.zeros((assets, 0)),
         table=np.zeros((0, assets)),
         latest=np.full(assets, np.nan),
-        listed=np.ones(assets),
-        squares=np.zeros((2, assets)),
+        quick=np.zeros(assets),
+        slow=np.zeros(assets),
         counts=np.zeros(2),
+        listings=new_listings(assets),
+        interest=interest,
         newest=ints(1),
         heard=ints(1),
-        rate=rate,
         scaled=scaled,
+        filled=np.zeros(assets),
+        today=new_context(assets),
     )
 
 
 @kernel
 def observe(market: Market, history: History, start: int, context: Floats) -> None:
-    """Begin each round's context with the assets' scales: zero for one that cannot be traded."""
+    """Write the assets' scales and statuses into each round's context."""
+    today = market.today
     for t in range(start, start + len(context)):
-        while history.settled_at[market.heard[0]] <= t:
-            market.hear(history, history.settled[market.heard[0]])
-            market.heard[0] += 1
+        for place in history.newly_settled(market.heard, t):
+            market.hear(history, history.settled[place])
         copy(market.latest, market.points[:, t])
-        market.write_scales(market.table[t])  # they wait there for the round's returns
-        for asset, listed in enumerate(market.listed):
-            context[t - start, asset] = listed * market.table[t, asset]
+        market.write_scales(today.scales)
+        copy(today.scales, market.table[t])  # they wait there for the round's returns
+        copy(market.listings.statuses, today.statuses)
+        today.write_market(context[t - start])

@@ -10,6 +10,12 @@ from keepunder.jit import kernel
 from keepunder.tables import Table
 
 EVIDENCE = 20  # rows needed to tell the kinds apart
+MISSING_PERCENTAGES = (-99.99, -999.0)  # as Kenneth French's library writes them
+PERCENT_SPREAD = 0.6  # the middle 60% of returns never span this much, unless they are in percent
+JUMP = 8.0  # takeovers and failed trials move a price up to about fivefold; a slipped decimal point, tenfold
+# A smaller jump is a split if it is this near a whole ratio, in logs, while the other assets moved less,
+SPLIT_SLACK = 0.04
+SPLIT_SIZE = 30.0  # and if it is this many times the asset's median move
 
 
 def find_assets(table: Table, taken: Collection[str]) -> list[str]:
@@ -23,9 +29,9 @@ def find_assets(table: Table, taken: Collection[str]) -> list[str]:
                 f"column {name!r} is not prices: name the assets with --target, or the tickers with --by"
             )
     for name in assets:
-        if doubt := _doubt_about(name, table.numbers(name)):
+        if likeness := _likeness(name, table.numbers(name)):
             raise DataError(
-                f"column {name!r} looks like {doubt}, not an asset: name the assets with --target"
+                f"column {name!r} looks like {likeness}, not an asset: name the assets with --target"
             )
     return assets
 
@@ -35,7 +41,7 @@ def _is_mostly_digits(cells: Iterable[str | None]) -> bool:
     return 2 * sum(map(str.isdigit, text)) > len(text)
 
 
-def _doubt_about(name: str, values: Floats) -> str | None:
+def _likeness(name: str, values: Floats) -> str | None:
     if name.casefold().replace("_", " ") in ("open", "high", "low", "volume", "adj close"):
         return "part of one asset's daily quotes"
     if len(values) >= EVIDENCE and (np.diff(values) == 1).all():
@@ -47,27 +53,61 @@ def _doubt_about(name: str, values: Floats) -> str | None:
 
 
 def as_returns(
-    values: Floats, kind: str, assets: Sequence[str], last: Floats, where: Callable[[int], str]
+    values: Floats,
+    kind: str,
+    assets: Sequence[str],
+    last: Floats,
+    accept_jumps: bool,
+    where: Callable[[int], str],
 ) -> Floats:
     """Each asset's return, NaN where it did not trade. `last` carries each one's latest price.
 
     A first price has a return of zero, and one after a pause has the whole move since the last.
     """
+    if kind == "percent":
+        values = np.where(np.isin(values, MISSING_PERCENTAGES), np.nan, values)
     _check_kind(values, kind)
-    returns = np.array(values, order="C")
-    if (cell := _convert(returns, kind == "prices", kind == "returns", last)) >= 0:
+    returns, latest = np.array(values, order="C") / (100 if kind == "percent" else 1), last.copy()
+    if (cell := _convert(returns, kind == "prices", kind in ("returns", "percent"), latest)) >= 0:
         row, column = divmod(cell, len(assets))
-        rule = "above -100%" if kind == "returns" else "positive"
+        rule = "returns must be above -100%" if kind in ("returns", "percent") else f"{kind} must be positive"
         raise DataError(
-            f"{where(row)}: {assets[column]} is {values[row, column]:g}, but {kind} must be {rule}. "
+            f"{where(row)}: {assets[column]} is {values[row, column]:g}, but {rule}. "
             "Leave the cell empty if the asset did not trade."
         )
+    if not accept_jumps and (cell := _first_jump(returns, kind == "prices")) >= 0:
+        row, column = divmod(cell, len(assets))
+        raise DataError(
+            f"{where(row)}: {assets[column]} is {values[row, column]:g}, which multiplies its price by "
+            f"{1 + returns[row, column]:.3g}. That is likelier a slip, a split or a change of unit than a "
+            "real move. Correct the prices, or pass --accept-jumps if they are right."
+        )
+    last[:] = latest
     return returns
+
+
+def _first_jump(returns: Floats, of_prices: bool) -> int:
+    """The flat index of the first move that is far likelier to be an error, or -1.
+
+    Returns have no unit to change, so there only a gain can be one.
+    """
+    if not np.fmax.reduce(np.abs(returns), axis=None, initial=0.0) > 0.45:
+        return -1
+    logs = np.log1p(returns)
+    jumps = (np.abs(logs) if of_prices else logs) >= np.log(JUMP)
+    for row, asset in np.argwhere(np.abs(logs) > np.log(2) - SPLIT_SLACK) if of_prices else ():
+        size, earlier = abs(logs[row, asset]), np.abs(logs[max(row - 5 * EVIDENCE, 0) : row, asset])
+        others = np.abs(np.delete(logs[row], asset))
+        if np.count_nonzero(earlier > 0) >= EVIDENCE and not np.isnan(earlier[-1]):
+            is_whole = abs(size - np.log(np.exp(size).round())) < SPLIT_SLACK
+            is_alone = (others < SPLIT_SLACK).sum() > (others >= SPLIT_SLACK).sum()
+            jumps[row, asset] |= is_whole and is_alone and size > SPLIT_SIZE * np.median(earlier[earlier > 0])
+    return int(jumps.argmax()) if jumps.any() else -1
 
 
 @kernel
 def _convert(values: Floats, are_prices: bool, are_returns: bool, last: Floats) -> int:
-    """Convert in place. If a cell is impossible, change nothing and return its flat index, or else -1."""
+    """Convert in place. If a cell is impossible, return its flat index, or else -1."""
     for cell, value in enumerate(values.flat):
         if value <= (-1 if are_returns else 0):
             return cell
@@ -96,10 +136,14 @@ def _check_kind(values: Floats, kind: str) -> None:
         looks_like = "prices"
     else:
         return
+    if kind == "percent" and looks_like == "returns":
+        if high - low < 0.1 * PERCENT_SPREAD:
+            raise DataError("these returns look like fractions, not percentages: pass --input returns")
+        return
     if looks_like != kind:
         other = ". If they are pegged prices, multiply them by 100" * (
             looks_like == "relatives" and kind == "prices"
         )
         raise DataError(f"these numbers look like {looks_like}, not {kind}: pass --input {looks_like}{other}")
-    if kind == "returns" and high - low > 0.6:
-        raise DataError("these returns look like percentages: write 1.5% or 0.015, not 1.5")
+    if kind == "returns" and high - low > PERCENT_SPREAD:
+        raise DataError("these returns look like percentages: pass --input percent, or write 1.5% or 0.015")

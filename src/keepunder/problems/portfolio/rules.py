@@ -1,35 +1,57 @@
-"""The portfolio problem, as the loop sees it."""
+"""The portfolio problem, as the loop sees it.
+
+The loop mixes the experts, who trade on patterns. The default method then plays the core portfolio, and
+gives that mix only the share that it has earned.
+"""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from keepunder.arrays import Floats
+from keepunder.arrays import Floats, Ints, ints
 from keepunder.engine.history import History
 from keepunder.engine.journal import Round
-from keepunder.engine.parts import TOO_EARLY, Quote
+from keepunder.engine.parts import ADVISED, TOO_EARLY, Quote
 from keepunder.engine.samples import Samples
 from keepunder.jit import compiled, copy, fill
 from keepunder.problems.portfolio import Portfolio
-from keepunder.problems.portfolio.experts import TURNOVER, Experts, consult, new_experts
-from keepunder.problems.portfolio.losses import FLOOR, hinge
-from keepunder.problems.portfolio.mandate import THRESHOLD
+from keepunder.problems.portfolio.book import Account, new_account
+from keepunder.problems.portfolio.context import Context, new_context
+from keepunder.problems.portfolio.core import USUAL_COST, Core, new_core
+from keepunder.problems.portfolio.covariance import Covariance, new_covariance
+from keepunder.problems.portfolio.evidence import Evidence, new_evidence
+from keepunder.problems.portfolio.experts import COST, THRESHOLD, Experts, consult, new_experts
+from keepunder.problems.portfolio.losses import FLOOR
+from keepunder.problems.portfolio.mandate import Allowed, new_allowed
+from keepunder.problems.portfolio.market import winsorised
+from keepunder.problems.portfolio.retreat import LEAST_RISK, REPLICA, Retreat, new_retreat
+from keepunder.problems.portfolio.risk import hinge
+from keepunder.problems.portfolio.schedule import Schedule, new_schedule
+from keepunder.problems.portfolio.terms import Terms
 
-EQUAL_WEIGHTS, HOLDING_STILL, CASH = range(3)  # the plain experts, after those with samples
-CVAR_IN_DEVIATIONS = 2.4  # for returns with moderately heavy tails
-IMAGINED_ROWS = 10.0
-MARKET_FADE = 0.98  # in each round, of the market's volatility as the equal-weights expert remembers it
-PRESUMED_MOVE = 5.0  # with no stated worst case: every position goes wrong by this many volatilities
+PATTERNS = COST  # where a proposal has its cost, a wanted decision has the patterns' share of it
+FASTEST = (
+    1.5  # times the limit on turnover. Asking for far more than the guard allows would wind up its price.
+)
 RISK_AGAINST_GROWTH = 20.0  # a period's risk is about this many times its growth, which starts the prices
 
 
 @compiled
 class PortfolioRules(NamedTuple):
     experts: Experts
-    worst_move: float  # NaN if the user has stated none
-    free_exit: float  # the largest fee for selling up that may fall to another group, which reserved none
-    plain_volatility: float  # the equal-weights expert holds enough cash to stay near this
-    market_moves: Floats  # fading sums: of the market's squared return, and of 1
+    account: Account  # of the decisions that were played
+    allowed: Allowed  # with the frozen stakes held fast
+    schedule: Schedule
+    covariance: Covariance
+    core: Core
+    evidence: Evidence
+    retreats: Retreat
+    held: Floats  # the weights before this round's trade, as far as they are known
+    plain: Floats  # the core's proposal
+    kept: Floats  # one number: the share of its peak that wealth has, if each open round does its worst
+    stated: Floats  # holdings that the user has stated,
+    stated_for: Ints  # and one number: for which round
+    then: Context  # scratch: those of a round that is being scored
 
     def advise(
         self,
@@ -42,123 +64,184 @@ class PortfolioRules(NamedTuple):
     ) -> int:
         if now.t < history.lead:
             return TOO_EARLY
-        experts = self.experts
-        experts.mandate.open(now.context)
-        if experts.calibrated:
-            self.shrink(now, quote)
-            quote = Quote(quote.lowest, quote.highest, quote.scales, IMAGINED_ROWS)
-        status = consult(experts, now, history, samples, quote, proposals, multipliers)
+        experts, trades, status = self.experts, self.schedule.begin(now.t, history), ADVISED
+        self.begin(now, history)
+        spacing = self.schedule.rounds_between_trades()
+        if not experts.calibrated:
+            status = consult(experts, now, samples, quote, spacing, proposals, multipliers)
+        elif trades:
+            self.consult_core(now, quote, spacing)
+            status = consult(
+                experts, now, samples, experts.shrink(now, quote), spacing, proposals, multipliers
+            )
+        else:
+            experts.hold(proposals)
+            copy(self.evidence.core.held, self.plain)
         for expert in range(len(proposals)):
-            if expert >= len(samples.starts):
-                kind = expert - len(samples.starts)
-                self.advise_plainly(now, history, kind, experts.last[expert], proposals[expert])
             copy(proposals[expert], experts.last[expert])
         return status
 
-    def shrink(self, now: Round, quote: Quote) -> None:
-        """Shape the ridge as imagined rows in which each asset moves on its own.
+    def begin(self, now: Round, history: History) -> None:
+        """Find what is held, by the portfolio and on paper, and what is allowed."""
+        experts, evidence, risk = self.experts, self.evidence, self.experts.risk
+        experts.begin(now, history)
+        if experts.calibrated:
+            evidence.patterns.drift(experts.book, now, history)
+            evidence.core.drift(experts.book, now, history)
+            if risk.drawdown.is_set():
+                self.kept[0] = self.retreats.kept(now, history, self.account, self.covariance)
+                risk.drawdown.put((1 / risk.cushion(self.kept[0]) - 1) / 2, now.prices)  # as in `core.SHARPE`
+        if now.t == self.stated_for[0]:
+            copy(self.stated, self.held)
+            evidence.replace_holdings(self.stated)
+            for expert in range(len(experts.held)):
+                copy(self.stated, experts.held[expert])
+        elif now.t and history.seen_at[now.t - 1] <= now.t:
+            self.account.reach(now.t, now.played, history)
+            copy(self.account.held, self.held)
+        else:
+            experts.book.holdings(now.previous, now, history, self.held)
+        self.allowed.open(experts.today.statuses, self.held, True)
 
-        Without them, a small sample always holds some portfolio that looks free of risk.
-        """
-        mandate, risk = self.experts.mandate, self.experts.risk
-        aversion = 0.5 + (now.prices[risk.volatility_at] if risk.volatility_at >= 0 else 0.0)
-        if risk.cvar_at >= 0:
-            aversion += now.prices[risk.cvar_at] / (2 * risk.tail * risk.cvar)
-        for leg, factor in enumerate(mandate.factors):
-            mandate.region.firmness[leg] = aversion * factor**2 / quote.scales[0]
-
-    def advise_plainly(self, now: Round, history: History, kind: int, last: Floats, proposal: Floats) -> None:
-        book, mandate, held, y = self.experts.book, self.experts.mandate, self.experts.held, self.experts.y
-        book.holdings(now.previous if kind == HOLDING_STILL else last, now, history, held)
-        fill(y[:THRESHOLD], 0.0)
-        if kind == EQUAL_WEIGHTS:
-            volatility = np.sqrt(self.market_moves[0] / self.market_moves[1])
-            invested = self.plain_volatility / volatility if volatility > self.plain_volatility else 1.0
-            mandate.equal_weights(y, invested)
-        elif kind == HOLDING_STILL:
-            mandate.to_legs(held, y)
-            mandate.repair(y)
-        mandate.to_weights(y, proposal)
-        proposal[TURNOVER] = book.turnover(proposal, held)
-        proposal[THRESHOLD] = mandate.region.centre[THRESHOLD]
+    def consult_core(self, now: Round, quote: Quote, spacing: int) -> None:
+        """While the core is the whole portfolio it trades from the real holdings, and else from its own."""
+        held = self.evidence.core.held if self.evidence.share() else self.held
+        weeks, cushion = self.schedule.weeks_a_round[0], self.experts.risk.cushion(self.kept[0])
+        self.core.propose(
+            now, quote, self.covariance, self.allowed, weeks, spacing, cushion, held, self.plain
+        )
 
     def finish(self, now: Round, decision: Floats) -> None:
-        pass
+        experts, evidence, weights = self.experts, self.evidence, decision[: len(self.held)]
+        if experts.calibrated:
+            share = evidence.share()
+            evidence.patterns.trade(experts.book, now.t, weights, experts.today.statuses)
+            evidence.core.trade(experts.book, now.t, self.plain, experts.today.statuses)
+            evidence.patterns.charge(experts.book, now, experts.risk.turnover)
+            evidence.rounds[now.t % len(evidence.rounds)], decision[PATTERNS] = now.t, share
+            for asset, plain in enumerate(self.plain):
+                weights[asset] = plain + share * (weights[asset] - plain)
+            self.pace(weights)
+        if not self.schedule.trades(now.t):
+            copy(self.held, weights)
+        self.allowed.admit(weights, self.covariance)
+        if experts.calibrated:
+            self.core.asked[0] = experts.book.exposure(weights)
+            self.retreats.prepare(self.held, self.core.replica, self.allowed, self.covariance)
+
+    def pace(self, weights: Floats) -> None:
+        """Spread a large trade on patterns over several rounds. The core's own trades are never slowed."""
+        book, limit = self.experts.book, self.experts.risk.turnover
+        if limit.is_set() and self.evidence.share():
+            allowance = FASTEST * limit.value * self.schedule.rounds_between_trades()
+            allowance = max(allowance, book.turnover(self.plain, self.evidence.core.held))
+            step = min(allowance / max(book.turnover(weights, self.held), 1e-12), 1.0)
+            for asset, held in enumerate(self.held):
+                weights[asset] = held + step * (weights[asset] - held)
 
     def stand_ins(self, now: Round, history: History, proposal: Floats, losses: Floats) -> None:
-        book, risk = self.experts.book, self.experts.risk
-        gross = book.gross(proposal, history.outcomes[now.t])
-        losses[0] = book.fee * proposal[TURNOVER] - np.log(max(gross, FLOOR))
-        if risk.cvar_at >= 0:
-            beyond = hinge(1 - gross - proposal[THRESHOLD], max(risk.rounding, 1e-100))
-            losses[1 + risk.cvar_at] = proposal[THRESHOLD] + beyond / risk.tail - risk.cvar
-        if risk.volatility_at >= 0:
-            losses[1 + risk.volatility_at] = (gross - 1) ** 2 - risk.volatility**2
+        risk, excesses = self.experts.risk, losses[1:]
+        gain = self.experts.book.gross(proposal, history, now.t) - 1
+        losses[0] = proposal[COST] - np.log(max(1 + gain, FLOOR))
+        beyond = hinge(-gain - proposal[THRESHOLD], max(risk.rounding, 1e-100))
+        risk.cvar.put(proposal[THRESHOLD] + beyond / risk.tail - risk.cvar.value, excesses)
+        risk.volatility.put(gain**2 - risk.volatility.value**2, excesses)
+        risk.drawdown.put(gain**2, excesses)
+        risk.turnover.put(0.0, excesses)
+        departure = gain - self.benchmark_return(now, history)
+        risk.tracking_error.put(departure**2 - risk.tracking_error.value**2, excesses)
+
+    def benchmark_return(self, now: Round, history: History) -> float:
+        benchmark = self.experts.risk.benchmark
+        return (
+            0.0
+            if benchmark < 0 or np.isnan(history.outcomes[now.t, benchmark])
+            else history.outcomes[now.t, benchmark]
+        )
 
     def gauge(self, now: Round, history: History, spans: Floats) -> None:
-        risk, total, squares, count = self.experts.risk, 0.0, 0.0, 0
-        for value in history.outcomes[now.t]:
+        experts, risk, returns = self.experts, self.experts.risk, history.outcomes[now.t]
+        self.then.read(now.context)
+        experts.rate[0] = experts.book.interest.of(history, now.t)
+        if len(self.covariance.products):
+            self.covariance.learn(returns, self.then)
+        if experts.calibrated:
+            self.core.learn(self.covariance, self.schedule.weeks_a_round[0])
+            self.evidence.learn(
+                experts.book, now.t, history, self.then, self.covariance.recent[self.covariance.latest()]
+            )
+        squares, count, limits = 0.0, 0, spans[1:]
+        for asset, value in enumerate(returns):
             if not np.isnan(value):
-                total, squares, count = total + value, squares + value * value, count + 1
-        self.market_moves[0] = MARKET_FADE * self.market_moves[0] + (total / count) ** 2
-        self.market_moves[1] = MARKET_FADE * self.market_moves[1] + 1
-        spans[0] = np.sqrt(squares / count)
-        if risk.cvar_at >= 0:
-            spans[1 + risk.cvar_at] = RISK_AGAINST_GROWTH * spans[0]
-        if risk.volatility_at >= 0:
-            spans[1 + risk.volatility_at] = RISK_AGAINST_GROWTH * spans[0] * risk.volatility
+                squares, count = squares + winsorised(value, self.then.scales[asset]) ** 2, count + 1
+        move = spans[0] = np.sqrt(squares / count)
+        risk.cvar.put(RISK_AGAINST_GROWTH * move, limits)
+        risk.volatility.put(RISK_AGAINST_GROWTH * move * risk.volatility.value, limits)
+        risk.drawdown.put(move**2, limits)
+        risk.turnover.put(move / USUAL_COST, limits)
+        risk.tracking_error.put(RISK_AGAINST_GROWTH * move * risk.tracking_error.value, limits)
 
     def realise(
         self, now: Round, history: History, decision: Floats, amounts: Floats, bases: Floats
     ) -> float:
-        book, held = self.experts.book, self.experts.held
-        book.last_traded(now, history, held)
-        gross = book.gross(decision, history.outcomes[now.t]) + book.reopenings(decision, now, history)
-        wealth = gross * (1 - book.fee * book.turnover(decision, held))
+        account, book, risk = self.account, self.experts.book, self.experts.risk
+        account.reach(now.t, now.played, history)
+        wealth = account.settle(decision, history)
+        wealth *= 1 - book.fee(account.placed, account.held)
         fill(amounts, 1 - wealth)
+        if risk.drawdown.is_set():
+            risk.drawdown.put(max(1 - account.peaks.kept(history, now.t) * wealth, 0.0), amounts)
+        risk.turnover.put(book.turnover(account.placed, account.held), amounts)
+        risk.tracking_error.put(1 - wealth + self.benchmark_return(now, history), amounts)
         fill(bases, 1.0)
         return -np.log(max(wealth, 0.0))
 
     def worst(self, now: Round, history: History, decision: Floats, amounts: Floats, bases: Floats) -> None:
-        """The largest move of wealth either way, with the fee for this trade and for selling up after it."""
-        book, held = self.experts.book, self.experts.held
-        book.holdings(now.previous, now, history, held)
-        exposure, traded = book.exposure(decision), book.turnover(decision, held)
-        if np.isnan(self.worst_move):
-            move = 0.0
-            for asset in range(book.assets):
-                move += PRESUMED_MOVE * abs(decision[asset]) * now.context[asset]
-        else:
-            move = exposure * (self.worst_move + book.rate)
-            exposure *= self.swelling(exposure)
-            if book.fee * exposure > self.free_exit:
-                move = np.inf
-            if history.scored_at[now.t - 1] > now.t:  # the holdings have drifted unseen
-                traded += book.exposure(held) * (self.swelling(book.exposure(held)) - 1)
-        fill(amounts, move + book.rate + book.fee * (1 + book.rate) * (traded + exposure))
+        experts, risk, unseen = self.experts, self.experts.risk, history.scored_at[now.t - 1] > now.t
+        self.retreats.worst(decision, self.held, self.covariance, abs(experts.rate[0]), unseen, amounts)
+        risk.drawdown.put(1 - self.kept[0] * (1 - risk.drawdown.of(amounts)), amounts)
+        risk.tracking_error.put(0.0, amounts)
+        if (
+            self.retreats.kind != LEAST_RISK
+        ):  # the guard has no say in a limit that its retreat would not mend
+            for limit in (risk.cvar, risk.volatility, risk.drawdown):
+                limit.put(0.0, amounts)
+        if self.retreats.kind == REPLICA:
+            forecast, fee = (
+                self.core.tracking_error(decision, self.covariance),
+                experts.book.fee(decision, self.held),
+            )
+            risk.tracking_error.put(self.retreats.presumed(forecast) + fee, amounts)
         fill(bases, 1.0)
 
-    def swelling(self, exposure: float) -> float:
-        """The largest factor by which a weight can drift in one round, up or down."""
-        move = self.worst_move + self.experts.book.rate
-        return (1 + move) / max(1 - exposure * move, 1e-9)
-
     def retreat(self, now: Round, wanted: Floats, share: float, decision: Floats) -> None:
-        for i in range(len(decision)):
-            decision[i] = share * wanted[i]
+        copy(wanted, decision)
+        self.retreats.retreat(wanted, share, self.allowed, self.covariance, decision)
 
     def with_room(self, rows: int) -> "PortfolioRules":
         return self._replace(experts=self.experts.with_room(rows))
 
 
-def portfolio_rules(problem: Portfolio, assets: int, sampled: int) -> PortfolioRules:
-    cvar, volatility = problem.cvar or np.inf, problem.volatility or np.inf
-    free_exit = min(cvar * problem.tail, volatility / 2) / (1 + problem.rate)
-    plain_volatility = min(cvar / CVAR_IN_DEVIATIONS, volatility)
+def portfolio_rules(problem: Portfolio, terms: Terms, count: int) -> PortfolioRules:
+    experts, assets = new_experts(problem, terms, count), len(terms.fees)
+    book, risk, auto = experts.book, experts.risk, problem.method == "auto"
+    allowed = new_allowed(
+        terms,
+        projects=auto and bool(problem.tracking_error or (problem.risk_is_limited and not problem.cash)),
+    )
     return PortfolioRules(
-        new_experts(problem, assets, sampled),
-        problem.worst_case or np.nan,
-        free_exit if problem.per else np.inf,
-        plain_volatility,
-        np.zeros(2),
+        experts=experts,
+        account=new_account(book, problem.every if problem.drawdown else None),
+        allowed=allowed,
+        schedule=new_schedule(problem.rebalance),
+        covariance=new_covariance(assets if auto or len(terms.members) else 0),
+        core=new_core(book, risk, assets if auto else 0),
+        evidence=new_evidence(assets, problem.delay, min(risk.deviation_of_cvar(), risk.volatility.value)),
+        retreats=new_retreat(problem, book, risk),
+        held=np.zeros(assets),
+        plain=np.zeros(assets),
+        kept=np.ones(1),
+        stated=np.zeros(assets),
+        stated_for=ints(1, fill=-1),
+        then=new_context(assets),
     )

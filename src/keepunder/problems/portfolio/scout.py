@@ -11,24 +11,30 @@ from keepunder.matchers.recent import Recent
 from keepunder.matchers.view import Matcher, View
 from keepunder.problems.portfolio import PRESETS, Portfolio
 from keepunder.problems.portfolio.ahead import Ahead
+from keepunder.problems.portfolio.context import context_width
+from keepunder.problems.portfolio.expectations import foresee, new_expectations
 from keepunder.problems.portfolio.market import new_market, observe
-from keepunder.problems.portfolio.outlook import foresee, new_outlook
+from keepunder.problems.portfolio.terms import Terms
 
 MEMORY = 10_000  # rounds: forty years of days
 MANY_ASSETS = 100  # with more, no past window is much nearer than another
-SHARES, CAPS = (0.03, 0.1, 0.3), (300, 600, 1_200)
-LATEST = (250, 1_000)
+SHARES, CAPS = (0.03, 0.1, 0.3), (300, 600, 1_200)  # of the past, in a sample; more rows add only cost
+LATEST = (250, 1_000)  # rounds: one and four years of days
 
 
 class MarketScout:
-    def __init__(self, problem: Portfolio, assets: int) -> None:
-        auto = problem.method == "auto"
+    def __init__(self, problem: Portfolio, terms: Terms, columns: int) -> None:
+        auto, assets = problem.method == "auto", len(terms.fees)
         self._matcher = asked_matcher(problem, assets) or _default_matcher(problem, assets)
         self.experts = self._matcher.experts
-        self.context_width = 2 * assets + 1 if auto else assets
-        self._market = new_market(assets, problem.rate, scaled=auto)
-        self._outlook = new_outlook(assets, len(self.experts), problem.delay) if auto else None
-        self._ahead = Ahead(problem, assets) if problem.method in PRESETS else None
+        self.context_width = context_width(assets, expectations=auto)
+        self._market = new_market(assets, terms.interest, scaled=auto)
+        first_signal = assets + (terms.interest.column >= 0)  # among the history's columns of values
+        first_signal = first_signal if first_signal < columns else -1
+        self._expectations = (
+            new_expectations(assets, len(self.experts), problem.delay, first_signal) if auto else None
+        )
+        self._ahead = Ahead(problem, terms) if problem.method in PRESETS else None
 
     def survey(self, history: History, start: int, stop: int) -> Samples:
         market = self._market
@@ -40,8 +46,8 @@ class MarketScout:
         observe(market, history, start, context)
         view = View(start, stop, market.points, weights, market.table, context)
         samples = self._matcher.match(view, history)
-        if self._outlook:
-            foresee(self._outlook, history, samples)
+        if self._expectations:
+            foresee(self._expectations, history, samples)
         return self._ahead.answer(history, samples) if self._ahead else samples
 
 

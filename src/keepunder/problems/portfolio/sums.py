@@ -5,9 +5,9 @@ from keepunder.jit import fill, kernel
 
 
 @kernel
-def add_rows(table: Floats, rows: Rows, done: int, totals: Floats) -> None:
-    """Bring the two rows of totals up to date for a sample whose first `done` rows they already hold."""
-    sums, squares, last = totals[0], totals[1], len(rows) - 1
+def add_rows(table: Floats, rows: Rows, done: int, sums: Floats, squares: Floats) -> None:
+    """Bring both up to date for a sample whose first `done` rows they already hold."""
+    last = len(rows) - 1
     if done == 0:
         fill(sums, 0.0)
         fill(squares, 0.0)

@@ -7,6 +7,7 @@ import numpy as np
 
 from keepunder.arrays import Floats
 from keepunder.problems.formula import Formula
+from keepunder.problems.formula.always import holds
 from keepunder.report.blocks import spell
 from keepunder.report.presenter import Presenter, worst_figures
 
@@ -35,6 +36,8 @@ class FormulaPresenter(Presenter):
 
     def _cost(self, decision: Floats) -> tuple[float, float]:
         """How far a fixed decision breaks the limits, and then its mean loss."""
+        if not holds(self.problem, decision):
+            return np.inf, np.inf
         rival = self.had_it_decided(decision)
         over = worst_figures(rival) - [limit.bound for limit in self.problem.limits]
         if len(rival.scored) < len(self.rounds):  # the loss is not defined there

@@ -7,8 +7,10 @@ import numpy as np
 
 from keepunder.arrays import Floats, Ints
 from keepunder.limits import Measure
-from keepunder.problems.portfolio import Portfolio
-from keepunder.problems.portfolio.performance import paths
+from keepunder.problems.portfolio import LIMITS, Portfolio
+from keepunder.problems.portfolio.rivals import LATE, TARGETED, paths
+from keepunder.problems.portfolio.rules import PATTERNS
+from keepunder.problems.portfolio.terms import terms_of
 from keepunder.report.blocks import (
     AMBER,
     BLUE,
@@ -22,10 +24,15 @@ from keepunder.report.blocks import (
     spell,
     table_of,
 )
-from keepunder.report.presenter import MOST_DRAWN, Gain, Presenter
+from keepunder.report.presenter import MOST_DRAWN, Gain, Presenter, realised_cells
 from keepunder.results.summary import largest_first
 
-LATE = "a period late"
+_MEANINGS = {
+    "volatility": "This is the standard deviation of one period's return, after fees.",
+    "drawdown": "This is the deepest fall of wealth from a peak, after fees.",
+    "turnover": "This is the share of wealth that is bought or sold in an average period.",
+    "tracking error": "This is the standard deviation of one period's return less the benchmark's.",
+}
 _COLOURS = {"keepunder": BLUE, LATE: AMBER, "equal weights": INK}
 
 
@@ -42,6 +49,7 @@ class PortfolioPresenter(Presenter):
         own = self._figures
         return {
             "Log growth a year": _rate(own["growth"]),
+            "Sharpe ratio": Cell(round(own["sharpe"], 2)),
             "Wealth": Cell(own["wealth"]),
             "Wealth, a period late": Cell(own["beside"][LATE]["wealth"]),
             "Break-even fee": _rate(own["break_even_fee"], 5),
@@ -49,8 +57,9 @@ class PortfolioPresenter(Presenter):
         }
 
     def result(self) -> list[str]:
-        own, fee = self._figures, self.problem.fee
-        fees = f"after fees of {spell(fee, True)}" if fee else "with no fee charged"
+        own, charged = self._figures, terms_of(self.problem, self.record.layout).fees
+        fees = " to ".join(spell(fee, True) for fee in sorted({charged.min(), charged.max()}))
+        fees = f"after fees of {fees}" if charged.any() else "with no fee charged"
         return [
             f"A wealth of 1 became {spell(own['wealth'])}, {fees}. Its deepest fall from a peak was "
             f"{own['drawdown']:.1%}. {self._warning()}"
@@ -66,7 +75,7 @@ class PortfolioPresenter(Presenter):
     def meaning(self, limit: int) -> str:
         if (stated := self.problem.limits[limit]).measure == Measure.CVAR:
             return f"This is the average loss in the worst {spell(stated.tail, True)} of periods, after fees."
-        return "This is the standard deviation of one period's return, after fees."
+        return _MEANINGS[stated.name]
 
     def gain(self) -> Gain:
         yearly = self._figures["periods_a_year"] if len(self.rounds) else np.nan
@@ -74,23 +83,35 @@ class PortfolioPresenter(Presenter):
 
     def baselines(self) -> list[Block]:
         problem, lines = self.problem, []
+        heads = {
+            "cvar": f"CVaR({100 * problem.cvar_level:g}%)",
+            "volatility": "Volatility",
+            "drawdown": "Deepest fall",
+            "turnover": "Traded a period",
+        }
         for name, each in {"keepunder": self._figures, **self._figures["beside"]}.items():
             line = {"Rule": Cell(_named(name)), "Log growth a year": _rate(each["growth"])}
-            line["Wealth"] = Cell(each["wealth"])
-            for head, key in ((f"CVaR({100 * problem.cvar_level:g}%)", "cvar"), ("Volatility", "volatility")):
+            line |= {"Wealth": Cell(each["wealth"]), "Sharpe ratio": Cell(round(each["sharpe"], 2))}
+            for key, head in heads.items():
                 over = each[key] > (getattr(problem, key) or np.inf) * (1 + 1e-9)
                 line[head] = _rate(each[key], 4)._replace(tone="bad" if over else "")
-            line |= {"Deepest fall": _rate(each["drawdown"]), "Traded a period": _rate(each["turnover"])}
             lines.append(line)
-        note = "All pay the same fee, and none uses hindsight."
+        note = "All pay the same fees, and none uses hindsight."
         if problem.limits:
             note += " A figure in red breaks its limit."
+        if problem.limits and (problem.per or problem.every):
+            limited = [key for key in LIMITS if getattr(problem, key)]
+            for key, cell in zip(limited, realised_cells(self.record).values(), strict=True):
+                lines[0] |= {heads[key]: cell} if key in heads else {}
+            note += (
+                " keepunder's limited figures are its worst group's or period's, and the others' the run's."
+            )
         return [table_of(lines), f"{note} {self._warning()}"]
 
     def picture(self) -> Section:
         wealth, falls = [], []
         for name, path in reversed(paths(self.problem, self.record).items()):
-            logs = np.minimum(path.log_wealth(self.problem.fee), 700.0)  # or exp would overflow
+            logs = np.minimum(path.log_wealth(), 700.0)  # or exp would overflow
             trace = Trace(_named(name), self.rounds, np.exp(logs), _COLOURS.get(name, GREY))
             wealth.append(trace if name == "keepunder" else trace._replace(style="thin"))
             if name in ("keepunder", "equal weights"):
@@ -123,9 +144,10 @@ class PortfolioPresenter(Presenter):
                 "Each expert proposed the portfolio that would have grown best on the returns of its moments."
             )
         return (
-            "The decision does not rest on these returns alone. Rescaled to today's volatility, they give "
-            "the risks. The expected returns come from a fitted outlook, which combines all the samples' "
-            "means with a few plain signals. Fees and the present holdings count too."
+            f"These experts trade on patterns, and had earned {self.record.journal.wanted[t, PATTERNS]:.0%} "
+            "of the decision. The rest is the core: equal weights, inverse volatility, minimum variance and "
+            "momentum, sized by trend and risk. The moments below give the experts' risks, and a regression "
+            "on all the samples' means and on other signals gives their expected returns."
         )
 
     def _warning(self) -> str:
@@ -157,4 +179,4 @@ def _rate(value: float, decimals: int = 3) -> Cell:
 
 
 def _named(strategy: str) -> str:
-    return f"keepunder, {LATE}" if strategy == LATE else strategy
+    return {LATE: f"keepunder, {LATE}", TARGETED: f"equal weights, {TARGETED}"}.get(strategy, strategy)

@@ -1,9 +1,9 @@
 """How much each pattern is really worth: the assets' expected returns, calibrated on what came true.
 
 The best of a sample's mean returns is mostly luck, and an expert who believes it pays fees for nothing.
-So the samples' means, and a few plain signals, are combined by an online ridge regression on the returns
-that followed. It pools all assets, so it learns far sooner than any portfolio's results could teach.
-Everything is in units of each asset's volatility.
+So the samples' means, a few plain signals and the user's own are combined by an online ridge regression
+on the returns that followed. It pools all assets, so it learns far sooner than any portfolio's results
+could teach. Everything is in units of each asset's volatility.
 """
 
 from typing import NamedTuple
@@ -15,22 +15,28 @@ from keepunder.engine.history import History
 from keepunder.engine.samples import Samples
 from keepunder.jit import add_scaled, compiled, copy, dot, fill, kernel, total
 from keepunder.jit.linear import solve_in_place
+from keepunder.problems.portfolio.context import Context, new_context
+from keepunder.problems.portfolio.signals import FEATURES, Signals, new_signals
 from keepunder.problems.portfolio.sums import add_rows
 
 TRENDS = (0.0, 0.5, 0.8, 0.95, 0.995)  # an asset's own returns, averaged with these rates of fading
 PREMIUM = 0.03  # the mean return expected before any evidence: a Sharpe ratio of about 0.5 on daily data
-DOUBT = 5_000.0  # as many imagined observations say that a signal is worthless
-LINK_DOUBT = 1_000.0  # and as many rounds, that one asset does not lead another
-ECHO_DOUBT = 100.0  # or follow itself
-SAMPLE_DOUBT = 30.0  # and as many rows in each sample, that its mean is just the premium
+# Each prior is the number of imagined observations that show no effect. The more candidates of a kind
+# there are, the less is expected of each.
+SIGNAL_PRIOR = 5_000.0  # of a built-in signal, or of a premium other than the usual one
+USERS_PRIOR = 500.0  # of the user's own signal, which was brought for a reason
+LINK_PRIOR = 1_000.0  # of one asset's leading another
+ECHO_PRIOR = 100.0  # of its following itself
+SAMPLE_PRIOR = 30.0  # of a sample's mean
 FADE = 0.9998  # of what was learnt, in each round
 SLACK = 8  # rounds beyond the stated delay for which signals are kept to be learnt from
 
 
 @compiled
-class Stack(NamedTuple):
+class PooledRidge(NamedTuple):
     """A ridge regression whose penalty goes with each signal's size, and eases as its effect proves real."""
 
+    priors: Floats  # for each signal
     gram: Floats  # of the signals, and in the last row the target
     seen: Floats  # one number: the observations, fading
     weights: Floats
@@ -44,7 +50,7 @@ class Stack(NamedTuple):
             for j in range(i + 1):
                 self.factor[i, j] = self.gram[i, j] = FADE * self.gram[i, j] + dot(columns[i], columns[j])
         for i in range(size):
-            penalty = DOUBT * self.gram[i, i] / self.seen[0] + 1e-6
+            penalty = self.priors[i] * self.gram[i, i] / self.seen[0] + 1e-6
             self.factor[i, i] += penalty / (1 + penalty * self.weights[i] ** 2)
             self.weights[i] = self.gram[size, i]
         solve_in_place(self.factor, self.weights)
@@ -74,27 +80,30 @@ class Links(NamedTuple):
 
     def predict(self, last: Floats, from_own: Floats, from_all: Floats) -> None:
         for asset in range(len(last)):
-            from_own[asset] = last[asset] * self.products[asset] / (self.squares[asset] + ECHO_DOUBT)
+            from_own[asset] = last[asset] * self.products[asset] / (self.squares[asset] + ECHO_PRIOR)
             from_all[asset] = dot(self.slopes[asset], last)
 
 
 @compiled
-class Outlook(NamedTuple):
+class Expectations(NamedTuple):
     """The market's move and the assets' departures from it are forecast apart, having unequal evidence."""
 
-    common: Stack
-    relative: Stack
+    common: PooledRidge
+    relative: PooledRidge
     links: Links
+    users: Signals
     trends: Floats  # rate of fading x asset
     excess: Floats  # the summed common return beyond the prior premium, and the number of rounds
     signals: Floats  # a ring: slot x (signals and target) x asset
     rounds: Ints  # the round in each slot
     heard: Ints  # one number
     means: Floats  # scratch: (signals and target) x 1
-    sums: Floats  # and two numbers for each asset
+    sums: Floats  # for each asset, over a sample
+    squares: Floats
+    today: Context
 
     def premium(self) -> float:
-        return PREMIUM + self.excess[0] / (self.excess[1] + DOUBT)
+        return PREMIUM + self.excess[0] / (self.excess[1] + SIGNAL_PRIOR)
 
     def learn(self, row: int, returns: Floats) -> None:
         signals = self.signals[row % len(self.rounds)]
@@ -121,15 +130,34 @@ class Outlook(NamedTuple):
         premium = self.premium()
         for expert in range(len(samples.starts)):
             rows, shared = samples.of(t, expert)
-            add_rows(samples.table, rows, shared, self.sums)
+            add_rows(samples.table, rows, shared, self.sums, self.squares)
             means = signals[len(TRENDS) + 2 + expert]
-            for asset, summed in enumerate(self.sums[0]):
-                means[asset] = (summed - len(rows) * premium) / (len(rows) + SAMPLE_DOUBT)
+            for asset, summed in enumerate(self.sums):
+                means[asset] = (summed - len(rows) * premium) / (len(rows) + SAMPLE_PRIOR)
 
-    def predict(self, signals: Floats, expected: Floats) -> None:
+    def foresee(self, samples: Samples, t: int) -> None:
+        """Write round t's expected returns. The user's signals, which come last, may last for some rounds."""
+        today, context = self.today, samples.context[t - samples.first]
+        signals, size = self.signals[t % len(self.rounds)], len(self.common.weights)
+        built_in = size - FEATURES * self.users.are_given()
+        self.rounds[t % len(self.rounds)] = t
+        today.read(context)
+        self.gather(samples, t, signals)
+        self.users.write(today.scales, signals[built_in:size])
+        self.predict(signals, 0, built_in, today.passing)
+        self.predict(signals, built_in, size, today.lasting)
+        persistence, premium = self.users.persistence(), self.premium()
+        for asset, expected in enumerate(today.lasting):
+            today.passing[asset] += (1 - persistence) * expected
+            today.lasting[asset] = premium + persistence * expected
+        today.write_expectations(context)
+
+    def predict(self, signals: Floats, first: int, stop: int, expected: Floats) -> None:
+        """The part of the forecast that comes from some of the signals."""
         fill(expected, 0.0)
         shift = 0.0
-        for i, weight in enumerate(self.relative.weights):
+        for i in range(first, stop):
+            weight = self.relative.weights[i]
             add_scaled(weight, signals[i], expected)
             shift += (self.common.weights[i] - weight) * total(signals[i]) / len(expected)
         for asset in range(len(expected)):
@@ -137,38 +165,39 @@ class Outlook(NamedTuple):
 
 
 @kernel
-def foresee(outlook: Outlook, history: History, samples: Samples) -> None:
-    """End each round's context with each asset's expected passing return, and then the lasting premium."""
-    assets = samples.table.shape[1]
+def foresee(expectations: Expectations, history: History, samples: Samples) -> None:
+    """Write the expected returns into each round's context."""
     for t in range(samples.first, samples.first + len(samples.sizes)):
-        while history.settled_at[outlook.heard[0]] <= t:
-            row = history.settled[outlook.heard[0]]
-            outlook.heard[0] += 1
+        for place in history.newly_settled(expectations.heard, t):
+            row = history.settled[place]
             if history.has_outcome(row):
-                outlook.learn(row, samples.table[row])
-        slot, context = t % len(outlook.rounds), samples.context[t - samples.first]
-        outlook.rounds[slot] = t
-        outlook.gather(samples, t, outlook.signals[slot])
-        outlook.predict(outlook.signals[slot], context[assets : 2 * assets])
-        context[-1] = outlook.premium()
+                expectations.learn(row, samples.table[row])
+            expectations.users.hear(history, row)
+        expectations.foresee(samples, t)
 
 
-def new_outlook(assets: int, samples: int, delay: int) -> Outlook:
-    size, slots = len(TRENDS) + 2 + samples, delay + SLACK
+def new_expectations(assets: int, samples: int, delay: int, first_signal: int) -> Expectations:
+    priors = np.array(
+        [SIGNAL_PRIOR] * (len(TRENDS) + 2 + samples) + [USERS_PRIOR] * FEATURES * (first_signal >= 0)
+    )
+    size, slots = len(priors), delay + SLACK
     square = (size + 1, size + 1)
     common, relative = (
-        Stack(np.zeros(square), np.zeros(1), np.zeros(size), np.zeros(square)) for _ in range(2)
+        PooledRidge(priors, np.zeros(square), np.zeros(1), np.zeros(size), np.zeros(square)) for _ in range(2)
     )
-    inverse, slopes = np.eye(assets) / LINK_DOUBT, np.zeros((assets, assets))
-    return Outlook(
+    inverse, slopes = np.eye(assets) / LINK_PRIOR, np.zeros((assets, assets))
+    return Expectations(
         common=common,
         relative=relative,
         links=Links(np.zeros(assets), np.zeros(assets), inverse, slopes, np.zeros(assets)),
+        users=new_signals(assets, first_signal),
         trends=np.zeros((len(TRENDS), assets)),
         excess=np.zeros(2),
         signals=np.zeros((slots, size + 1, assets)),
         rounds=ints(slots, fill=-1),
         heard=ints(1),
         means=np.zeros((size + 1, 1)),
-        sums=np.zeros((2, assets)),
+        sums=np.zeros(assets),
+        squares=np.zeros(assets),
+        today=new_context(assets),
     )
