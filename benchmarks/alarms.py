@@ -94,7 +94,23 @@ def compare(rounds: int, rng: np.random.Generator) -> None:
             print(f"| {name} | {method} | {missed:.1%} | {false:.2%} | {speed} |", flush=True)
 
 
+def limits_held(rng: np.random.Generator, runs: int = 40) -> None:
+    """Of a floor, what is used is the share of the errors that it allows."""
+    print("\n| limit | rows | held | used |\n|---|---|---|---|")
+    for name, value in (("false_alarms", 0.05), ("alarm_rate", 0.1), ("precision", 0.6), ("recall", 0.9)):
+        for rounds in (1000, 5000):
+            ends = pd.concat(
+                ku.replay(PROBLEM, smooth(rounds, rng), **{"false_alarms": None, name: value}).limits
+                for _ in range(runs)
+            )
+            used = ((ends.floor - ends.realised) / (ends.floor - ends.limit)).mean()
+            print(
+                f"| {name} {value:.0%} | {rounds:,} | {ends.held.sum()} of {runs} | {used:.0%} |", flush=True
+            )
+
+
 if __name__ == "__main__":
     rounds, generator = stream_options(__doc__)
     by_keepunder(smooth(500, generator))  # compile, or load what was compiled
     compare(rounds, generator)
+    limits_held(generator)

@@ -13,6 +13,7 @@ if __name__ == "__main__":
         ["limits.py"],
         ["streams.py"],
         ["alarms.py"],
+        ["service.py"],
         ["matrix.py"],
         ["scaling.py"],
         ["daily.py"],

@@ -45,7 +45,7 @@ def parse(words: Sequence[str] | None) -> argparse.Namespace:
     parser.add_argument("--version", action="version", version=__version__)
     commands = parser.add_subparsers(dest="job", metavar="JOB", required=True, title="jobs")
     for job, kind in JOBS.items():
-        about = inspect.getdoc(kind) or ""
+        about = (inspect.getdoc(kind) or "").partition("\n\nArgs:")[0]
         command = commands.add_parser(
             job,
             help=about.splitlines()[0].replace("%", "%%"),
@@ -54,11 +54,17 @@ def parse(words: Sequence[str] | None) -> argparse.Namespace:
             epilog=f"example:\n  keepunder {job} {kind.example}\n\n{EXIT_STATUS}",
         )
         command.add_argument(
-            "file", metavar="FILE", help="CSV, TSV, xlsx or parquet, packed or not; - reads standard input"
+            "file",
+            nargs="?",
+            metavar="FILE",
+            help="CSV, TSV, xlsx or parquet, packed or not; - reads standard input",
         )
         _add_settings(command, kind)
         _add_files(command)
-    return parser.parse_args(words)
+    arguments = parser.parse_args(words)
+    if arguments.file is None and not arguments.stream:
+        commands.choices[arguments.job].error("the following arguments are required: FILE")
+    return arguments
 
 
 def settings_of(arguments: argparse.Namespace) -> dict[str, Any]:
@@ -114,6 +120,9 @@ def _add_files(command: argparse.ArgumentParser) -> None:
     daily = command.add_argument_group("daily use")
     daily.add_argument(
         "--state", metavar="FILE", help="take up where the last run ended, and save for the next"
+    )
+    daily.add_argument(
+        "--stream", action="store_true", help="answer JSON lines on standard input; FILE is then the history"
     )
     daily.add_argument(
         "--accept-revisions", action="store_true", help="learn and score anew on old rows that were corrected"

@@ -1,23 +1,29 @@
 """Runs a parsed command: reads, replays, writes and reports."""
 
 import argparse
+import contextlib
 import json
 import sys
+from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 from keepunder.atomic import discard_drafts
 from keepunder.cli import BAD_INPUT, LIMIT_EXCEEDED
 from keepunder.cli.arguments import settings_of
 from keepunder.cli.progress import progress_bar
+from keepunder.cli.stream import serve
 from keepunder.errors import SettingError
 from keepunder.problems import JOBS
 from keepunder.problems.base import Problem
 from keepunder.problems.formula import Formula
 from keepunder.results.summary import Summary
+from keepunder.running.agent import Agent, load
 from keepunder.running.replay import replay
 from keepunder.running.run import Run, Sweep
 from keepunder.running.sweep import sweep, swept_settings
-from keepunder.tables import check_output, read_table, write_table
+from keepunder.state.file import locked
+from keepunder.tables import Table, check_output, read_table, write_table
 
 _OPTIONS = ("state", "accept_revisions", "accept_settings", "jobs", "scheduler")
 
@@ -28,10 +34,6 @@ def execute(arguments: argparse.Namespace) -> int:
     problem = _problem(arguments, settings | {name: values[0] for name, values in swept.items()})
     _check_outputs(arguments)
     _check_showing(arguments, bool(swept))
-    table = read_table(
-        arguments.file, decimal=arguments.decimal, dates=arguments.dates, sheet=arguments.sheet
-    )
-
     extras: dict[str, Summary] = {}
 
     def publish(result: Run | Sweep) -> None:
@@ -44,14 +46,18 @@ def execute(arguments: argparse.Namespace) -> int:
                 discard_drafts(arguments.out)
             write_table(result.decisions, arguments.out)
 
+    if arguments.stream:
+        if swept or arguments.file == "-":
+            raise SettingError(
+                "--stream takes one value for each setting, and standard input for its requests"
+            )
+        return _serve(problem, arguments, publish, extras)
+    table = _table(arguments)
     options: dict[str, Any] = {name: getattr(arguments, name) for name in _OPTIONS}
     options.update(swept)
     with progress_bar(problem, table) as progress:
         result = (sweep if swept else replay)(problem, table, publish=publish, progress=progress, **options)
-    if arguments.json:
-        print(json.dumps(result.summary() | extras, indent=2))
-    else:
-        print(result, *extras.values(), sep="\n\n")
+    print(_summary(result, extras, arguments.json))
     if result.failures:
         name, reason = next(iter(result.failures.items()))
         print(
@@ -60,6 +66,41 @@ def execute(arguments: argparse.Namespace) -> int:
         )
         return BAD_INPUT
     return 0 if result.held else LIMIT_EXCEEDED
+
+
+def _serve(
+    problem: Problem,
+    arguments: argparse.Namespace,
+    publish: Callable[[Run], None],
+    extras: dict[str, Summary],
+) -> int:
+    """Standard output has the replies, so the summary goes to standard error."""
+    state = arguments.state
+    with (
+        locked(f"{state}.stream") if state else contextlib.nullcontext()
+    ):  # a save takes the state's own lock
+        if state and Path(state).exists():
+            agent = load(state, problem, accept_settings=arguments.accept_settings)
+        else:
+            agent = Agent(problem)
+        if arguments.file and not agent.rounds:
+            agent.replay(_table(arguments))
+        serve(agent, state)
+        if not agent.rounds:
+            return 0
+        publish(run := agent.run())
+    print(_summary(run, extras, arguments.json), file=sys.stderr)
+    return 0 if run.held else LIMIT_EXCEEDED
+
+
+def _table(arguments: argparse.Namespace) -> Table:
+    return read_table(arguments.file, decimal=arguments.decimal, dates=arguments.dates, sheet=arguments.sheet)
+
+
+def _summary(result: Run | Sweep, extras: dict[str, Summary], as_json: bool) -> str:
+    if as_json:
+        return json.dumps(result.summary() | extras, indent=2)
+    return "\n\n".join(map(str, (result, *extras.values())))
 
 
 def _problem(arguments: argparse.Namespace, settings: dict[str, Any]) -> Problem:

@@ -25,7 +25,12 @@ def new_engine(problems: Sequence[Problem], layout: Layout) -> Engine:
     """The problems are variants of one, which share a scout."""
     first, scout = problems[0], new_scout(problems[0], layout)
     widths = layout.known_width, len(layout.targets), len(layout.past)
-    timeline = Timeline(empty_history(*widths, first.span, first.delay, first.lead), first.steps)
+    if first.wait and not layout.time:
+        raise SettingError(
+            f"--delay {first.wait} needs each round's time. Or give a number of rounds: --delay 100"
+        )
+    history = empty_history(*widths, first.span, first.delay, first.lead)
+    timeline = Timeline(history, first.steps, first.wait_seconds)
     players = [new_player(each, layout, scout, step) for each in problems for step in range(first.steps)]
     return Engine(timeline, scout, players)
 

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import dataclasses
+import datetime
 import functools
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
@@ -23,6 +25,7 @@ if TYPE_CHECKING:
     from keepunder.tables import Table
 
 MATCHERS = ("histogram", "kernel", "neighbours", "correlation")
+SECONDS = {"w": 604_800, "d": 86_400, "h": 3600, "min": 60, "s": 1}  # in the units of a duration
 LONGEST_WINDOW = 100_000  # each round looks back over its window
 
 Where = Callable[[int], str]  # names a row in a message
@@ -51,6 +54,19 @@ def period(value: Any) -> str | int:
         return int(whole(1, LONGEST_WINDOW)(value))
     except ValueError as rounds:
         raise ValueError(f"{', '.join(CALENDAR)} or {rounds}") from None
+
+
+def lateness(value: Any) -> int | str:
+    """A number of rounds, or a duration such as "30d", in the largest unit that measures it."""
+    seconds = value.total_seconds() if isinstance(value, datetime.timedelta) else 0.0
+    if written := re.fullmatch(rf"(\d{{1,9}}(?:\.\d+)?) ?({'|'.join(SECONDS)})", str(value).strip().lower()):
+        seconds = round(float(written[1]) * SECONDS[written[2]], 6)
+    if seconds >= 1 and seconds % 1 == 0:
+        return next(f"{seconds // size:.0f}{unit}" for unit, size in SECONDS.items() if seconds % size == 0)
+    try:
+        return int(whole(0, 10_000)(value))
+    except ValueError as rounds:
+        raise ValueError(f"{rounds}, or a duration in {', '.join(SECONDS)}, such as 30d") from None
 
 
 def moment(value: Any) -> str:
@@ -105,7 +121,10 @@ class Problem(ABC):
         None, one_of("zero", "unknown"), "zero|unknown", "what a time with no row means"
     )
     start: str | None = option(None, moment, "WHEN", "a date or row: earlier rows only teach")
-    delay: int = option(0, whole(0, 10_000), "N", "outcomes arrive this many rounds late")
+    delay: int = option(
+        0, lateness, "N|30d", "outcomes arrive this many rounds late, or this much later in time"
+    )
+    wait: str | None = None  # where a duration that is given as the delay is kept
     worst_case: float | None = option(
         None, number(), "V", "the worst outcome; with it, limits hold at every round"
     )
@@ -141,6 +160,8 @@ class Problem(ABC):
                 raise SettingError(f"{flag_of(field.name)} does not apply to {self.job}")
         if (self.sum or self.absent) and not self.adds_up():
             raise SettingError(f"--sum and --absent do not apply to {self.job}")
+        if isinstance(self.delay, str):
+            vars(self).update(delay=0, wait=self.delay)
         object.__setattr__(self, "method", self.method.lower())
         if self.method not in self.methods:
             raise SettingError(f"--method must be one of {', '.join(self.methods)}, not {self.method!r}")
@@ -168,6 +189,8 @@ class Problem(ABC):
         """The same problem with some settings changed."""
         if unknown := settings.keys() - {field.name for field in dataclasses.fields(self)}:
             raise SettingError(f"{type(self).__name__} has no setting {min(unknown)!r}")
+        if "delay" in settings:
+            settings = {"wait": None} | settings
         return dataclasses.replace(self, **settings) if settings else self
 
     def check(self) -> None:  # noqa: B027
@@ -192,6 +215,12 @@ class Problem(ABC):
     def span(self) -> int:
         """How many rows' targets add up to one round's outcome."""
         return 1
+
+    @property
+    def wait_seconds(self) -> float:
+        """The delay, if it is a duration; else 0."""
+        unit = (self.wait or "").lstrip("0123456789")
+        return float(self.wait.removesuffix(unit)) * SECONDS[unit] if self.wait else 0.0
 
     @property
     def lead(self) -> int:

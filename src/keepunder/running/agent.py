@@ -88,6 +88,13 @@ class Agent:
         with self._lock:
             return max((live.stream.rounds(number) for live, number in self._opened().values()), default=0)
 
+    @property
+    def outcomes(self) -> int:
+        """How many outcomes have been reported, of all series together."""
+        with self._lock:
+            self._opened()
+            return sum(live.stream.engine.timeline.cells.arrived.item() for live in self._blocks)
+
     @_exclusive
     def decide(
         self,

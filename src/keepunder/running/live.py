@@ -39,6 +39,8 @@ class Live:
             where = functools.partial(self._where, series, row)
             if id is not None and (named := self.named(series).get(id)) is not None:
                 raise DataError(f"the id {id!r} is taken: it names {self._where(series, named, 0)}")
+            if timeline.cells.wait and math.isnan(seconds):
+                raise DataError(f"{where(0)} needs a time, since the delay is a duration")
             if seconds < latest - HOUR:  # as summer time ends
                 raise DataError(
                     f"{where(0)}: {show(seconds)} is earlier than a round before it, at {show(latest)}. "
@@ -87,7 +89,7 @@ class Live:
 
     def observe(self, outcomes: Mapping[int, Floats]) -> None:
         engine, cells = self.stream.engine, sorted(outcomes)
-        values = np.concatenate([outcomes[cell] for cell in cells])
+        values = outcomes[cells[0]] if len(cells) == 1 else np.concatenate([outcomes[cell] for cell in cells])
         engine.timeline.deliver(np.array(cells), values, np.array([engine.decided] * len(cells)))
         for cell in cells:
             del self._open[engine.history.series.item(cell)][engine.history.rows.item(cell)]

@@ -15,7 +15,7 @@ LARGEST = float(np.finfo(np.float32).max)
 
 
 @compiled
-class Cells(NamedTuple):
+class TreeInputs(NamedTuple):
     """The inputs, then each category's mean label, and the first season's phase if rows have times.
 
     Past columns show that the rows are a series, and bring their changes and the last label. On a plain table
@@ -34,16 +34,16 @@ class Cells(NamedTuple):
             out[inputs + i] = features[feature]
 
 
-def new_cells(layout: Layout, features: Features) -> Cells:
+def new_cells(layout: Layout, features: Features) -> TreeInputs:
     is_category = features.encoder.scales.is_category[:-1]
     places = {name: np.arange(part.start, part.stop) for name, part in features.parts.items()}
     moves = [places["changes"][-len(layout.past) :], places["lags"][:1]] if layout.past else []
     phase = places["calendar"][: 2 if layout.time else 0]
     copied = np.concatenate([np.flatnonzero(is_category), phase, *moves])
-    return Cells(copied, np.r_[is_category, np.zeros(len(copied), bool)])
+    return TreeInputs(copied, np.r_[is_category, np.zeros(len(copied), bool)])
 
 
-def usable_columns(cells: Cells, rows: Points) -> Flags:
+def usable_columns(cells: TreeInputs, rows: Points) -> Flags:
     """A category's mean label is left out where it has few values: trees do better to ask for each."""
     many = rows[:, cells.is_category].max(axis=0, initial=0) >= INDICATORS
     usable, first = np.ones(len(cells.is_category), bool), len(cells.is_category) - len(cells.copied)

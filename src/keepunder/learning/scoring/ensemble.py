@@ -10,7 +10,7 @@ from keepunder.engine.layout import Layout
 from keepunder.jit import clip, compiled, kernel
 from keepunder.learning.features import Encoder, Features
 from keepunder.learning.perceptron import padded
-from keepunder.learning.scoring.cells import Cells, new_cells
+from keepunder.learning.scoring.cells import TreeInputs, new_cells
 from keepunder.learning.scoring.forests import Forests, unfitted_forests
 from keepunder.learning.scoring.logistic import Logistic, new_logistic
 from keepunder.learning.scoring.memory import WINDOW, Memory, empty_memory, with_slots
@@ -30,7 +30,7 @@ WIDEST = 256  # signals for a logistic model, whose cost is their square; the in
 class Ensemble(NamedTuple):
     encoder: Encoder
     signals: Signals
-    cells: Cells
+    cells: TreeInputs
     memory: Memory
     sparse: Logistic  # for few signals that matter among many
     steady: Logistic  # for effects that drift slowly,
@@ -108,7 +108,10 @@ def new_ensemble(layout: Layout, features: Features) -> Ensemble:
     prior = prior_variances(layout, features)
     plain = len(prior) - PER_INPUT * len(features.encoder.inputs)
     width, linear = padded(len(prior)), prior[: max(plain, WIDEST)]
-    trust, doubt = np.r_[np.full(CLASSIFIERS, 1 / CLASSIFIERS), 0], np.r_[np.full(CLASSIFIERS, 0.05), 0.3]
+    shares, variances = (
+        np.r_[np.full(CLASSIFIERS, 1 / CLASSIFIERS), 0],
+        np.r_[np.full(CLASSIFIERS, 0.05), 0.3],
+    )
     cells, first = new_cells(layout, features), np.zeros(len(prior))
     # Until labels say otherwise, a high forecast means an incident. The plain signals end with the levels.
     first[plain - len(features.encoder.inputs) + len(layout.known) :][: len(layout.forecasts)] = 1.0
@@ -122,7 +125,7 @@ def new_ensemble(layout: Layout, features: Features) -> Ensemble:
         agile=new_logistic(prior[:plain], drift=3e-4),
         network=new_network(width),
         forests=unfitted_forests(),
-        stack=new_logistic(doubt, drift=1e-4, weights=trust),
+        stack=new_logistic(variances, drift=1e-4, weights=shares),
         heard=ints(1),
         walked=ints(2, fill=-1),
         features=np.zeros(features.width),

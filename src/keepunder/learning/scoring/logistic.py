@@ -9,9 +9,9 @@ from keepunder.arrays import Floats, Ints, Points, ints
 from keepunder.jit import add_scaled, clip, compiled, copy, fill, kernel
 from keepunder.learning.scoring.odds import SURE, probability
 
-DOUBT = 0.2  # how many weights' worth of evidence the first guess at a prior variance counts for
+PRIOR_COUNT = 0.2  # how many weights' worth of evidence the first guess at a prior variance counts for
 SMALL = 0.1  # the share of its first prior variance that a useless weight is drawn toward
-LESSON, PRUNING = range(2)  # the kinds of update
+EXAMPLE, PRUNING = range(2)  # the kinds of update
 
 
 @compiled
@@ -19,7 +19,7 @@ class Logistic(NamedTuple):
     """A Gaussian belief about the weights of the first `len(weights)` signals.
 
     The cost lies in passing over the covariance, which may not fit the cache. So there is one pass a round:
-    it makes the updates that are due on its way, and a lesson on the round just predicted reuses it.
+    it makes the updates that are due on its way, and learning from the round just predicted reuses it.
     """
 
     weights: Floats
@@ -55,12 +55,12 @@ class Logistic(NamedTuple):
     def sweep(self) -> None:
         """Bring the covariance up to date, and multiply it by the signals."""
         signals, gain = self.scored, self.gain
-        taught, pruned = self.directions[LESSON], self.directions[PRUNING]
+        taught, pruned = self.directions[EXAMPLE], self.directions[PRUNING]
         for i, signal in enumerate(signals):
             row, across = self.covariance[_place(i, 0) :], 0.0
-            lesson, pruning = self.certainties[LESSON] * taught[i], self.certainties[PRUNING] * pruned[i]
+            example, pruning = self.certainties[EXAMPLE] * taught[i], self.certainties[PRUNING] * pruned[i]
             for j in range(i):
-                entry = row[j] = row[j] - lesson * taught[j] - pruning * pruned[j]
+                entry = row[j] = row[j] - example * taught[j] - pruning * pruned[j]
                 across += entry * signals[j]
                 gain[j] += entry * signal
             row[i] = self.entry(i, i)
@@ -70,7 +70,7 @@ class Logistic(NamedTuple):
     def entry(self, i: int, j: int) -> float:
         """Of the covariance, with the updates that are due."""
         entry = self.covariance[_place(max(i, j), min(i, j))]
-        for kind in (LESSON, PRUNING):
+        for kind in (EXAMPLE, PRUNING):
             entry -= self.certainties[kind] * self.directions[kind, i] * self.directions[kind, j]
         return entry
 
@@ -84,22 +84,22 @@ class Logistic(NamedTuple):
         step = (label - before) / (1 + max(curvature, abs(label - before) / (abs(mean) + 2)) * variance)
         after = probability(mean + step * variance)
         curvature = (curvature + after * (1 - after)) / 2
-        self.absorb(LESSON, step, curvature / (1 + curvature * variance))
+        self.absorb(EXAMPLE, step, curvature / (1 + curvature * variance))
         for i in range(len(self.weights)):
-            if signals[i] != 0:  # else the doubt about a signal that is seldom on would grow without bound
+            if signals[i] != 0:  # else the variance for a signal that is seldom on would grow without bound
                 self.covariance[_place(i, i)] += self.drift * self.prior[i]
 
     def prune(self) -> None:
         """Refit one weight's prior variance to the evidence, so that useless signals fade.
 
         This is automatic relevance determination. A change of prior precision is the same as one more
-        observation that the weight is 0, so it costs no more than an example. It needs a drift of 0, and a
-        lesson before each call.
+        observation that the weight is 0, so it costs no more than an example. It needs a drift of 0, and an
+        example before each call.
         """
         i = self.turn[0] = self.turn[0] % (len(self.weights) - 1) + 1  # weight 0 is the intercept
         weight, variance = self.weights[i], self.entry(i, i)
         determined = max(1 - self.precision[i] * variance, 0.0)
-        precision = (determined + DOUBT) / (weight**2 + DOUBT * SMALL * self.prior[i])
+        precision = (determined + PRIOR_COUNT) / (weight**2 + PRIOR_COUNT * SMALL * self.prior[i])
         change = precision - self.precision[i]
         self.precision[i] = precision
         for j in range(len(self.gain)):

@@ -11,7 +11,7 @@ from keepunder.learning.perceptron import UNITS, Perceptron, Singles, new_percep
 from keepunder.learning.scoring.memory import Memory
 from keepunder.learning.scoring.odds import logit, probability
 
-BATCH = 24
+BATCH = 24  # rounds in a step: about six looks at each label, at one step in four rounds
 RATE = 0.07  # the usual length of a step
 LASSO = 0.5  # the pull on each signal's weights as a group, in standard errors of the gradient
 SMOOTHING = 0.008  # the weight of the newest step in the average that predicts

@@ -14,10 +14,10 @@ from keepunder.learning.scoring.odds import logit
 from keepunder.learning.scoring.ranks import Ranks, new_ranks
 
 LABEL_RATES = (0.2, 0.04, 0.005)  # running means of the labels, over about 5, 25 and 200 rounds
-LEVEL_RATE = 0.04
-SIZE_RATE = 0.01
-PER_INPUT = 6
-WILD = 5.8  # a level this large, once squeezed, was 45 standard deviations
+LEVEL_RATE = 0.04  # an input's recent level is its mean over about 25 rounds,
+SIZE_RATE = 0.01  # and the size of its moves over about 100, since a size needs more rounds than a mean
+PER_INPUT = 6  # signals
+OUTLIER = 5.8  # a level this large, once squeezed, was 45 standard deviations
 NEGLIGIBLE = 0.02  # of all relevance
 
 
@@ -26,11 +26,12 @@ class Signals(NamedTuple):
     """Turns a round's features into signals, the likeliest to matter first.
 
     They are a constant, the labels' running means, the forecasts' log-odds, the last labels, the features
-    listed in `copied`, and then the inputs' bends, ranks, changes, departures, emptiness and wildness.
+    listed in `copied`, and then the inputs' squares, ranks, changes, departures,
+    and marks of empty cells and outliers.
 
-    A bend lets a linear model find both tails risky. A departure is the distance from the input's own
+    A square lets a linear model find both tails risky. A departure is the distance from the input's own
     recent level. Changes and departures are measured against their recent size, which a calm spell shrinks.
-    Wildness marks a value far outside all others, so that a glitch need not be read as a high level.
+    An outlier is marked so that a glitch need not be read as a high level.
     """
 
     copied: Ints  # they end with the inputs' levels
@@ -54,11 +55,11 @@ class Signals(NamedTuple):
             self.label_means[i] += rate * (label - self.label_means[i])
 
     def relevance(self, reliance: Points, out: Floats) -> None:
-        """Share out 1 among the inputs, by a classifier's reliance on their levels, bends and ranks."""
-        bends = 1 + len(self.label_means) + len(self.forecasts) + LAGS + len(self.copied)
+        """Share out 1 among the inputs, by a classifier's reliance on their levels, squares and ranks."""
+        squares = 1 + len(self.label_means) + len(self.forecasts) + LAGS + len(self.copied)
         count = len(self.levels)
         for i in range(count):
-            out[i] = reliance[bends - count + i] + reliance[bends + i] + reliance[bends + count + i]
+            out[i] = reliance[squares - count + i] + reliance[squares + i] + reliance[squares + count + i]
         mass = total(out[:count])
         for i in range(count):
             out[i] = out[i] / mass if out[i] > NEGLIGIBLE * mass else 0.0
@@ -94,7 +95,7 @@ class Signals(NamedTuple):
             out[2 * count + i] = _relative(change, self.sizes[i, :1], size_rate)
             out[3 * count + i] = _relative(departure, self.sizes[i, 1:], size_rate)
             out[4 * count + i] = empty
-            out[5 * count + i] = math.copysign(3.0, level) if abs(level) > WILD else 0.0
+            out[5 * count + i] = math.copysign(3.0, level) if abs(level) > OUTLIER else 0.0
 
 
 @kernel

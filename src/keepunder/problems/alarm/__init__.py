@@ -27,7 +27,7 @@ BANDS = 8  # with `mha`, they are followed by the probability of an alarm in eac
 NEEDED, ESTIMATED, CONTEXT = range(3, 6)
 LIMITS = ("false_alarms", "alarm_rate", "max_alarms", "precision", "recall")
 FALSE_ALARMS, ALARM_RATE, MAX_ALARMS, PRECISION, RECALL = range(len(LIMITS))
-USUAL_FALSE_ALARMS = 0.05
+USUAL_FALSE_ALARMS = 0.05  # if no limit is given
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -24,7 +24,7 @@ from keepunder.problems.alarm.moments import Moments, new_moments
 from keepunder.problems.alarm.saddle import band_of
 
 REACH = 1024  # labelled rounds among which neighbours are sought
-SHARES, SIZES = (0.05, 0.2), (20, 80)
+SHARES, SIZES = (0.05, 0.2), (20, 80)  # of those, at most: a sample for sharp errors, and one for broad ones
 AGE = 1e-4  # only to break ties: the moments already favour recent rounds
 SCORE_RELEVANCE = 0.1  # the weight of the log-odds in a likeness, beside the columns' total of 1
 
