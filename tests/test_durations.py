@@ -13,7 +13,7 @@ import keepunder as ku
 DATA = timed(stream(500)).rename(columns={"incident": "y"})
 PROBLEMS = {
     "alarm": ku.Alarm(target="y", known="a,b", alarm_rate=0.2, delay="30h"),
-    "stock": ku.Stock(target="y", stockouts=0.1, cover=2, delay="5h"),
+    "stock": ku.Stock(target="y", stockouts=0.1, cover=2, delay="5h", absent="unknown"),
     "interval": ku.Interval(target="y", horizon=2, delay="5h"),
 }
 

@@ -55,6 +55,8 @@ class Engine:
         if self.decided >= stop:
             return
         self._prepare(stop)
+        if self.timeline.cells.wait:
+            self._deepen_advice(stop)
         samples = self.scout.survey(self.history, self.decided, self.decided + 1)
         with ThreadPoolExecutor(1) as thread:
             size = 1
@@ -90,6 +92,16 @@ class Engine:
         if self._room != self.timeline.room:
             self._room = self.timeline.room
             self.players = [player.with_room(*self._room) for player in self.players]
+
+    def _deepen_advice(self, stop: int) -> None:
+        """Keep it for as many rounds as a duration has spanned, as single steps would."""
+        rows, seen_at = self.history.rows[:stop], self.history.seen_at[:stop]
+        depth = (
+            (np.minimum(seen_at, rows.max() + 1) - rows).max() + self.history.span + len(self.timeline.steps)
+        )
+        for i in range(len(self.players)):
+            while (advice := self.players[i].advice).depth < depth and advice.proposals.nbytes < ADVICE_BYTES:
+                self.players[i] = self.players[i]._replace(advice=doubled(advice))
 
     def _prepare(self, stop: int) -> None:
         self.make_room()

@@ -20,7 +20,7 @@ def command_of(problem: Problem, file: str = "", without: Sequence[str] = ()) ->
             words.append(flag_of("no_" * (not value) + field.name))
         else:
             words += [flag_of(field.name), setting_text(problem, field.name)]
-    return " ".join(words)
+    return " ".join([*words, "--delay", problem.wait] if problem.wait else words)
 
 
 def is_rate(problem: Problem, name: str) -> bool:

@@ -53,7 +53,7 @@ def check_settings(
     differing = [(field, old, new) for each in changes for field, old, new in each]
     for field, old, new in sorted(differing, key=lambda change: _is_adjustable(change[0])):
         if not (accept and _is_adjustable(field)):
-            name = flag_of(field.name) if field.metadata else field.name
+            name = flag_of(field.name) if field.metadata else {"wait": "--delay"}.get(field.name, field.name)
             raise _refusal(
                 path, f"{name} {_shown(old)}, and this run has {_shown(new)}", _is_adjustable(field)
             )
