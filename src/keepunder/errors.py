@@ -22,7 +22,7 @@ class KeepunderError(Exception):
 
     def __str__(self) -> str:
         message = super().__str__()
-        return message if _shows_flags.get() else _FLAG.sub(_as_keyword, message)
+        return message if _shows_flags.get() else with_keywords(message)
 
 
 class SettingError(KeepunderError, ValueError):
@@ -49,6 +49,10 @@ def showing_flags(shown: bool = True) -> Iterator[None]:
         yield
     finally:
         _shows_flags.reset(token)
+
+
+def with_keywords(text: str) -> str:
+    return _FLAG.sub(_as_keyword, text)
 
 
 def _as_keyword(flag: re.Match[str]) -> str:

@@ -28,16 +28,21 @@ class Loss:
     """A smooth convex loss given as Python functions, for what a formula cannot say.
 
     Both are called as `function(decision, *columns)`: an array of the decision's variables in their order,
-    then one array for each name in `columns`, with an entry for each row. `value` returns each row's loss.
-    `gradient` returns one entry per variable, each a number or an array over the rows.
+    then one array for each name in `columns`, with an entry for each row.
 
         Loss(lambda y, x: np.cosh(y[0] - x), lambda y, x: [np.sinh(y[0] - x)], columns=["x"])
+
+    Args:
+        value: Returns each row's loss.
+        gradient: Returns one entry per variable, each a number or an array over the rows.
+        columns: The data's columns that both are given.
+        name: For messages and reports; by default, that of the `value` function.
     """
 
     value: Callable[..., Any]
     gradient: Callable[..., Any]
     columns: Sequence[str] = ()
-    name: str = ""  # for messages and reports; by default, that of the `value` function
+    name: str = ""
 
     def __post_init__(self) -> None:
         if not callable(self.value) or not callable(self.gradient):

@@ -4,6 +4,7 @@ from keepunder.problems.alarm import Alarm
 from keepunder.problems.base import Problem
 from keepunder.problems.formula import Formula
 from keepunder.problems.interval import Interval
+from keepunder.problems.parameters import documented
 from keepunder.problems.portfolio import Portfolio
 from keepunder.problems.stock import Stock
 
@@ -14,3 +15,6 @@ JOBS: dict[str, type[Problem]] = {
     Stock.job: Stock,
     Formula.job: Formula,
 }
+
+for _kind in JOBS.values():
+    _kind.__doc__ = documented(_kind)

@@ -29,6 +29,12 @@ class Interval(Bounds):
 
     They are scored by the Winkler score, or on one side by the pinball loss, so the rounds that are hard to
     forecast are not given up.
+
+    Args:
+        coverage: The least share of outcomes inside, as 0.9 or "90%", which is the default.
+        side: Which bounds to give: "both", "upper" or "lower".
+        horizon: How many rounds ahead to bound, each with a median.
+        worst_case: The largest error of a forecast. With it, coverage holds at every round.
     """
 
     job = "interval"

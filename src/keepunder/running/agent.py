@@ -261,7 +261,7 @@ class Agent:
     def __getstate__(self) -> dict[str, Any]:
         """A stream holds addresses that are good in this process only, so a copy gets its snapshot."""
         with self._lock:
-            saved = self._saved or [pack(live.stream, cache=not live.is_stale) for live in self._blocks]
+            saved = self._saved or self._packed()
             return {**vars(self), "_blocks": [], "_homes": {}, "_saved": saved, "_calls": {}, "_lock": None}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -382,10 +382,14 @@ class Agent:
     def _started(self) -> dict[str | None, Home]:
         """With learners that have followed the whole record."""
         homes = self._opened()
-        if not any(live.is_stale for live in self._blocks):
-            return homes
-        self._saved, self._blocks = [pack(live.stream, cache=not live.is_stale) for live in self._blocks], []
-        return self._opened()
+        for live in self._blocks:
+            if live.is_stale:
+                self._saved, self._blocks = self._packed(), []
+                return self._opened()
+        return homes
+
+    def _packed(self) -> list[Block]:
+        return [pack(live.stream, cache=not live.is_stale) for live in self._blocks]
 
     def _opened(self) -> dict[str | None, Home]:
         if self._saved:

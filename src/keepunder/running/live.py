@@ -46,7 +46,7 @@ class Live:
                     f"{where(0)}: {show(seconds)} is earlier than a round before it, at {show(latest)}. "
                     "If that one was mistyped, replay the corrected rows with accept_revisions=True."
                 )
-            if latest <= present() < seconds:
+            if seconds > latest and latest <= present() < seconds:
                 refuse_leap(timeline.history.times[stream.cells_by_series()[series]], seconds, where(0))
             cells, group = stream.feed.announce_one(own, seconds, where)
             account = stream.accounts.of_cell(series, group, row, seconds)
@@ -91,8 +91,9 @@ class Live:
         engine, cells = self.stream.engine, sorted(outcomes)
         values = outcomes[cells[0]] if len(cells) == 1 else np.concatenate([outcomes[cell] for cell in cells])
         engine.timeline.deliver(np.array(cells), values, np.array([engine.decided] * len(cells)))
+        history = engine.history
         for cell in cells:
-            del self._open[engine.history.series.item(cell)][engine.history.rows.item(cell)]
+            del self._open[history.series.item(cell)][history.rows.item(cell)]
 
     def read_correction(
         self, series: int, row: Any, outcome: Any, past: Mapping[str, Any]

@@ -21,8 +21,8 @@ def names_of(series: Iterable[Any]) -> list[Any]:
 
 def id_of(given: Any) -> str | None:
     """Ids are kept as text, so that 17 and "17" name the same round."""
-    if given is None:
-        return None
+    if given is None or type(given) is int:
+        return None if given is None else str(given)
     if not isinstance(given, Hashable) or not (name := name_of(given)):
         raise DataError(f"an id is one word or number, not {given!r}")
     return name

@@ -22,7 +22,12 @@ class Run(Results):
         return run_fragment(self.overall, self.failures)
 
     def plot(self, path: str | Path | None = None, *, series: str | None = None) -> Page:
-        """The report, of every series or of one. It shows in a notebook, and is saved if a path is given."""
+        """The report, which shows in a notebook.
+
+        Args:
+            path: An HTML file to save it in.
+            series: The one series to report on; by default all.
+        """
         from keepunder.report.overview import run_report, series_report
         from keepunder.report.page import Page
 
@@ -33,9 +38,13 @@ class Run(Results):
         )
 
     def explain(self, when: Any = "next", *, series: str | None = None) -> Explanation:
-        """The past moments and the limits behind one decision: that of a row, of a date or time, or "next".
+        """The past moments and the limits behind one decision.
 
         The run is played again up to that round, which takes as long as it did the first time.
+
+        Args:
+            when: The number of a row, a date or time, or "next".
+            series: Its series, if there are several.
         """
         from keepunder.report.explanation import explain
 
@@ -51,7 +60,11 @@ class Sweep(SweepResults):
         return sweep_fragment(self)
 
     def plot(self, path: str | Path | None = None) -> Page:
-        """The trade-off table and curve. It shows in a notebook, and is saved if a path is given."""
+        """The trade-off table and curve, which show in a notebook.
+
+        Args:
+            path: An HTML file to save them in.
+        """
         from keepunder.report.page import Page
         from keepunder.report.tradeoff import sweep_report
 

@@ -33,12 +33,18 @@ def sweep(
     progress: Progress | None = None,
     **settings: Any,
 ) -> Sweep:
-    """Replay under every combination of the settings that are given as lists. The rest is as in `replay`.
+    """Replay under every combination of the settings that are given as lists.
 
         sweep(Portfolio(fee=0.001), prices, cvar=[0.01, 0.02, 0.03]).table
 
     Variants that differ only in limits and costs share the work of matching the past. A setting that is a
     list by nature, such as `known`, is swept by a list of lists.
+
+    Args:
+        problem: What to decide, and the settings that all variants share.
+        data: As for `replay`, like `state`, `accept_revisions`, `accept_settings`, `jobs`, `scheduler`,
+            `publish` and `progress`.
+        **settings: Any of the problem's settings, as one value or as a list to sweep.
     """
     swept = swept_settings(type(problem), settings)
     if not swept or not 0 < math.prod(map(len, swept.values())) <= MAX_VARIANTS:

@@ -33,9 +33,13 @@ _COMPRESSED: dict[bytes, Any] = {b"\x1f\x8b": gzip.open, b"BZh9": bz2.open, b"\x
 def read_table(
     source: str | Path, *, decimal: str | None = None, dates: str | None = None, sheet: str | None = None
 ) -> Table:
-    """Read CSV, TSV, xlsx or parquet, perhaps compressed, told apart by content. "-" is standard input.
+    """Read CSV, TSV, xlsx or parquet, perhaps compressed, told apart by content.
 
-    `decimal` ("." or ","), `dates` ("dmy", "mdy" or "ymd") and `sheet` settle what a file leaves in doubt.
+    Args:
+        source: The file's path, or "-" for standard input.
+        decimal: The decimal mark, "." or ",", where the numbers leave it in doubt.
+        dates: The order within dates, "dmy", "mdy" or "ymd", where it is in doubt.
+        sheet: The sheet of a workbook, where several hold data.
     """
     if decimal is not None and decimal.lower() not in _MARKS:
         raise SettingError(f"--decimal must be . or , and not {decimal!r}.")

@@ -36,6 +36,23 @@ class Alarm(Problem):
 
     The limits on false alarms, on the alarm rate and on the number of alarms hold after every round. Labels
     are 0 and 1, true and false, or yes and no. An empty cell is a round whose outcome was never learnt.
+
+    Args:
+        false_alarms: The largest share of quiet rounds with an alarm, as 0.05 or "5%". That is also the
+            default, if no other limit is given.
+        alarm_rate: The largest share of all rounds with an alarm. It needs no labels.
+        max_alarms: The most alarms in each period of `every`. It needs no labels.
+        precision: The least share of alarms that are true.
+        recall: The least share of incidents to be caught.
+        weight: The column of what each row costs if it is a missed incident.
+        positive: The label of an incident. All others are then quiet.
+        target: The column of labels, or several.
+        known: Columns that are known before their row's label: numbers or categories.
+        past: Columns that are seen only with the label.
+        forecast: Columns of your own model's scores.
+        delay: How late labels arrive: a number of rounds, or a duration such as "30d".
+        every: "day", "week", "month", "quarter", "year" or a number of rounds, in each of which limits hold.
+        per: "hour", "weekday" or a column, in each of whose groups the limits hold.
     """
 
     job = "alarm"

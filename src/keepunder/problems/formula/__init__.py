@@ -30,6 +30,14 @@ class Formula(Problem):
     """Minimise the mean of your own convex loss, while the means of others stay under their limits.
 
     Names in the formulas are the decision's variables or the data's columns.
+
+    Args:
+        decision: Each variable's name, with its lowest and highest value.
+        minimize: The loss, as a formula or a `Loss`.
+        subject_to: Limits on long-run means, each as "formula <= bound" or as a `Loss` with its bound.
+        always: Linear constraints that hold in every round.
+        choose: Variables of which exactly one is 1 in each round, and the others 0.
+        safe: A decision that meets the limits in every round, for the guard to fall back on.
     """
 
     job = "solve"
@@ -38,14 +46,12 @@ class Formula(Problem):
     separate_targets = False
     unused = ("target",)
 
-    decision: Mapping[str, Sequence[float]] = field(
-        default_factory=dict
-    )  # each variable's lowest and highest
+    decision: Mapping[str, Sequence[float]] = field(default_factory=dict)
     minimize: str | Loss
-    subject_to: Sequence[str | tuple[Loss, float]] = ()  # each bounds a long-run mean
-    always: Sequence[str] = ()  # linear constraints that hold in every round
-    choose: Sequence[str] = ()  # variables of which one is 1 in each round, and the others 0
-    safe: Mapping[str, float] = field(default_factory=dict)  # a decision that meets the limits in every round
+    subject_to: Sequence[str | tuple[Loss, float]] = ()
+    always: Sequence[str] = ()
+    choose: Sequence[str] = ()
+    safe: Mapping[str, float] = field(default_factory=dict)
     worst_case: float | None = option(
         None,
         number(-math.inf),
