@@ -111,6 +111,8 @@ def _add_files(command: argparse.ArgumentParser) -> None:
     reading.add_argument("--sheet", metavar="NAME", help="the sheet of a workbook")
     output = command.add_argument_group("output")
     output.add_argument("--out", metavar="FILE", help="write the decisions as CSV, TSV, xlsx or parquet")
+    if "--holdings" in command._option_string_actions:
+        output.add_argument("--trades", metavar="FILE", help="write the trades that --holdings calls for")
     output.add_argument("--json", action="store_true", help="print the summary as JSON")
     output.add_argument("--report", metavar="FILE.html", help="write a page of charts that works offline")
     output.add_argument(

@@ -45,6 +45,8 @@ def execute(arguments: argparse.Namespace) -> int:
             if arguments.state:  # whose lock is held, so no other run of this job is writing
                 discard_drafts(arguments.out)
             write_table(result.decisions, arguments.out)
+        if isinstance(result, Run) and getattr(arguments, "trades", None):
+            write_table(result.trades, arguments.trades)
 
     if arguments.stream:
         if swept or arguments.file == "-":
@@ -109,8 +111,8 @@ def _problem(arguments: argparse.Namespace, settings: dict[str, Any]) -> Problem
 
 
 def _check_showing(arguments: argparse.Namespace, sweeps: bool) -> None:
-    if sweeps and (arguments.explain is not None or arguments.series):
-        raise SettingError("--explain and --series are for one run: give each setting one value")
+    if sweeps and (arguments.explain is not None or arguments.series or getattr(arguments, "trades", None)):
+        raise SettingError("--explain, --series and --trades are for one run: give each setting one value")
     if arguments.explain is not None:
         from keepunder.report.when import read_when
 
@@ -121,8 +123,15 @@ def _check_showing(arguments: argparse.Namespace, sweeps: bool) -> None:
 
 def _check_outputs(arguments: argparse.Namespace) -> None:
     """No output may be an input, or another output."""
-    taken = [arguments.file, getattr(arguments, "problem", None)]
-    for path, suffixes in ((arguments.state, ()), (arguments.out, None), (arguments.report, [".html"])):
+    taken = [getattr(arguments, name, None) for name in ("file", "problem", "mandate", "signals", "holdings")]
+    if (trades := getattr(arguments, "trades", None)) and not arguments.holdings:
+        raise SettingError("--trades needs --holdings")
+    for path, suffixes in (
+        (arguments.state, ()),
+        (arguments.out, None),
+        (trades, None),
+        (arguments.report, [".html"]),
+    ):
         if path is not None:
             check_output(path, taken, suffixes)
             taken.append(path)

@@ -7,7 +7,7 @@ import datetime
 import functools
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 
@@ -93,6 +93,7 @@ class Problem(ABC):
     pivots: ClassVar[bool] = False  # whether the names in a long table with one target are decided together
     names_series: ClassVar[bool] = False  # whether decisions name their series even when there is only one
     has_cases: ClassVar[bool] = False  # whether rows may be single events, many of which share a time
+    prepared_as: ClassVar[str] = ""  # what `prepare` makes of a target, as words to put before its name
     unused: ClassVar[tuple[str, ...]] = ()  # shared settings that mean nothing here
 
     target: Sequence[str] = option(
@@ -246,6 +247,11 @@ class Problem(ABC):
         """Whether its scout can learn from a whole panel. Else each series gets one."""
         return False
 
+    @property
+    def committed(self) -> int:
+        """How many of the rounds to come are already past changing."""
+        return 0
+
     # Reading the data
 
     @property
@@ -267,6 +273,26 @@ class Problem(ABC):
         if len(free := [name for name in free if table.is_numeric(name)] or free) != 1:
             raise SettingError(f"say which column to decide about with --target; there are {', '.join(free)}")
         return free
+
+    def fitted(self, table: Table | None, saved: Mapping[str, Any]) -> Self:
+        """The problem with the settings that it takes from the data, or from those that a state `saved`."""
+        return self
+
+    def arrange(self, table: Table, targets: Sequence[str]) -> Table:
+        """The table as the rules need it, with the `past_columns`."""
+        return table
+
+    def past_columns(self, targets: Sequence[str]) -> list[str]:
+        """Those that its own settings call for, besides `past`."""
+        return []
+
+    def restated(self, targets: Floats, carry: Floats) -> Floats | None:
+        """How far rounding may move each prepared value when old rows are given again. None if not at all."""
+        return None
+
+    def for_old_rows(self) -> Self:
+        """The problem that reads rows that were played before, without doubting them again."""
+        return self
 
     def read_target(self, table: Table, name: str) -> Floats:
         return table.numbers(name)
@@ -329,6 +355,9 @@ class Problem(ABC):
     def amend(self, engine: Engine, t: int) -> bool:
         """Count a cell's corrected values in place of its outcome, if that needs no learning anew."""
         return False
+
+    def before_next(self, rules: Rules, layout: Layout, t: int) -> None:  # noqa: B027
+        """Tell the rules what the settings say of `t` alone, the round of the next decision."""
 
     def explain_failure(self, layout: Layout) -> None:  # noqa: B027
         """Raise the error, if any, that compiled code met and could not raise."""

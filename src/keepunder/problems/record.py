@@ -55,8 +55,9 @@ class Record:
 
     @cached_property
     def upcoming(self) -> int:
-        """The first round after the last that was observed."""
-        return int(np.flatnonzero(self.history.seen_at[: self.rounds] != NEVER).max(initial=-1)) + 1
+        """The round of the next decision: the first after the last observed that can still be changed."""
+        first = int(np.flatnonzero(self.history.seen_at[: self.rounds] != NEVER).max(initial=-1)) + 1
+        return max(first, min(first + self.problem.committed, self.rounds - 1))
 
     @cached_property
     def decided(self) -> Ints:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from keepunder.options import flag_of
 from keepunder.problems.base import Problem
+from keepunder.tables import Table
 
 MOST_LISTED = 4  # values of one setting
 
@@ -31,6 +32,8 @@ def setting_text(problem: Problem, name: str) -> str:
     value = getattr(problem, name)
     if isinstance(value, tuple):
         return ",".join(map(str, value[:MOST_LISTED])) + ",…" * (len(value) > MOST_LISTED)
+    if isinstance(value, dict | Table):  # it was read from a file
+        return getattr(value, "origin", "") or "…"
     if isinstance(value, float):
         return f"{100 * value:g}%" if is_rate(problem, name) else f"{value:g}"
     return str(value)

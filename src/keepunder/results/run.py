@@ -68,6 +68,13 @@ class Results:
             return next_decision(self.records[0])
         return {str(record.name): next_decision(record) for record in self.records}
 
+    @property
+    def trades(self) -> pd.DataFrame:
+        """From a portfolio's `holdings` to its next decision, in money: a line for each asset to trade."""
+        if (listing := self.summary()["series"][0]["result"].get("trades")) is None:
+            raise SettingError("there are no trades to list without --holdings and a next decision")
+        return pd.DataFrame(listing, columns=["asset", "held", "trade", "target", "fee"])
+
     def summary(self) -> Summary:
         """A dictionary, fit for JSON, that prints as the command line's summary."""
         return summarise(self.overall, self.failures)

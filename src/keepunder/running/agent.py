@@ -197,6 +197,8 @@ class Agent:
         self._started()
         problem, table = named(self.problem, as_table(data))
         streams, played = [live.stream for live in self._blocks], []
+        if not streams:
+            problem, self.problem = problem.fitted(table, {}), self.problem.fitted(table, {})
         table = in_periods(problem, table, map(record_of, streams))
         part = find_series(problem, table)
         if self._only:
@@ -423,7 +425,7 @@ def load(
         accept_settings: Go on although the problem has other limits or costs than were saved.
     """
     saved = read_state(path)
-    agent = Agent(saved_problem(saved, path) if problem is None else problem)
+    agent = Agent(saved_problem(saved, path) if problem is None else problem.fitted(None, saved.variants[0]))
     state = opened(saved, path, [agent.problem], accept_settings)
     if series is not None:
         agent._only = next((key for key, name in state.series.items() if name == series), None)

@@ -90,14 +90,18 @@ def play(stream: Stream, batch: Batch, progress: Progress | None = None) -> None
 def conclude(stream: Stream, batch: Batch, first: int) -> list[PanelResult]:
     """Decide the rounds to come, and count the run: its new cells begin with `first`.
 
-    Those rounds are a series' rows without an outcome, or else one more if nothing needs to be known of it.
+    Those rounds are a series' rows without an outcome, or else one more if nothing needs to be known of it,
+    after any that are `committed`.
     Where a decision looks several rounds ahead, the rows after the first only tell of those.
     """
     feed, rows = stream.feed, batch.to_come
     is_decided = _decided_now(stream, rows)
+    coming = stream.engine.decided + feed.problem.committed
+    for problem, player in zip(stream.problems, stream.engine.players, strict=False):
+        problem.before_next(player.rules, feed.layout, coming)
     _decide(stream, _announce(stream, rows, is_decided)[0])
-    if not feed.needs_known(rows.table):
-        series = np.setdiff1d(np.array(batch.series), rows.series)
+    for turn in range(0 if feed.needs_known(rows.table) else 1 + feed.problem.committed):
+        series = np.setdiff1d(np.array(batch.series), rows.series[rows.turns >= turn])
         times = stream.times_after(1)[series, 0]
         if feed.problem.per:  # one row gives no step to guess by
             series, times = series[~np.isnan(times)], times[~np.isnan(times)]

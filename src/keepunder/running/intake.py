@@ -61,7 +61,8 @@ def _roles(problem: Problem, found: Sequence[Layout], table: Table) -> Roles:
     targets = [name for each in found for name in each.targets]
     known = [*layout.known, *([table.find(per)] if per else [])]
     keys = [*map(table.find, problem.by)]
-    return Roles(layout.time or "", keys, targets, known, layout.past, layout.forecasts)
+    past = [name for name in layout.past if name not in problem.past_columns(layout.targets)]
+    return Roles(layout.time or "", keys, targets, known, past, layout.forecasts)
 
 
 def _checked(problem: Problem, layout: Layout, table: Table, roles: Roles) -> Table:

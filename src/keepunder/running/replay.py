@@ -81,10 +81,13 @@ def playing(
         given = as_table(data)
         table, problems = named(problems[0], given)[1], [named(each, given)[0] for each in problems]
         blocks, newcomers = [], []
-        if path is not None and Path(path).exists():
-            blocks = opened(read_state(path), path, problems, accept_settings).blocks
+        earlier = read_state(path) if path is not None and Path(path).exists() else None
+        problems = [each.fitted(table, earlier.variants[0] if earlier else {}) for each in problems]
+        if path is not None and earlier:
+            blocks = opened(earlier, path, problems, accept_settings).blocks
         table = in_periods(problems[0], table, map(snapshot_of, blocks))
         part = find_series(problems[0], table)
+        table = table.noting(*(note for note in part.table.notes if note not in table.notes))
         _check_targets(path, blocks, part.series)
         if accept_settings and problems[0].pivots and len(blocks) == 1:
             snapshot, assets = snapshot_of(blocks[0]), part.layout.targets

@@ -58,7 +58,14 @@ def live_layouts(problem: Problem, known: Mapping[str, Any], timed: bool) -> lis
 def _layouts(problem: Problem, series: Sequence[Sequence[str]], *roles: Any) -> list[Layout]:
     """Series are one panel if they share their limits, or if the job can learn from them together."""
     panel = problem.overall or (problem.pools and (bool(problem.by) or len(series) > 1))
-    shared: tuple[Any, ...] = *roles, tuple(problem.season), problem.foresight, panel
+    past, *others = roles
+    shared: tuple[Any, ...] = (
+        (*past, *problem.past_columns(series[0])),
+        *others,
+        tuple(problem.season),
+        problem.foresight,
+        panel,
+    )
     return [Layout(tuple(targets), *shared) for targets in series]
 
 

@@ -52,6 +52,7 @@ def find_series(problem: Problem, table: Table) -> Part:
     found = layouts(problem, table)
     if problem.by and problem.pivots and len(found[0].targets) == 1:
         return find_series(problem.replace(by=None, target=()), _widened(problem, found[0], table))
+    table = problem.arrange(table, found[0].targets)
     rows = _labelled(problem, table)
     series = [series_of(problem, each.targets, labels, len(found) == 1) for labels in rows for each in found]
     if len({each.key for each in series}) < len(series):

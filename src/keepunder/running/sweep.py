@@ -82,7 +82,12 @@ def swept_settings(kind: type[Problem], settings: Mapping[str, Any]) -> dict[str
     """The settings that are given several values, with those values."""
     fields, swept = {field.name: field for field in dataclasses.fields(kind)}, {}
     for name, value in settings.items():
-        if name not in fields or isinstance(value, Mapping) or not isinstance(value, Iterable):
+        if (
+            name not in fields
+            or hasattr(value, "keys")
+            or hasattr(value, "columns")
+            or not isinstance(value, Iterable)
+        ):
             continue
         if isinstance(value, str):
             if "," in value and fields[name].metadata.get("sweeps"):

@@ -24,7 +24,11 @@ _ADJUSTABLE = {
 
 
 def settings_of(problem: Problem) -> dict[str, Any]:
-    return {field.name: _plain(getattr(problem, field.name)) for field in dataclasses.fields(problem)}
+    return {field.name: _plain(getattr(problem, field.name)) for field in _saved_fields(problem)}
+
+
+def _saved_fields(problem: Problem) -> list[dataclasses.Field[Any]]:
+    return [field for field in dataclasses.fields(problem) if field.metadata.get("saved", True)]
 
 
 def saved_problem(state: State, path: str | Path) -> Problem:
@@ -81,7 +85,7 @@ def _is_adjustable(field: dataclasses.Field[Any]) -> bool:
 
 def _changes(saved: dict[str, Any], problem: Problem) -> list[tuple[dataclasses.Field[Any], Any, Any]]:
     changes = []
-    for field in dataclasses.fields(problem):
+    for field in _saved_fields(problem):
         # A setting that is younger than the state had its default.
         old = _plain(_as_read(field, saved.get(field.name)) if field.name in saved else field.default)
         new = _plain(getattr(problem, field.name))

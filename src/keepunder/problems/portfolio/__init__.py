@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 from keepunder.errors import SettingError
 from keepunder.limits import Limit, Measure
@@ -19,12 +19,14 @@ from keepunder.problems.portfolio.statements import (
     rate_or_column,
     read_holdings,
     read_mandate,
+    read_signals,
 )
 
 if TYPE_CHECKING:
     from keepunder.arrays import Flags, Floats
     from keepunder.engine.layout import Layout
     from keepunder.engine.parts import Mixer, Rules, Scout
+    from keepunder.problems.portfolio.rules import PortfolioRules
     from keepunder.problems.record import Record
     from keepunder.tables import Table
 
@@ -55,6 +57,7 @@ class Portfolio(Problem):
     methods = ("auto", "mha", *PRESETS)
     separate_targets = False
     pivots = True
+    prepared_as = "the return of "
     unused = ("known", "past", "forecast", "season")
 
     cvar: float | None = option(
@@ -130,7 +133,7 @@ class Portfolio(Problem):
     def check(self) -> None:
         from keepunder.text import folded
 
-        for name, read in (("mandate", read_mandate), ("holdings", read_holdings)):
+        for name, read in (("mandate", read_mandate), ("holdings", read_holdings), ("signals", read_signals)):
             if getattr(self, name) is not None:
                 object.__setattr__(self, name, read(getattr(self, name)))
         if self.periods_a_year:
@@ -213,6 +216,11 @@ class Portfolio(Problem):
     def lead(self) -> int:
         return int(self.input == "prices")
 
+    @property
+    def committed(self) -> int:
+        """Under a delay, the trades of that many rounds were ordered before today's prices came."""
+        return self.delay
+
     def find_targets(self, table: Table | None, known: Collection[str], taken: Collection[str]) -> list[str]:
         """The benchmark is one of them, though it may be one that cannot be held."""
         from keepunder.problems.portfolio.inputs import rate_column, signal_of
@@ -237,20 +245,28 @@ class Portfolio(Problem):
         return assets
 
     def past_columns(self, targets: Sequence[str]) -> list[str]:
-        from keepunder.problems.portfolio.inputs import rate_column, signal_of
+        from keepunder.problems.portfolio.inputs import RATE, signal_of
 
         signals = list(map(signal_of, targets)) if self.signals is not None else []
-        return [name, *signals] if (name := rate_column(self)) else signals
+        return [RATE, *signals] if isinstance(self.rate, str) else signals
 
     def arrange(self, table: Table, targets: Sequence[str]) -> Table:
         from keepunder.problems.portfolio.inputs import arranged
 
         return arranged(self, table, targets)
 
-    def fitted(self, table: Table, targets: Sequence[str]) -> Portfolio:
+    def fitted(self, table: Table | None, saved: Mapping[str, Any]) -> Portfolio:
         from keepunder.problems.portfolio.inputs import fitted
 
-        return fitted(self, table, targets)
+        return fitted(self, table, saved)
+
+    def restated(self, targets: Floats, carry: Floats) -> Floats | None:
+        from keepunder.problems.portfolio.returns import slack_of_returns
+
+        return slack_of_returns(targets, carry) if self.input == "prices" else None
+
+    def for_old_rows(self) -> Portfolio:
+        return self.replace(accept_jumps=True)
 
     def read_target(self, table: Table, name: str) -> Floats:
         from keepunder.problems.portfolio.inputs import in_percent
@@ -273,10 +289,13 @@ class Portfolio(Problem):
         from keepunder.problems.portfolio.feasibility import check_mandate
         from keepunder.problems.portfolio.scout import MarketScout
         from keepunder.problems.portfolio.terms import terms_of
+        from keepunder.problems.portfolio.trades import holdings_of
 
         if yearly := self.yearly_settings:
             raise SettingError(f"{yearly[0]} is stated by the year, so a live agent needs periods_a_year=")
         check_mandate(self, layout)
+        if self.holdings:
+            holdings_of(self.holdings, layout.targets)  # a misspelt name is refused before the run
         return MarketScout(self, terms_of(self, layout), len(layout.targets) + len(layout.past))
 
     def rules(self, layout: Layout, scout: Scout) -> Rules:
@@ -284,6 +303,13 @@ class Portfolio(Problem):
         from keepunder.problems.portfolio.terms import terms_of
 
         return portfolio_rules(self, terms_of(self, layout), len(scout.experts))
+
+    def before_next(self, rules: Rules, layout: Layout, t: int) -> None:
+        from keepunder.problems.portfolio.trades import holdings_of
+
+        if self.holdings:
+            values, wealth = holdings_of(self.holdings, layout.targets)
+            cast("PortfolioRules", rules).state_holdings(values / wealth, t)
 
     def variables(self, layout: Layout) -> int:
         return len(layout.targets) + 2

@@ -21,7 +21,7 @@ class Interest(NamedTuple):
     column: int  # of the history's values, or -1 if the rate is fixed
 
     def of(self, history: History, row: int) -> float:
-        """A live round that states no rate has the last one that was known by then."""
+        """A round that states no rate has the last one that was known by then."""
         if self.column >= 0:
             for earlier in range(row, -1, -1):
                 rate = history.values[earlier, self.column]

@@ -1,7 +1,7 @@
 """Puts the user's tables together: one round a day, a column of rates, and a signal for each asset."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -13,9 +13,10 @@ from keepunder.errors import DataError, SettingError
 from keepunder.options import flag_of
 from keepunder.problems.portfolio import Portfolio
 from keepunder.problems.portfolio.returns import EVIDENCE
-from keepunder.problems.portfolio.statements import PER_YEAR, Yearly
+from keepunder.problems.portfolio.risk import CVAR_IN_DEVIATIONS
+from keepunder.problems.portfolio.statements import PER_YEAR
 from keepunder.tables import Table, as_table
-from keepunder.text import listed
+from keepunder.text import folded, listed
 
 TRADING_DAYS = 252
 YEAR = 365.25 * DAY
@@ -24,7 +25,7 @@ USUAL_YEARS = (1, 2, 4, 12, 26, 52, TRADING_DAYS, 365)  # periods in a year
 HIGHEST_INTEREST = 0.2  # a year
 LEAST_YEARLY_RISK = 0.04  # no fund is run at a lower yearly volatility, and few at a higher daily one
 OUT_OF_REACH = 1.5  # times the risk of a typical asset, fully levered
-CVAR_OF_AN_ASSET = 2.4  # in standard deviations
+RATE = "cash rate"  # the past column that has the rates, as fractions per period
 
 
 def signal_of(asset: str) -> str:
@@ -39,10 +40,10 @@ def rate_column(problem: Portfolio) -> str | None:
 def arranged(problem: Portfolio, table: Table, assets: Sequence[str]) -> Table:
     """The table with the past columns that the rules read, as fractions per period."""
     time = table.time_column(problem.time)
-    table = _by_day(problem, table.in_time_order(time), time, assets) if time else table
+    table = _by_day(problem, table, time, assets) if time else table
     added = {}
     if name := rate_column(problem):
-        added[table.find(name)] = _rates(problem, table, name)
+        added[RATE] = _rates(problem, table, name)
     if problem.signals is not None and problem.signals is not True:
         added |= _signals(problem, table, time, assets)
     return _with(table, added)
@@ -89,7 +90,7 @@ def _rates(problem: Portfolio, table: Table, name: str) -> Floats:
             f"units: --rate {name}/yr for yearly rates, {name}%/yr if those are in percent, or {name}% for "
             "percent a period."
         )
-    return pd.Series(rates).ffill().to_numpy()
+    return rates
 
 
 def in_percent(table: Table, name: str, numbers: Floats) -> Floats:
@@ -100,7 +101,7 @@ def in_percent(table: Table, name: str, numbers: Floats) -> Floats:
 
 def _signals(problem: Portfolio, table: Table, time: str | None, assets: Sequence[str]) -> dict[str, Floats]:
     """Each row gets the latest signals that are dated no later than it."""
-    signals = as_table(problem.signals)
+    signals = problem.signals
     if dated := signals.time_column():
         signals = signals.in_time_order(dated)
     if bool(dated) != bool(time) or (not dated and len(signals) != len(table)):
@@ -148,41 +149,53 @@ def _unknown_periods(what: str) -> float:
     raise SettingError(f"{what} needs --periods-a-year, since the rows are too few to tell")
 
 
-def fitted(problem: Portfolio, table: Table, assets: Sequence[str]) -> Portfolio:
-    """The problem with its yearly rates turned into those of a period."""
+def fitted(problem: Portfolio, table: Table | None, saved: Mapping[str, Any]) -> Portfolio:
+    """The problem with its yearly rates turned into those of a period. A state keeps to its first count."""
     if problem.periods_a_year:
         return problem
-    periods = periods_in_a_year(table, problem.time)
-    if periods and periods > 1:
-        _refuse_yearly_figures(problem, table, assets, periods)
-    if yearly := problem.yearly_settings:
-        return problem.replace(periods_a_year=periods or _unknown_periods(flag_of(yearly[0])))
+    periods = saved.get("periods_a_year") or (periods_in_a_year(table, problem.time) if table else None)
+    if table and periods and periods > 1:
+        for name, most in _highest_figures(problem, table, periods).items():
+            value = getattr(problem, name)
+            if type(value) is float and most <= value != saved.get(name):
+                flag, figure = flag_of(name), f"{100 * value:g}%"
+                raise SettingError(
+                    f"{flag} {figure} is for each row, and with {periods:g} rows a year that is implausibly "
+                    f"high. For a yearly figure write {flag} {figure}/yr. If it is meant as it is, add "
+                    f"--periods-a-year {periods:g}."
+                )
+    if yearly := problem.yearly_settings + ["rate"] * bool(PER_YEAR.search(str(problem.rate))):
+        return problem.replace(periods_a_year=periods or _unknown_periods(f"a yearly {flag_of(yearly[0])}"))
     return problem
 
 
-def _refuse_yearly_figures(problem: Portfolio, table: Table, assets: Sequence[str], periods: float) -> None:
-    highest = {
-        "rate": HIGHEST_INTEREST / periods,
-        "turnover": problem.leverage * (1 if periods > 52 else 2) - 1e-9,
-    }
-    if (
-        len(table) > EVIDENCE
-        and max(problem.volatility or 0, problem.tracking_error or 0, problem.cvar or 0) >= LEAST_YEARLY_RISK
-    ):
-        cells = pd.DataFrame({name: problem.read_target(table, name) for name in assets})
-        moves = cells.pct_change(fill_method=None) if problem.input == "prices" else cells
-        typical = np.nan_to_num(moves.std().median(), nan=np.inf) / (100 if problem.input == "percent" else 1)
-        risk = max(LEAST_YEARLY_RISK, OUT_OF_REACH * problem.leverage * typical)
-        highest |= {"volatility": risk, "tracking_error": risk, "cvar": CVAR_OF_AN_ASSET * risk}
-    for name, most in highest.items():
-        if (
-            isinstance(value := getattr(problem, name), float)
-            and not isinstance(value, Yearly)
-            and value >= most
-        ):
-            flag, figure = flag_of(name), f"{100 * value:g}%"
-            raise SettingError(
-                f"{flag} {figure} is for each row, and with {periods:g} rows a year that is implausibly "
-                f"high. For a yearly figure write {flag} {figure}/yr. If it is meant as it is, add "
-                f"--periods-a-year {periods:g}."
-            )
+def _highest_figures(problem: Portfolio, table: Table, periods: float) -> dict[str, float]:
+    """From which a setting cannot be meant for one period."""
+    turnover = problem.leverage * (1 if periods > 52 else 2)  # all of it each day, or more than can be
+    highest = {"rate": HIGHEST_INTEREST / periods, "turnover": turnover}
+    largest = max(problem.volatility or 0, problem.tracking_error or 0, problem.cvar or 0)
+    if len(table) > EVIDENCE and largest >= LEAST_YEARLY_RISK:
+        risk = max(LEAST_YEARLY_RISK, OUT_OF_REACH * problem.leverage * _typical_volatility(problem, table))
+        highest |= {"volatility": risk, "tracking_error": risk, "cvar": CVAR_IN_DEVIATIONS * risk}
+    return highest
+
+
+def _typical_volatility(problem: Portfolio, table: Table) -> float:
+    """The median asset's, in a wide table or a long one."""
+    time, keys = table.time_column(problem.time), [*map(table.find, problem.by)]
+    others = [
+        *keys,
+        *filter(None, [time]),
+        *(name for name in table.names if folded(name) == folded(problem.per or "")),
+    ]
+    cells = pd.DataFrame(
+        {name: problem.read_target(table, name) for name in problem.find_targets(table, (), others)}
+    )
+    groups = [table.labels(key)[0] for key in keys] or [np.zeros(len(table), np.int64)]
+    order = np.argsort(table.times(time), kind="stable") if time else np.arange(len(table))
+    cells, groups = cells.iloc[order], [group[order] for group in groups]
+    moves = (
+        cells / cells.groupby(groups).ffill().groupby(groups).shift() if problem.input == "prices" else cells
+    )
+    typical = moves.groupby(groups).std().stack().median() / (100 if problem.input == "percent" else 1)
+    return typical if typical > 0 else np.inf

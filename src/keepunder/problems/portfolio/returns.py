@@ -3,6 +3,7 @@
 from collections.abc import Callable, Collection, Iterable, Sequence
 
 import numpy as np
+import pandas as pd
 
 from keepunder.arrays import Floats
 from keepunder.errors import DataError
@@ -12,6 +13,7 @@ from keepunder.tables import Table
 EVIDENCE = 20  # rows needed to tell the kinds apart
 MISSING_PERCENTAGES = (-99.99, -999.0)  # as Kenneth French's library writes them
 PERCENT_SPREAD = 0.6  # the middle 60% of returns never span this much, unless they are in percent
+PRICE_ROUNDING = 2e-5  # of a return between prices of six digits
 JUMP = 8.0  # takeovers and failed trials move a price up to about fivefold; a slipped decimal point, tenfold
 # A smaller jump is a split if it is this near a whole ratio, in logs, while the other assets moved less,
 SPLIT_SLACK = 0.04
@@ -147,3 +149,15 @@ def _check_kind(values: Floats, kind: str) -> None:
         raise DataError(f"these numbers look like {looks_like}, not {kind}: pass --input {looks_like}{other}")
     if kind == "returns" and high - low > PERCENT_SPREAD:
         raise DataError("these returns look like percentages: pass --input percent, or write 1.5% or 0.015")
+
+
+def slack_of_returns(prices: Floats, last_saved: Floats) -> Floats:
+    """How far each return may move when prices are restated and rounded again. A first price has none."""
+    filled = pd.DataFrame(prices).ffill()
+    before, latest = filled.shift().to_numpy(), filled.to_numpy()[-1]
+    tick = np.zeros(prices.shape[1])
+    for decimals in range(8, 1, -1):
+        tick[~(np.abs(prices.round(decimals) - prices) > 1e-12 * prices).any(axis=0)] = 10.0**-decimals
+    tick *= np.fmax(latest / last_saved, 1.0)  # before a reverse split, a tick was a larger share of a price
+    slack = prices / before * (PRICE_ROUNDING + tick / prices + tick / before)
+    return np.where(np.isnan(before), np.inf, slack)

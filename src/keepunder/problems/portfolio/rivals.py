@@ -14,7 +14,7 @@ from keepunder.problems.portfolio.inputs import TRADING_DAYS, YEAR
 from keepunder.problems.portfolio.listings import ABSENT
 from keepunder.problems.portfolio.market import QUICK
 from keepunder.problems.portfolio.risk import new_risk
-from keepunder.problems.portfolio.terms import terms_of
+from keepunder.problems.portfolio.terms import bare_terms, terms_of
 from keepunder.problems.record import Record
 
 LATE, TARGETED = "a period late", "volatility target"
@@ -58,7 +58,7 @@ def paths(problem: Portfolio, record: Record) -> dict[str, Path]:
 
     weights, returns = record.journal.decisions[every, :assets], np.nan_to_num(history.values[every, :assets])
     listed = statuses_of(record.journal.context[every], assets) != ABSENT
-    listed &= (terms.most > 0) | (np.arange(assets) != terms.benchmark)
+    listed &= bare_terms(problem, record.layout).most > 0
     equal = listed / np.maximum(listed.sum(axis=1, keepdims=True), 1)
     own, rates = path_of(weights, 0), np.zeros(record.rounds)
     rates[scored] = own.rates

@@ -218,6 +218,10 @@ class PortfolioRules(NamedTuple):
         copy(wanted, decision)
         self.retreats.retreat(wanted, share, self.allowed, self.covariance, decision)
 
+    def state_holdings(self, weights: Floats, t: int) -> None:
+        """Called from Python."""
+        self.stated[:], self.stated_for[0] = weights, t
+
     def with_room(self, rows: int) -> "PortfolioRules":
         return self._replace(experts=self.experts.with_room(rows))
 

@@ -111,3 +111,10 @@ def read_holdings(value: Any) -> dict[str, float]:
     if sum(holdings.values()) <= 0:
         raise DataError("the holdings must be worth more than nothing in all: list the cash too")
     return holdings
+
+
+def read_signals(value: Any) -> Any:
+    """A table, or True if they come with the prices, in columns named as in "AAPL signal"."""
+    from keepunder.tables import as_table
+
+    return value if value is True else None if value is False else as_table(value)
