@@ -55,7 +55,8 @@ class Steering(NamedTuple):
     groups: Floats  # one number: those of one series
     rounds: Ints  # for each account: how many it has been steered by,
     gathering: Ints  # the one whose cells are being heard,
-    gathered: Ints  # and how many have been
+    gathered: Ints  # how many have been,
+    restrained: Ints  # and how many of those the guard changed
     latest: Floats  # by account and limit: that round's summed excess,
     noise: Floats  # the sum of the rounds' squared excesses, weighted by their numbers over the mean number,
     offsets: Floats  # what is added to the ledger's overdraft: margins,
@@ -101,10 +102,14 @@ class Steering(NamedTuple):
         for limit, base in enumerate(self.base[account]):
             self.pooled_bases[limit] += weight * clip(base, -MOST_INHERITED, MOST_INHERITED)
 
-    def learn(self, account: int, number: int, amounts: Floats, bases: Floats) -> None:
-        """Take in a cell of the round with that number. Any other round must have been steered by."""
+    def learn(self, account: int, number: int, amounts: Floats, bases: Floats, share: float) -> None:
+        """Take in a cell of the round with that number, of which the guard let that share through.
+
+        Any other round must have been steered by.
+        """
         self.gathering[account] = number
         self.gathered[account] += 1
+        self.restrained[account] += share < 1
         ledger = self.ledger
         ledger.record(account, amounts, bases)
         for limit, amount in enumerate(amounts):
@@ -130,7 +135,8 @@ class Steering(NamedTuple):
             if is_ratio:
                 fading = min(TURNOVER / (age + 2 * TURNOVER * lag), 1.0)
                 savings = debt - conditions.overdrafts[limit]
-                self.released[account, limit] += fading * (savings - self.released[account, limit])
+                if self.restrained[account] == 0:  # else the guard would go on doing the prices' work
+                    self.released[account, limit] += fading * (savings - self.released[account, limit])
                 self.pace[account, limit] += fading * (
                     excess / self.gathered[account] - self.pace[account, limit]
                 )
@@ -144,7 +150,7 @@ class Steering(NamedTuple):
             is_futile = pressure > 0 and self.pace[account, limit] < -SATURATED * conditions.credits[limit]
             step = 0.0 if is_futile else 2 * pressure / (age + LAG * lag)
             self.press(account, limit, step, PROPORTIONAL_GAIN * (pressure + urgency))
-        self.gathered[account] = 0
+        self.gathered[account] = self.restrained[account] = 0
         self.pool(account, 1.0)
 
     def take(self, account: int, limit: int) -> float:
@@ -191,7 +197,7 @@ class Steering(NamedTuple):
         self.base[account, limit] = self.log_prices[account, limit] - push
 
 
-_BY_ACCOUNT = ("rounds", "gathering", "gathered")
+_BY_ACCOUNT = ("rounds", "gathering", "gathered", "restrained")
 _BY_LIMIT = (
     "latest",
     "noise",
@@ -220,6 +226,7 @@ def new_steering(limits: Sequence[Limit], forgives: bool, margin: float) -> Stee
         rounds=ints(0),
         gathering=ints(0),
         gathered=ints(0),
+        restrained=ints(0),
         **{name: np.zeros((0, len(limits))) for name in _BY_LIMIT},
     )
 

@@ -109,7 +109,7 @@ class Auto(NamedTuple):
             self.steer(account)
         self.scales.learn(account, rules, now, history)
         rules.realise(now, history, journal.wanted[t], self.amounts, self.bases)
-        self.steering.learn(account, number, self.amounts, self.bases)
+        self.steering.learn(account, number, self.amounts, self.bases, journal.shares[t])
         self.heard_at[account] = history.times[t]
         if self.guarded:
             rules.retreat(now, journal.wanted[t], 0.0, self.safe)

@@ -54,9 +54,9 @@ class Quantiles(NamedTuple):
         # missed by more, as the largest error tells. In steady demand that error was an accident.
         lumpiness = scale / max(centre, scale)
         spans[0] = max(scale, min(now.context[REACH_ABOVE] / LUMP, LUMP * lumpiness * scale))
-        for limit, rate in enumerate(terms.rates):
-            if terms.by_amount[limit]:
-                spans[1 + limit] = 4 * rate * outcome / terms.slack_cost
+        for limit, by_amount in enumerate(terms.by_amount):
+            if by_amount:
+                spans[1 + limit] = terms.allowed_shortfall(limit, outcome)
             else:
                 spans[1 + limit] = spans[0] / (PRICED_SHARE * terms.short_cost)
 

@@ -60,6 +60,9 @@ class Terms(NamedTuple):
             start = quote.scales[0] / quote.scales[1 + limit]
             steered = now.prices[limit] / start
             if by_amount:
+                if quote.scales[1 + limit] == 1:  # no demand has been heard, so the forecast stands in for it
+                    scale = now.context[SCALE]
+                    start = scale / self.allowed_shortfall(limit, max(now.context[CENTRE], scale))
                 surcharge = start * steered**POWER_FOR_AMOUNTS
             else:
                 surcharge = PRICED_SHARE * self.short_cost * (steered**POWER_FOR_MISSES - 1)
@@ -70,6 +73,10 @@ class Terms(NamedTuple):
     def miss_rate(self) -> float:
         """The share of rounds in which the outcome may pass. It is 0 under a limit on amounts alone."""
         return self.slack_cost / (self.slack_cost + self.short_cost) if self.short_cost else 0.0
+
+    def allowed_shortfall(self, limit: int, demand: float) -> float:
+        """An error's scale over this is about the fill rate's price, as a miss is half a scale on average."""
+        return 2 * self.rates[limit] * demand / self.slack_cost
 
     def floor(self, now: Round) -> float:
         return 0.0 if self.is_order or now.context[NON_NEGATIVE] else -np.inf
