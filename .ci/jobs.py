@@ -13,6 +13,8 @@ JOBS = {
     "alarm": ("weather.csv", "--target", "rain", "--false-alarms", "10%", "--past", "temp_max,wind"),
     "interval": ("weather.csv", "--target", "temp_max", "--coverage", "90%"),
     "stock": ("demand.csv", "--target", "steak", "--stockouts", "5%", "--fill-rate", "98%"),
+    "interval panel": ("weather.csv", "--target", "temp_max,temp_min,wind", "--horizon", "3", "--overall"),
+    "stock panel": ("demand.csv", "--target", "lamb,steak", "--stockouts", "10%", "--every", "month"),
     "solve": ("demand.csv", "--problem", str(EXAMPLES / "problem.toml")),
 }
 
@@ -25,7 +27,7 @@ def replay(job: str, rows: int, folder: Path) -> None:
     options += [word for flag, file in outputs.items() for word in (flag, str(folder / file))]
     for count in (rows - 3, rows):
         (folder / name).write_text("".join(lines[: count + 1]))
-        if main([job, str(folder / name), *options]) == BAD_INPUT:
+        if main([job.split()[0], str(folder / name), *options]) == BAD_INPUT:
             sys.exit(f"{job} failed")
 
 
