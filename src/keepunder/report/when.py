@@ -11,6 +11,7 @@ import pandas as pd
 from keepunder.clock import seconds_at, show
 from keepunder.errors import SettingError
 from keepunder.problems.record import Record
+from keepunder.results.summary import needs_a_row
 
 
 def read_when(when: Any) -> int | datetime.date | None:
@@ -34,9 +35,7 @@ def read_when(when: Any) -> int | datetime.date | None:
 def round_at(record: Record, when: int | datetime.date | None) -> int:
     if when is None:
         if record.upcoming >= record.rounds:
-            raise SettingError(
-                "There is no next decision: add a row with its known columns and an empty target."
-            )
+            raise SettingError(f"There is no next decision. {needs_a_row(record)}")
         return record.upcoming
     if isinstance(when, int):
         if not 0 <= when < record.rounds:

@@ -80,7 +80,8 @@ def playing(
     with contextlib.nullcontext() if path is None else locked(path):
         given = as_table(data)
         table, problems = named(problems[0], given)[1], [named(each, given)[0] for each in problems]
-        blocks, newcomers = [], []
+        blocks: list[Block] = []
+        newcomers: list[str] = []
         earlier = read_state(path) if path is not None and Path(path).exists() else None
         problems = [each.fitted(table, earlier.variants[0] if earlier else {}) for each in problems]
         if path is not None and earlier:
@@ -89,11 +90,8 @@ def playing(
         part = find_series(problems[0], table)
         table = table.noting(*(note for note in part.table.notes if note not in table.notes))
         _check_targets(path, blocks, part.series)
-        if accept_settings and problems[0].pivots and len(blocks) == 1:
-            snapshot, assets = snapshot_of(blocks[0]), part.layout.targets
-            newcomers = joining(snapshot.facts.layout, assets)
-            if (adjusted := with_assets(snapshot, assets)) is not snapshot:
-                blocks = [block_of(adjusted)]
+        if accept_settings and problems[0].pivots:
+            blocks, newcomers = _with_todays_assets(blocks, part.layout.targets)
         hands, saved = deal(part.series, part.layout.panel, blocks), dict(enumerate(blocks))
         tasks = (
             Task(
@@ -122,6 +120,15 @@ def runs_of(played: Sequence[tuple[list[PanelResult], Failures]], table: Table) 
         raise next(iter(errors.values()))
     reasons = {name: str(error) for name, error in errors.items()}
     return [Run(panels, reasons, Reading(table.origin, table.notes)) for panels in zip(*results, strict=True)]
+
+
+def _with_todays_assets(blocks: list[Block], assets: Sequence[str]) -> tuple[list[Block], list[str]]:
+    """A portfolio's one block, and the assets that join it."""
+    if len(blocks) != 1:
+        return blocks, []
+    snapshot = snapshot_of(blocks[0])
+    adjusted = with_assets(snapshot, assets)
+    return blocks if adjusted is snapshot else [block_of(adjusted)], joining(snapshot.facts.layout, assets)
 
 
 def _check_targets(path: str | Path | None, blocks: Sequence[Block], series: Sequence[Series]) -> None:
