@@ -189,3 +189,9 @@ def test_merged_cells_and_formulas_with_no_value(tmp_path):
         table.notes, ["in 4 cells", "1 other as missing", "1 formula with no"], strict=True
     ):
         assert words in note
+
+
+def test_an_unnamed_first_column_of_months_is_the_time(read):
+    table = read("Returns\n,Alpha,Beta\n201512,4.28,-1.5\n201601,0.62,6.3\n201602,1.1,2.2\n")
+    assert table.times(table.time_column())[1] == np.datetime64("2016-01-01")
+    assert read(",x\n2015.5,1\n2016.5,2\n").time_column() is None

@@ -13,12 +13,13 @@ from keepunder.tables.shapes import shape_of
 
 _DATE_WORDS = {"date", "dates", "datetime", "datum", "fecha", "day", "ds", "dt", "yyyymmdd"}
 _TIME_WORDS = _DATE_WORDS | {"time", "timestamp", "ts", "zeit", "period", "week", "month", "yyyymm", "year"}
+_UNNAMED = "column 1"  # a first column with no header, which is how pandas and R save an index
 _HOUR = np.timedelta64(1, "h")
 _FEW_EMPTY = 0.05  # so few are slips, which should be reported and not make another column the time
 
 
 def find_time_column(columns: Mapping[str, Column]) -> str | None:
-    """The fullest column of dates, preferring one whose header says so. Bare numbers need such a header."""
+    """The fullest column of dates, preferring one whose header says so. Bare numbers need that, or none."""
     ranked = sorted(columns, key=_rank_of_name)
     dated = {
         name: columns[name].empty.mean()
@@ -27,7 +28,8 @@ def find_time_column(columns: Mapping[str, Column]) -> str | None:
     }
     if dated:
         return min(dated, key=lambda name: (dated[name] > _FEW_EMPTY, _rank_of_name(name), dated[name]))
-    return next((name for name in ranked if _counts_time(name, columns[name])), None)
+    counting = (name for name in ranked if _counts_time(name, columns[name]))
+    return next(counting, _UNNAMED if _UNNAMED in columns and _is_calendar(columns[_UNNAMED]) else None)
 
 
 def with_time_of_day(times: Times, columns: Mapping[str, Column]) -> Times:
@@ -76,6 +78,17 @@ def _rank_of_name(name: str) -> tuple[bool, bool]:
 
 def _words(name: str) -> set[str]:
     return {word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+", name)}
+
+
+def _is_calendar(column: Column) -> bool:
+    """Whether numbers such as 202401 are all dates, and run one way."""
+    times = column.readings(serials=False)[0]
+    is_rising = times[1:] > times[:-1]
+    return (
+        len(times) > 1
+        and not np.isnat(times).any()
+        and bool(is_rising.all() or (times[1:] < times[:-1]).all())
+    )
 
 
 def _counts_time(name: str, column: Column) -> bool:
