@@ -13,6 +13,7 @@ from keepunder.learning.scoring.logistic import new_logistic
 from keepunder.learning.scoring.memory import WINDOW, empty_memory, with_slots
 from keepunder.learning.scoring.odds import log_loss, logit, probability
 from keepunder.learning.scoring.ranks import KEPT, PROBIT, new_ranks
+from keepunder.learning.scoring.streaks import HORIZON, RIDGE, streaks_in
 from keepunder.learning.scoring.trees import stumps
 
 
@@ -220,6 +221,19 @@ def test_the_forest_knows_a_repeated_case_before_it_is_fitted_again():
         forests.learn(1.0)
     assert forests.bagged_log_odds(case) > before[1] + 1
     assert forests.bagged_log_odds(other) == pytest.approx(before[0], abs=0.2)
+
+
+def test_a_streak_is_the_fading_newton_step_of_the_rounds_in_the_same_leaves():
+    signals, labels = logistic_data(300, [-1.0, 1.0, 1.0])
+    memory = memory_of(signals, labels)
+    forest = refitted(unfitted_forests(), memory, np.zeros(64, bool), np.ones(64, bool)).bagged
+    streaks, leaves = streaks_in(forest, memory, 300), []
+    for row in memory.cells[:300]:
+        forest.walk(row)
+        leaves.append(forest.reached.copy())
+    weights = (leaves == leaves[-1]).T * np.exp((np.arange(300) - 310) / HORIZON)
+    steps = weights @ (labels - 0.5) / (weights.sum(axis=1) / 4 + RIDGE)  # all the chances were even
+    assert streaks.step(forest, 310) == pytest.approx(steps.mean())
 
 
 def test_ranks_are_normal_scores_among_the_values_so_far():

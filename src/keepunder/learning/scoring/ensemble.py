@@ -17,11 +17,14 @@ from keepunder.learning.scoring.memory import WINDOW, Memory, empty_memory, with
 from keepunder.learning.scoring.network import Network, new_network
 from keepunder.learning.scoring.odds import SURE, logit, probability
 from keepunder.learning.scoring.signals import PER_INPUT, Signals, new_signals, prior_variances
+from keepunder.learning.scoring.streaks import Streaks
 
 # A round's context: its own log-odds, those of the base rate, and how many incidents have been learnt from.
 LOG_ODDS, USUAL, INCIDENTS = range(3)
 CLASSIFIERS = 6
-SPARSE, STEADY, AGILE, NETWORK, BOOSTED, BAGGED, CONSTANT, STACK = range(8)  # places in `Memory.log_odds`
+SPARSE, STEADY, AGILE, NETWORK, BOOSTED, BAGGED, STREAK, CONSTANT, STACK = range(
+    9
+)  # places in `Memory.log_odds`
 NETWORK_PACE = 4  # labels from one of its steps to the next
 WIDEST = 256  # signals for a logistic model, whose cost is their square; the inputs' levels are never cut
 
@@ -37,9 +40,10 @@ class Ensemble(NamedTuple):
     agile: Logistic  # and quickly
     network: Network
     forests: Forests
-    stack: Logistic  # on the log-odds of the six
+    streaks: Streaks
+    stack: Logistic  # on the log-odds of the six, and the streaks' correction
     heard: Ints  # one number: how many settled rounds have been taken in
-    walked: Ints  # the slot whose leaves the forests have last reached, and their number of fits then
+    walked: Ints  # one number: the slot at whose leaves the forest's last walk ended, if they are unchanged
     features: Floats  # of the last round classified,
     relevance: Floats  # and that of each input, with a sum of about 1
 
@@ -51,7 +55,7 @@ def classify(ensemble: Ensemble, history: History, t: int, context: Floats) -> N
     for place in history.newly_settled(ensemble.heard, t):
         row = history.settled[place]
         if t - row <= WINDOW and history.has_outcome(row):
-            _learn(ensemble, row % WINDOW, history.outcomes[row, 0], t)
+            _learn(ensemble, row, history.outcomes[row, 0], t)
         elif t - row <= WINDOW and memory.labelled():
             ensemble.signals.learn(probability(memory.log_odds[row % WINDOW, STACK]))
     encoder, features = ensemble.encoder, ensemble.features
@@ -59,15 +63,15 @@ def classify(ensemble: Ensemble, history: History, t: int, context: Floats) -> N
     ensemble.signals.write(encoder, history, t, features, memory.base_rate(), memory.signals[slot])
     ensemble.cells.write(encoder, history, t, features, memory.cells[slot])
     memory.interest[slot] = 0.0
-    _predict(ensemble, slot)
+    _predict(ensemble, t)
     context[LOG_ODDS], context[USUAL] = memory.log_odds[slot, STACK], logit(memory.base_rate())
     context[INCIDENTS] = memory.counts[1]
     ensemble.signals.relevance(ensemble.network.perceptron.reliance, ensemble.relevance)
 
 
 @kernel
-def _predict(ensemble: Ensemble, slot: int) -> None:
-    memory, forests = ensemble.memory, ensemble.forests
+def _predict(ensemble: Ensemble, t: int) -> None:
+    memory, forests, slot = ensemble.memory, ensemble.forests, t % WINDOW
     signals, cells, said = memory.signals[slot], memory.cells[slot], memory.log_odds[slot]
     said[SPARSE] = ensemble.sparse.predict(signals)
     said[STEADY] = ensemble.steady.predict(signals)
@@ -77,21 +81,23 @@ def _predict(ensemble: Ensemble, slot: int) -> None:
         said[BOOSTED], said[BAGGED] = forests.boosted_log_odds(cells), forests.bagged_log_odds(cells)
     else:
         said[BOOSTED] = said[BAGGED] = logit(memory.base_rate())
+    said[STREAK] = ensemble.streaks.step(forests.bagged, t) if forests.fits[0] else 0.0
     said[CONSTANT] = 1.0
     said[STACK] = ensemble.stack.predict(said)
     memory.informed[slot] = memory.labelled()
-    ensemble.walked[0], ensemble.walked[1] = slot, forests.fits[0]
+    ensemble.walked[0] = slot
 
 
 @kernel
-def _learn(ensemble: Ensemble, slot: int, label: float, now: int) -> None:
-    memory, forests = ensemble.memory, ensemble.forests
+def _learn(ensemble: Ensemble, t: int, label: float, now: int) -> None:
+    memory, forests, slot = ensemble.memory, ensemble.forests, t % WINDOW
     signals, said = memory.signals[slot], memory.log_odds[slot]
     if 2 * memory.informed[slot] < memory.labelled():
-        _predict(ensemble, slot)  # what they said on half the labels is no guide to how far to trust them now
-    if ensemble.walked[0] != slot or ensemble.walked[1] != forests.fits[0]:
+        _predict(ensemble, t)  # what they said on half the labels is no guide to how far to trust them now
+    if ensemble.walked[0] != slot:
         forests.bagged.walk(memory.cells[slot])
     forests.learn(label)
+    ensemble.streaks.add(forests.bagged, t, label, probability(said[STACK]))
     ensemble.walked[0] = -1
     memory.label(slot, label, probability(said[STACK]))
     ensemble.signals.learn(label)
@@ -109,8 +115,8 @@ def new_ensemble(layout: Layout, features: Features) -> Ensemble:
     plain = len(prior) - PER_INPUT * len(features.encoder.inputs)
     width, linear = padded(len(prior)), prior[: max(plain, WIDEST)]
     shares, variances = (
-        np.r_[np.full(CLASSIFIERS, 1 / CLASSIFIERS), 0],
-        np.r_[np.full(CLASSIFIERS, 0.05), 0.3],
+        np.r_[np.full(CLASSIFIERS, 1 / CLASSIFIERS), 0.5, 0],
+        np.r_[np.full(CLASSIFIERS, 0.05), 0.3, 0.3],
     )
     cells, first = new_cells(layout, features), np.zeros(len(prior))
     # Until labels say otherwise, a high forecast means an incident. The plain signals end with the levels.
@@ -125,9 +131,10 @@ def new_ensemble(layout: Layout, features: Features) -> Ensemble:
         agile=new_logistic(prior[:plain], drift=3e-4),
         network=new_network(width),
         forests=unfitted_forests(),
+        streaks=Streaks(np.zeros((0, 1)), np.zeros((0, 1)), 0),
         stack=new_logistic(variances, drift=1e-4, weights=shares),
         heard=ints(1),
-        walked=ints(2, fill=-1),
+        walked=ints(1, fill=-1),
         features=np.zeros(features.width),
         relevance=np.zeros(len(features.encoder.inputs)),
     )

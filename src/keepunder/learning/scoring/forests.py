@@ -19,7 +19,7 @@ from keepunder.learning.scoring.trees import Trees, stumps
 
 ROWS = 2500  # drawn for a fit
 BOOSTED_TREES, BOOSTED_FITS, BOOSTED_DEPTH = 24, 2, 5
-BAGGED_TREES, BAGGED_FITS, BAGGED_DEPTH, BAGGED_NODES = 16, 2, 20, 511
+BAGGED_TREES, BAGGED_FITS, BAGGED_DEPTH, BAGGED_NODES = 12, 2, 20, 511
 SHRINKAGE = 0.25  # with so few trees, less would leave the fit unfinished
 LEAST_GAIN = 1.5  # a boosted split must do better than chance, which gains 1 on average
 RIDGE = 2.0  # the curvature at which a boosted leaf takes half of its step

@@ -8,9 +8,10 @@ from keepunder.learning.scoring.ensemble import STACK, new_ensemble
 from keepunder.learning.scoring.forests import refitted
 from keepunder.learning.scoring.memory import WINDOW, with_slots
 from keepunder.learning.scoring.odds import probability
+from keepunder.learning.scoring.streaks import streaks_in
 
 FIRST_FIT = 32  # labels; also the fewest rounds between fits
-FIT_GROWTH = 7  # trees are refitted when the rounds in memory have grown by one part in this many
+FIT_GROWTH = 6  # trees are refitted when the rounds in memory have grown by one part in this many
 
 
 class Scorer:
@@ -37,10 +38,13 @@ class Scorer:
             memory.label(slot, label, probability(memory.log_odds[slot, STACK]))
 
     def _refit(self, now: int) -> None:
-        memory, cells = self.ensemble.memory, self.ensemble.cells
+        memory, cells, forests = self.ensemble.memory, self.ensemble.cells, self.ensemble.forests
         labels = int((memory.interest > 0).sum())
         if labels >= FIRST_FIT - 1:  # the last round's label is heard only when this round is classified
             usable = usable_columns(cells, memory.cells)
-            forests = refitted(self.ensemble.forests, memory, cells.is_category, usable)
-            self.ensemble = self.ensemble._replace(forests=forests)
+            forests = refitted(forests, memory, cells.is_category, usable)
+        self.ensemble = self.ensemble._replace(
+            forests=forests, streaks=streaks_in(forests.bagged, memory, now)
+        )
+        self.ensemble.walked[0] = -1
         self._next_fit = now + max(FIRST_FIT, min(now, WINDOW) // FIT_GROWTH)

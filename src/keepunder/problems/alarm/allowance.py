@@ -9,7 +9,7 @@ nothing. The horizon grows with the run, so the cut settles, and the reserve is 
 import math
 from typing import NamedTuple
 
-from keepunder.jit import clip, compiled
+from keepunder.jit import compiled
 
 
 class Policy(NamedTuple):
@@ -22,10 +22,8 @@ class Policy(NamedTuple):
 GUARDED = Policy(0.4, 8.0, 1.5)
 # Without one, an empty budget is a broken limit, so these react sooner and keep more in hand.
 FOR_RECALL = Policy(0.2, 4.0, 2.0)
-FOR_PRECISION = Policy(0.1, 2.0, 3.0)
-ALWAYS_SPENT = 0.65  # of precision's earnings. Catches go about as the root of what is spent, so to save
-# all of them would lose far more than it gains
-DEEP_DEBT = 2.0  # standard deviations of the budget, beyond which bad luck no longer explains a debt
+FOR_PRECISION = Policy(0.1, 2.0, 2.5)
+PERIOD_MARGIN = 2.0  # standard deviations of a period's figure: chance then breaks one period in 44
 
 
 @compiled
@@ -57,7 +55,7 @@ class Account(NamedTuple):
     def unguarded_allowance(self, policy: Policy, surplus: float, period: float) -> float:
         """No period may spend what another saved, and each needs a margin of its own."""
         if period < math.inf:
-            margin = DEEP_DEBT * math.sqrt(self.variance / period)
+            margin = PERIOD_MARGIN * math.sqrt(self.variance / period)
             return self.earnings + min(surplus, 0.0) / self.horizon(policy) - margin
         return self.earnings + surplus / self.horizon(policy)
 
@@ -69,9 +67,5 @@ class Account(NamedTuple):
             surplus *= 1 - 2 * surplus / reserve
         return self.unguarded_allowance(FOR_RECALL, surplus, period)
 
-    def precision_allowance(self, period: float, debt: float) -> float:
-        """The debt is in standard deviations."""
-        allowance = self.unguarded_allowance(FOR_PRECISION, self.budget - self.reserve(FOR_PRECISION), period)
-        if period < math.inf:
-            return allowance
-        return max(allowance, ALWAYS_SPENT * self.earnings * clip(1 - debt / DEEP_DEBT, 0.0, 1.0))
+    def precision_allowance(self, period: float) -> float:
+        return self.unguarded_allowance(FOR_PRECISION, self.budget - self.reserve(FOR_PRECISION), period)

@@ -28,7 +28,7 @@ from keepunder.problems.alarm import (
     RECALL,
     SCORE,
 )
-from keepunder.problems.alarm.allowance import DEEP_DEBT, GUARDED, Account
+from keepunder.problems.alarm.allowance import GUARDED, Account
 from keepunder.problems.alarm.arrivals import Arrivals, arrivals_with_room, new_arrivals
 from keepunder.problems.alarm.cuts import MEMORY, STEP, Cuts, Offer, bounded, cuts_with_room, new_cuts
 from keepunder.problems.alarm.labelling import Labelling, labelling_with_room, new_labelling
@@ -39,7 +39,8 @@ LAST_ALARMS = 2.0  # with b false alarms in hand, one needs this / b times the u
 LEAST_ODDS = 0.01  # of the usual ones: below it no alarm is raised, however much budget is left
 UNTAUGHT_AGE = 50.0  # rounds: the scores given before any incident is known are soon forgotten
 DEAREST = 50.0  # times a risk's gain: the highest price shown, lest a few empty budgets swamp the mean
-TRUSTED = 5  # incidents that the classifier must have seen, before a floor on precision rests on its scores
+DEEP_DEBT = 2.0  # standard deviations of the budget, beyond which bad luck no longer explains a debt
+TRUSTED = 30  # incidents to learn from before precision rests on the scores: the first high ones run too high
 
 
 @compiled
@@ -116,7 +117,7 @@ class AlarmKeeper(NamedTuple):
         if kind == RECALL:
             return standing.recall_allowance(period)
         if kind == PRECISION:
-            return standing.precision_allowance(period, self.debt(account, limit))
+            return standing.precision_allowance(period)
         return standing.guarded_allowance(to_come)
 
     def deposit(self, account: int, limit: int) -> tuple[float, float]:
@@ -128,16 +129,12 @@ class AlarmKeeper(NamedTuple):
         span = waiting + GUARDED.risks / self.guard.ledger.bounds[limit]
         return waiting / span, self.refunds[account] / span
 
-    def debt(self, account: int, limit: int) -> float:
-        """In standard deviations of the budget, which are at least one alarm's."""
-        spread = math.sqrt(self.guard.ledger.variations[account, limit] + 1)
-        return -self.guard.whole_budget(account, limit) / spread
-
     def is_credible(self, now: Round, account: int, limit: int, chance: float) -> bool:
         """Whether a score may be believed by a floor on precision. A deep debt shows that they run high."""
         if now.context[INCIDENTS] < TRUSTED:
             return self.labelling.is_selective(account)  # else no label would ever come
-        beyond = self.debt(account, limit) - DEEP_DEBT
+        spread = math.sqrt(self.guard.ledger.variations[account, limit] + 1)  # at least one alarm's
+        beyond = -self.guard.whole_budget(account, limit) / spread - DEEP_DEBT
         return beyond <= 0 or logit(chance) > logit(1 - self.guard.ledger.bounds[limit]) + beyond
 
     def judge(self, now: Round, history: History, wanted: Floats) -> None:

@@ -91,7 +91,7 @@ def _warning_lines(problem: Alarm, figures: dict[str, Any], labelled: int) -> li
             f"No label came for {counted(figures['unlabelled'], 'round')}, which these figures leave out"
         )
     if figures["alarm_rate"] == 0 and problem.precision:
-        lines.append("No case was likely enough to be an incident for this precision, so it was never tested")
+        lines.append("No case was known to be likely enough for this precision, so it was never tested")
     if problem.false_alarms and figures["incidents"] == labelled and not figures["estimated"]:
         lines.append("No quiet round was seen, so no alarm could be risked. An empty label counts as unknown")
     return lines
