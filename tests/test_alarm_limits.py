@@ -94,6 +94,16 @@ def test_floors_on_precision_and_recall_are_met_with_little_to_spare():
         assert sensitive[500:].mean() < 1.25 * fewest
 
 
+def test_recall_holds_after_every_round_against_incidents_that_wait_for_silence():
+    agent, rng, at_stake, caught = ku.Agent(ku.Alarm(recall=0.8, weight="cost")), np.random.default_rng(0), 0, 0
+    for sign, cost in zip(rng.normal(size=800), rng.lognormal(size=800), strict=True):
+        alarm = agent.decide({"sign": sign, "cost": cost})["alarm"]
+        agent.observe(incident := int(sign > 1 or not alarm))
+        at_stake, caught = at_stake + cost * incident, caught + cost * incident * alarm
+        assert caught >= 0.8 * at_stake - 1e-9
+    assert caught < 0.9 * at_stake
+
+
 def test_a_guarded_limit_prevails_over_recall_and_the_shortfall_is_reported():
     run = ku.replay(PROBLEM, stream(3000), recall=0.95, alarm_rate=0.05)
     assert run.limits.set_index("name").held.to_dict() == {"alarm rate": True, "recall": False}

@@ -1,4 +1,7 @@
-"""An error names an option as its reader would write it."""
+"""Errors and docstrings name an option as their reader would write it."""
+
+import inspect
+import re
 
 import pytest
 
@@ -34,3 +37,14 @@ def test_one_mistake_names_the_keyword_in_python_and_the_flag_on_the_command_lin
         ku.Alarm(alarm_rate=5)
     assert main(["alarm", "examples/weather.csv", "--alarm-rate", "5"]) == 2
     assert "--alarm-rate must be between" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("name", [name for name in ku.__all__ if not name.endswith("Error")])
+def test_public_parameters_are_documented(name):
+    public = getattr(ku, name)
+    calls = [] if name in ("Problem", "Run", "Sweep") else [public]  # users never build those
+    if name in ("Agent", "Run", "Sweep"):
+        calls += [method for key, method in vars(public).items() if callable(method) and key[0] != "_"]
+    for call in calls:
+        wanted = inspect.signature(call).parameters.keys() - {"self", *getattr(call, "unused", ())}
+        assert [each for each in wanted if not re.search(rf"\b{each}[:`]", call.__doc__)] == [], call

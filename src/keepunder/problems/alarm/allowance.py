@@ -20,8 +20,8 @@ class Policy(NamedTuple):
 
 # Behind a guard, an empty budget only delays an alarm. Shorter horizons chase the seasons of real streams.
 GUARDED = Policy(0.4, 8.0, 1.5)
-# Without one, an empty budget is a broken limit, so these react sooner and keep more in hand.
-FOR_RECALL = Policy(0.2, 4.0, 2.0)
+# Under a floor on recall it brings an alarm in every round, and under one on precision a broken limit.
+FOR_RECALL = Policy(0.2, 8.0, 1.5)
 FOR_PRECISION = Policy(0.1, 2.0, 2.5)
 PERIOD_MARGIN = 2.0  # standard deviations of a period's figure: chance then breaks one period in 44
 
@@ -48,24 +48,13 @@ class Account(NamedTuple):
         reserve = 1 + z * math.sqrt(self.variance * horizon / 2)
         return self.earnings + (self.budget - reserve) / horizon
 
-    def reserve(self, policy: Policy) -> float:
-        """Open rounds are counted as they are expected to end, so their surprises must be covered too."""
-        return policy.z * math.sqrt(self.variance * (self.horizon(policy) / 2 + self.open_rounds))
+    def floor_allowance(self, policy: Policy, period: float) -> float:
+        """Open rounds are counted as they are expected to end, so the reserve must cover their surprises too.
 
-    def unguarded_allowance(self, policy: Policy, surplus: float, period: float) -> float:
-        """No period may spend what another saved, and each needs a margin of its own."""
-        if period < math.inf:
-            margin = PERIOD_MARGIN * math.sqrt(self.variance / period)
-            return self.earnings + min(surplus, 0.0) / self.horizon(policy) - margin
-        return self.earnings + surplus / self.horizon(policy)
-
-    def recall_allowance(self, period: float) -> float:
-        """More alarms can always repay a debt, so a shortage counts threefold once the reserve is gone."""
-        reserve = self.reserve(FOR_RECALL)
-        surplus = self.budget - reserve
-        if surplus < 0 < reserve:
-            surplus *= 1 - 2 * surplus / reserve
-        return self.unguarded_allowance(FOR_RECALL, surplus, period)
-
-    def precision_allowance(self, period: float) -> float:
-        return self.unguarded_allowance(FOR_PRECISION, self.budget - self.reserve(FOR_PRECISION), period)
+        No period may spend what another saved, and each needs a margin of its own.
+        """
+        horizon = self.horizon(policy)
+        surplus = self.budget - policy.z * math.sqrt(self.variance * (horizon / 2 + self.open_rounds))
+        if period == math.inf:
+            return self.earnings + surplus / horizon
+        return self.earnings + min(surplus, 0.0) / horizon - PERIOD_MARGIN * math.sqrt(self.variance / period)

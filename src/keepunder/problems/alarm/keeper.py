@@ -28,7 +28,7 @@ from keepunder.problems.alarm import (
     RECALL,
     SCORE,
 )
-from keepunder.problems.alarm.allowance import GUARDED, Account
+from keepunder.problems.alarm.allowance import FOR_PRECISION, FOR_RECALL, GUARDED, Account
 from keepunder.problems.alarm.arrivals import Arrivals, arrivals_with_room, new_arrivals
 from keepunder.problems.alarm.cuts import MEMORY, STEP, Cuts, Offer, bounded, cuts_with_room, new_cuts
 from keepunder.problems.alarm.labelling import Labelling, labelling_with_room, new_labelling
@@ -114,11 +114,11 @@ class AlarmKeeper(NamedTuple):
         budget = self.guard.budget(t, history, limit) if guarded else self.guard.whole_budget(account, limit)
         variance, waiting = self.cuts.long_run_variance(account, limit), self.guard.open_cells[account]
         standing = Account(budget, earnings, variance, risk, self.ages[account], float(waiting))
+        if guarded:
+            return standing.guarded_allowance(to_come)
         if kind == RECALL:
-            return standing.recall_allowance(period)
-        if kind == PRECISION:
-            return standing.precision_allowance(period)
-        return standing.guarded_allowance(to_come)
+            return standing.floor_allowance(FOR_RECALL, period)
+        return standing.floor_allowance(FOR_PRECISION, period)
 
     def deposit(self, account: int, limit: int) -> tuple[float, float]:
         """The guard counts a true alarm as false until its label comes, which is felt if that takes long.
@@ -155,6 +155,8 @@ class AlarmKeeper(NamedTuple):
             deposit, refund = self.deposit(account, limit) if kind == FALSE_ALARMS else (0.0, 0.0)
             self.cuts.add(account, limit, offer, deposit * chance, rate)
             cut = self.cuts.cut(account, limit, self.allowance(t, history, limit) + refund)
+            if kind == RECALL and self.guard.whole_budget(account, limit) < offer.size:
+                cut = math.inf  # a miss could not be paid for
             raises = (offer.cost <= 0 or offer.merit > cut) != (kind == RECALL)
             alarm &= raises and (kind != PRECISION or self.is_credible(now, account, limit, chance))
             needed = self.binding[limit] = self.chance_needed(limit, cut, weight)
