@@ -95,7 +95,12 @@ def test_floors_on_precision_and_recall_are_met_with_little_to_spare():
 
 
 def test_recall_holds_after_every_round_against_incidents_that_wait_for_silence():
-    agent, rng, at_stake, caught = ku.Agent(ku.Alarm(recall=0.8, weight="cost")), np.random.default_rng(0), 0, 0
+    agent, rng, at_stake, caught = (
+        ku.Agent(ku.Alarm(recall=0.8, weight="cost")),
+        np.random.default_rng(0),
+        0,
+        0,
+    )
     for sign, cost in zip(rng.normal(size=800), rng.lognormal(size=800), strict=True):
         alarm = agent.decide({"sign": sign, "cost": cost})["alarm"]
         agent.observe(incident := int(sign > 1 or not alarm))
@@ -184,3 +189,19 @@ def test_a_cut_is_that_of_the_sorted_rounds():
         last = np.searchsorted(costs[order].cumsum() / 500, allowance)
         assert cuts.cut(0, 0, allowance) == pytest.approx(merits[order[last]], abs=STEP)
     assert (cuts.cut(0, 0, 0.0), cuts.cut(0, 0, 0.6)) == (np.inf, -np.inf)
+
+
+@pytest.mark.parametrize("per", [None, "region"])
+def test_series_share_their_limits_overall(per):
+    days = pd.date_range("2024-01-01", periods=600, freq="h")
+    shops = [stream(600, lambda a, b, i=i: 2 * a - 2 - i, seed=i).assign(shop=i, time=days) for i in range(4)]
+    data = pd.concat(shops, ignore_index=True).assign(region=lambda d: d.shop % 2)
+    settings = {"by": "shop", "overall": True, "per": per, "delay": "3h"}
+    run = ku.replay(PROBLEM, data, false_alarms=0.1, max_alarms=6, every="day", **settings)
+    data["alarm"] = run.decisions.alarm
+    for _, own in data.sort_values(["time", "shop"]).groupby(per or np.zeros(len(data))):
+        assert always_within(0.1, own.incident, own.alarm)
+        assert own.alarm.groupby(own.time.dt.date).sum().max() == 6
+    raised = data.alarm.groupby(data.shop).sum()
+    assert run.held and raised[0] > 2 * raised[2]
+    assert f"Raised {raised.sum()} alarms" in str(run)

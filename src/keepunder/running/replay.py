@@ -40,17 +40,19 @@ def replay(
 ) -> Run:
     """Decide each row of the data from the rows before it, and then the next, unseen round.
 
-    The data may be a pandas, polars or Arrow table, a NumPy array, or the path of a file. Any of the
-    problem's settings may be given here too.
+    A series that fails is listed in `Run.failures`. If all do, the first error is raised.
 
-    With `state`, the run takes up where the last one ended, and saves for the next. Corrections to old rows
-    stop it, unless it is to `accept_revisions`, and so do changed limits, costs or assets, unless it is to
-    `accept_settings`. `publish` is called with the run before the state is saved, so that a crash
-    between the two loses no decision.
-
-    Blocks of series are decided in `jobs` processes, or on the Dask cluster at the address `scheduler`. A
-    series that fails is listed in `Run.failures`; if all do, the first error is raised. `progress` is called
-    with the number of rounds just played.
+    Args:
+        problem: What to decide, and under which limits.
+        data: A pandas, polars or Arrow table, a NumPy array, or the path of a file.
+        state: A file from which to take up where the last run ended, and in which to save for the next.
+        accept_revisions: Learn and score anew on rows that the state has seen, and that were corrected.
+        accept_settings: Go on although the limits, costs or assets differ from the state's.
+        jobs: How many processes decide blocks of series at once; -1 uses every core.
+        scheduler: The address of a Dask cluster to decide them on.
+        publish: Called with the run before the state is saved, so that a crash loses no decision.
+        progress: Called with the number of rounds just played.
+        **settings: Any of the problem's settings, to replace its own.
     """
     problems = [problem.replace(**settings)]
     with playing(problems, data, state, accept_revisions, accept_settings, jobs, scheduler, progress) as (
