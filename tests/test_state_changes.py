@@ -49,7 +49,7 @@ def test_a_portfolio_is_scored_on_corrected_prices_with_the_weights_that_it_held
 
 
 def test_an_interval_panel_takes_corrections_to_some_series(state):
-    problem, data = ku.Interval(target="x", by="shop"), long_noise(60)
+    problem, data = ku.Interval(target="x", by="shop", horizon=2), long_noise(60)
     wrong = data[:150].drop(31).assign(x=data.x.mask(data.index == 77, 50))
     ku.replay(problem, pd.concat([wrong, data[:1].assign(date="2019-12-31")]), state=state)
     run = ku.replay(
@@ -142,6 +142,15 @@ def test_stock_under_stricter_limits_owes_nothing_for_the_past(state):
     orders = run.decisions.query("series == 'lamb'").order[:300].to_numpy()
     assert run.limits.realised[0] == pytest.approx((data.lamb[400:] > orders).mean())
     assert run.decisions.order.mean() < 1.15 * fresh.decisions.query("row >= 400").order.mean()
+
+
+@pytest.mark.parametrize("setting", [{"per": "weekday"}, {"every": "month"}, {}])
+def test_rounds_under_a_looser_limit_are_not_held_against_a_stricter_one(state, setting):
+    data, problem = noise(1200), TRACKER.replace(**setting)
+    ku.replay(problem.replace(subject_to=["y <= 0.5"]), data[:730], state=state)
+    run = ku.replay(problem, data, state=state, accept_settings=True)
+    assert run.held and "EXCEEDED" not in run.plot().html.partition("<script>")[0]
+    assert all(worst["realised"] < 0.3 for worst in run.summary()["series"][0]["worst_periods"])
 
 
 def test_a_portfolio_changes_its_assets_and_its_fee(state):

@@ -96,7 +96,8 @@ def _worst_period(record: Record, index: int) -> WorstPeriod | None:
     if not (isinstance(unit, str) and record.standings):
         return None
     periods = record.periods or record.review(unit)
-    if np.isnan(figures := periods.figures[:, index]).all():
+    is_counted = periods.accounts < (len(record.groups) or 1)  # any others had looser limits
+    if np.isnan(figures := np.where(is_counted, periods.figures[:, index], np.nan)).all():
         return None
     worst = int(np.nanargmax(figures))
     return WorstPeriod(
