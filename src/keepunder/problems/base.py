@@ -368,6 +368,10 @@ class Problem(ABC):
     def columns(self, layout: Layout, decisions: Floats) -> dict[str, Any]:
         """Decisions, a row each, as the columns that users see."""
 
+    def shown_context(self, layout: Layout) -> int | None:
+        """How many first entries of a round's context its results need. None for all."""
+        return None
+
     def beyond_worst_case(self, record: Record, worst: float) -> Flags:
         """For each round, a row with a flag set if the stated worst case was false."""
         return record.audit.amounts > worst

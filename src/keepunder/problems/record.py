@@ -33,6 +33,7 @@ class Source(NamedTuple):
     layout: Layout
     journals: list[Journal]  # for each step
     cells: Ints  # for each of the record's rounds
+    shared: Record | None  # of all the cells, if the record's limits are theirs
 
 
 @dataclass(frozen=True)
@@ -97,6 +98,12 @@ class Record:
             if self.time_of(first) and self.time_of(last)
             else f"rows {first} to {last}"
         )
+
+    def keeping(self, t: int) -> tuple[Record, int]:
+        """The record whose limits a round counts toward, and the round's number there."""
+        if self.source is None or self.source.shared is None:
+            return self, t
+        return self.source.shared, int(self.source.cells[t])
 
     @property
     def limit_names(self) -> list[str]:

@@ -32,13 +32,13 @@ class Explanation:
     """
 
     def __init__(self, record: Record, t: int) -> None:
-        self.row, self._group = t, int(record.history.groups[t])
+        self.row = t
         self._record, self._presenter = record, presenter_of(record)
         self._round = reenact(record, t)
         self.experts = dict(sorted(self._round.experts.items(), key=lambda each: -each[1]))
         self.decision = _parts(record, record.journal.decisions[t : t + 1])
         self.wanted = _parts(record, record.journal.wanted[t : t + 1])  # before the guard and the brake
-        self.limits = [_limit(record, self._round, t, i) for i in range(len(record.problem.limits))]
+        self.limits = [_limit(*record.keeping(t), self._round, i) for i in range(len(record.problem.limits))]
 
         weights = self._round.weights
         rows = np.lexsort((np.arange(t), weights))[::-1][: np.count_nonzero(weights)]
@@ -104,15 +104,15 @@ class Explanation:
         return "raised that" if (made >= wanted).all() else "cut that back"
 
     def _limit_lines(self) -> list[str]:
-        lines = []
+        lines, (kept, t) = [], self._record.keeping(self.row)
         for i, (limit, line) in enumerate(zip(self._record.problem.limits, self.limits, strict=True)):
             name = f"{limit.name} [{line['group']}]" if line["group"] else limit.name
-            text = f"{name}, {bound_of(self._record.standings[i])}: {line['status']}."
+            text = f"{name}, {bound_of(kept.standings[i])}: {line['status']}."
             if not np.isnan(line["figure"]):
                 text += f" It stood at {spell(line['figure'], limit.percent)}."
-            if line["status"] == "binding" and not self._record.standings_of(i)[self._group].out_of_reach:
-                price = Price(self._presenter, i)
-                text += f" At its price, {price.loosening} was worth {price.worth(self.row)}."
+            if line["status"] == "binding" and not kept.standings_of(i)[kept.history.groups[t]].out_of_reach:
+                price = Price(presenter_of(kept), i)
+                text += f" At its price, {price.loosening} was worth {price.worth(t)}."
             lines.append(text)
         return lines
 
@@ -124,7 +124,7 @@ class Explanation:
     def _moments_text(self) -> str:
         weights, first = self.moments["weight"], self.moments.head(MOST_SHOWN)
         if first.empty:
-            return "No past moment had a say: the experts that carried the mix had no sample."
+            return "No past moment had a say of its own: the experts that carried the mix had no sample."
         table = {"row": [*map(str, first["row"]), "all"]}
         if "time" in first:
             table["time"] = [*(self._record.time_of(row) or "" for row in first["row"]), "weighted mean"]
@@ -151,7 +151,7 @@ def _parts(record: Record, decision: Any) -> dict[str, float]:
     return {name: column.item() for name, column in record.problem.columns(record.layout, decision).items()}
 
 
-def _limit(record: Record, played: Reenactment, t: int, index: int) -> dict[str, Any]:
+def _limit(record: Record, t: int, played: Reenactment, index: int) -> dict[str, Any]:
     """How a limit stood in the round's group, on the outcomes that had arrived by then."""
     limit, group = record.problem.limits[index], record.history.groups[t]
     return {

@@ -157,8 +157,9 @@ def worst_figures(record: Record) -> Floats:
 
 
 def realised_cells(record: Record) -> dict[str, Cell]:
+    """A series that only shares its limits breaks none."""
     cells, figures = {}, worst_figures(record).tolist()
     for name, limit, figure in zip(record.limit_names, record.problem.limits, figures, strict=True):
-        over = figure > limit.bound + ROUNDING * abs(limit.bound)
+        over = bool(record.standings) and figure > limit.bound + ROUNDING * abs(limit.bound)
         cells[name] = Cell(limit.as_stated(figure), limit.percent, "bad" if over else "")
     return cells

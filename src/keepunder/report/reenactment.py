@@ -35,7 +35,7 @@ def reenact(record: Record, t: int) -> Reenactment:
     engine, t = _engine_before(record, record.source, int(cells[row])), int(cells[row])
     engine.scout = witness = _Witness(engine.scout)
     engine.step(t + 1)
-    player, group = engine.players[0], int(record.history.groups[row])
+    player = engine.players[0]
     slot = player.advice.slot(engine.history, t)
     shares, weights = player.advice.weights[slot], np.zeros(t)
     for expert in range(len(witness.samples.starts)):
@@ -54,7 +54,7 @@ def reenact(record: Record, t: int) -> Reenactment:
     shown = record.problem.columns(record.layout, np.array([made, wanted])).values()
     cut_back_by = stance.restraint if any(column[0] != column[1] for column in shown) else None
     experts = dict(zip(record.weights, shares.tolist(), strict=True))
-    figures = _figures_before(record, player, row)[group]
+    figures = _figures_before(*record.keeping(row), player)
     return Reenactment(weights[cells[:row]], experts, figures, statuses, cut_back_by, reproduced)
 
 
@@ -85,15 +85,15 @@ class _Witness:
         return self.samples
 
 
-def _figures_before(record: Record, player: Player, t: int) -> Floats:
-    """Each group's figure for each limit, on the outcomes that had arrived by round `t`, in its period."""
-    scored_at = record.history.scored_at
-    arrived = record.history._replace(scored_at=np.where(scored_at <= t, scored_at, NEVER))
-    return final_figures(
-        audit(
-            player.rules, record.problem.limits, arrived, record.journal, _period_start(record, t), t + 1
-        ).ledger
-    )
+def _figures_before(record: Record, t: int, player: Player) -> Floats:
+    """Each limit's figure in round `t`'s group and period, on the outcomes that had arrived by then."""
+    assert record.source is not None
+    panel, cells = record.source.timeline.history, record.source.cells
+    scored_at = record.history.scored_at.copy()
+    scored_at[: len(cells)][~np.isin(cells, panel.settled[panel.settled_at <= cells[t]])] = NEVER
+    arrived, start = record.history._replace(scored_at=scored_at), _period_start(record, t)
+    counted = audit(player.rules, record.problem.limits, arrived, record.journal, start, t + 1)
+    return final_figures(counted.ledger)[record.history.groups[t]]
 
 
 def _period_start(record: Record, t: int) -> int:

@@ -68,10 +68,12 @@ class Overall:
         is_ruined = any(panel.steps[0].ruined_at is not None for panel in self.panels)
         return not is_ruined and all(standing.held for standing in self.standings)
 
-    @property
+    @functools.cached_property
     def saving(self) -> float | None:
-        """The share of the loss that one limit for all series would save, where that can be told."""
-        return None
+        """The share of the first step's loss that `--overall` would save, where that can be told."""
+        losses = [panel.shared_loss for panel in self.panels]
+        own = sum(np.nansum(panel.steps[0].audit.losses) for panel in self.panels)
+        return float(1 - np.sum(losses) / own) if own > 0 and not np.isnan(losses).any() else None
 
     def joint_record(self, step: int = 0) -> Record:
         """Of every cell of every panel, for a problem to describe. It has no groups or standings."""

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
+import pandas as pd
 
 from keepunder.arrays import Floats, Ints, ints
 from keepunder.clock import times_of
@@ -15,15 +16,18 @@ from keepunder.engine.engine import Engine
 from keepunder.engine.history import BLANKS, NEVER, History
 from keepunder.engine.journal import Journal
 from keepunder.engine.layout import Layout, Series
-from keepunder.engine.loop import Player
+from keepunder.engine.loop import Player, play
 from keepunder.engine.parts import Rules
+from keepunder.engine.samples import without_rows
 from keepunder.limits import Standing
+from keepunder.methods.players import new_player
 from keepunder.problems.base import Problem, clear_of
 from keepunder.problems.record import Record, Source
 from keepunder.results.reach import offer_what_holds
 from keepunder.results.standings import standings_of
 
 EVERY_SERIES = -1
+LARGE = 1 << 18  # decisions
 
 
 class Era(enum.Enum):
@@ -67,6 +71,8 @@ class PanelResult:
         experts = problem.experts(engine.scout)
         self.steps = [self._whole(step, each, experts, engine.decided) for step, each in enumerate(players)]
         self._played = [player.journal for player in players]
+        if engine.decided * problem.steps > LARGE and (width := problem.shown_context(layout)) is not None:
+            self._slim(width)
 
     @functools.cached_property
     def standings(self) -> list[Standing]:
@@ -97,13 +103,33 @@ class PanelResult:
             "name": own.name,
             "layout": dataclasses.replace(self.layout, targets=targets),
         }
-        first, *ahead = (self._cut(whole, self._cells[series], accounts, labels) for whole in self.steps)
+        shared = self._shared if self.problem.overall and not alone else None
+        first, *ahead = (
+            self._cut(each, self._cells[series], accounts, labels, shared) for each in self.steps
+        )
         return dataclasses.replace(first, ahead=ahead, later=self._later[series])
 
     def overall_record(self, step: int = 0) -> Record:
         """Of all the cells together, with the limits that they share."""
         whole = self.steps[step]
         return self._cut(whole, np.arange(whole.rounds), self._accounts.get(EVERY_SERIES, []), {})
+
+    @functools.cached_property
+    def shared_loss(self) -> float:
+        """The first step's summed loss, had all series shared their limits.
+
+        The rounds are played again on the forecasts that were made. It is NaN if those alone would not do.
+        """
+        if self.problem.overall or not (self.layout.panel and self.problem.pools):
+            return np.nan
+        whole, problem = self.steps[0], self.problem.replace(overall=True)
+        kinds = pd.factorize(pd.Series([account[1:] for account in self.names.accounts]))[0]
+        history, cells = whole.history._replace(groups=kinds[whole.history.groups]), whole.rounds
+        player = new_player(problem, self.layout, problem.scout(self.layout))
+        player = player.with_room(cells, len(self.names.series), int(kinds.max()) + 1)
+        play(player, history, without_rows(0, cells, whole.journal.context[:cells]))
+        losses = audit(player.rules, problem.limits, history, player.journal, 0, cells).losses
+        return float(losses[whole.scored].sum())
 
     def columns(self) -> dict[str, Any]:
         """The lines of the decisions file: series by series, and in the order in which they were decided."""
@@ -128,6 +154,14 @@ class PanelResult:
     def __getstate__(self) -> dict[str, Any]:
         """Rules may hold addresses that are good in this process only."""
         return {name: value for name, value in vars(self).items() if name != "_rules"}
+
+    def _slim(self, width: int) -> None:
+        """Let go of the rest of the context, which is a third of a large panel's memory."""
+        _ = self.shared_loss  # while it can be had
+        for step, whole in enumerate(self.steps):
+            context = whole.journal.context[:, :width].copy()
+            self.steps[step] = dataclasses.replace(whole, journal=whole.journal._replace(context=context))
+            self._played[step] = self._played[step]._replace(context=context)
 
     def _whole(self, step: int, player: Player, experts: Sequence[str], cells: int) -> Record:
         """Of all the cells, with a group for each account."""
@@ -161,7 +195,14 @@ class PanelResult:
         offer_what_holds(whole, self._timeline)
         return whole
 
-    def _cut(self, whole: Record, cells: Ints, accounts: list[int], labels: dict[str, Any]) -> Record:
+    def _cut(
+        self,
+        whole: Record,
+        cells: Ints,
+        accounts: list[int],
+        labels: dict[str, Any],
+        shared: Record | None = None,
+    ) -> Record:
         """The record of those cells, whose groups are those accounts."""
         history, journal, counted = whole.history, whole.journal, whole.audit
         if len(cells) < whole.rounds or len(accounts) < len(self._counts):
@@ -180,7 +221,7 @@ class PanelResult:
             audit=counted,
             groups=[whole.groups[account] for account in accounts if self.problem.per],
             standings=self._standings(whole, accounts),
-            source=Source(self._timeline, self.layout, self._played, cells),
+            source=Source(self._timeline, self.layout, self._played, cells, shared),
             **labels,
         )
 
@@ -208,6 +249,10 @@ class PanelResult:
             cells = np.where(beyond < 0, following[cells], cells)
             times[:, step] = np.where(beyond < 0, history.times[cells], self._later[series, beyond])
         return times
+
+    @functools.cached_property
+    def _shared(self) -> Record:
+        return self.overall_record()
 
     @functools.cached_property
     def _cells(self) -> list[Ints]:

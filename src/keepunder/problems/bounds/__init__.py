@@ -81,6 +81,11 @@ class Bounds(Problem):
 
         return BoundRules(terms, new_saddles(terms, len(scout.experts)))
 
+    def shown_context(self, layout: Layout) -> int | None:
+        from keepunder.problems.bounds.scout import SCALE
+
+        return SCALE + 1 if self.is_pooled(layout) else None
+
     def variables(self, layout: Layout) -> int:
         return len(self.terms().sides) + self.has_steps  # a horizon has a median too
 
