@@ -220,3 +220,26 @@ def test_a_refused_round_leaves_a_panel_agent_as_it_was():
 def test_settings_that_make_no_sense_are_named(settings, cause):
     with pytest.raises(ku.KeepunderError, match=cause):
         ku.replay(INTERVAL, panel(), **settings)
+
+
+def test_a_wild_or_bad_series_leaves_the_others_much_as_they_were():
+    data = panel(spans={f"s{i}": (0, 110) for i in range(12)})
+    wild = data[data.item == "s0"].assign(
+        item="wild", x=10.0 ** np.random.default_rng(0).integers(0, 100, 110)
+    )
+    bad = wild.assign(item="bad", x=-1.0)
+    plain, mixed = (ku.replay(STOCK, each) for each in (data, pd.concat([data, wild, bad])))
+    assert list(mixed.failures) == ["bad"]
+    losses = [
+        [each["result"]["pinball_loss"] for each in run.summary()["series"][:12]] for run in (plain, mixed)
+    ]
+    assert np.mean(np.divide(*losses)) == pytest.approx(1, abs=0.05)
+
+
+def test_many_series_get_one_summary():
+    run = ku.replay(INTERVAL, panel())
+    text, saving = str(run), run.summary()["overall"]["overall_would_save"]
+    assert "All 6 series" in text and "The worst series" in text and len(text.splitlines()) < 20
+    shared = ku.replay(INTERVAL, panel(), overall=True)
+    losses = [each.summary()["overall"]["result"]["winkler_score"] for each in (run, shared)]
+    assert saving == pytest.approx(1 - losses[1] / losses[0])

@@ -31,6 +31,7 @@ NEWCOMERS = 256  # the latest series whose first values stand for the next one's
 # An own forecaster costs ten times the global model, and a megabyte. It pays once its series has this many
 # rows, and this many for each series in the panel: the more there are, the more the global model knows.
 OWN_ROWS, OWN_ROWS_A_SERIES, MOST_OWN = 64, 2, 256
+UNBOUNDED = 1 << 40
 STRETCH = 1 << 16  # cells that the own forecasters run ahead by
 
 
@@ -82,7 +83,9 @@ class OwnForecasters:
 class PanelForecaster:
     """Each of its `targets` is a sum of `span` rows: from a cell's own row on, from the next, and so on."""
 
-    def __init__(self, layout: Layout, targets: int, span: int, delay: int) -> None:
+    def __init__(
+        self, layout: Layout, targets: int, span: int, delay: int, memory: int | None = None
+    ) -> None:
         window = new_window(layout, targets + span - 1)
         inputs = new_inputs(layout, window)
         network = new_network(len(inputs.vector), targets * KNOTS)
@@ -97,6 +100,7 @@ class PanelForecaster:
             network=network,
             members=new_members(targets, span, len(layout.known) + np.arange(len(layout.forecasts))),
             blend=new_blend(delay + targets + span - 1),
+            memory=memory or UNBOUNDED,
             origins=np.zeros(0, np.int32),
             own=np.zeros((0, 2)),
             user_errors=np.zeros(0),

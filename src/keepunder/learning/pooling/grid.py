@@ -11,7 +11,7 @@ from keepunder.jit import compiled, kernel
 ABSENT = -1
 JITTER = 0.15  # gaps that differ by less than this share are the same step, as months of unequal length are
 SPARSEST, LONG_GAP = 8, 400  # a series may take so many slots a row, and one such gap; past that none widen
-SPIKE = 3.0  # a lone value is cut back to so many times the largest recent change
+SPIKE = 3.0  # a lone value that stands out by so many times the largest recent change is cut back to one
 RECENT = 64  # slots
 
 
@@ -84,9 +84,9 @@ def _cut_spike(values: Floats) -> None:
     largest = 0.0
     for i in range(len(values) - 3):
         largest = max(largest, abs(values[i + 1] - values[i]))
-    if largest > 0:
-        low, high = min(values[-3], values[-1]), max(values[-3], values[-1])
-        values[-2] = min(max(values[-2], low - SPIKE * largest), high + SPIKE * largest)
+    low, high = min(values[-3], values[-1]), max(values[-3], values[-1])
+    if largest > 0 and not low - SPIKE * largest <= values[-2] <= high + SPIKE * largest:
+        values[-2] = min(max(values[-2], low - largest), high + largest)
 
 
 def new_pacing() -> Pacing:

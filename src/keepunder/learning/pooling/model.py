@@ -48,6 +48,7 @@ class Model(NamedTuple):
     network: Network
     members: Members
     blend: Blend
+    memory: int  # about how many rounds back it is trained on
     origins: Rows  # for each cell: the newest slot that its forecast rested on,
     own: Floats  # and the own forecaster's centre and scale, or NaN
     user_errors: Floats  # for each series: the mean size of those of the user's forecast; 0 before any
@@ -107,9 +108,10 @@ class Model(NamedTuple):
     def train(self, history: History) -> None:
         """One step on the pinball loss, of a batch of old cells and whichever of their outcomes are in."""
         network, heard = self.network, self.heard[0]
+        remembered = min(heard, self.memory * self.met[0])
         for example in range(BATCH):
             draw = network.steps[0] * BATCH + example
-            cell = history.settled[int(heard * (draw * GOLDEN % 1) ** RECENCY)]
+            cell = history.settled[heard - remembered + int(remembered * (draw * GOLDEN % 1) ** RECENCY)]
             fill(self.targets[example], np.nan)
             if history.has_outcome(cell) and self.origins[cell] >= 0:
                 self.write_targets(

@@ -57,7 +57,7 @@ class Bounds(Problem):
         if self.is_pooled(layout):
             from keepunder.problems.bounds.pooled import PooledScout
 
-            return PooledScout(layout, self.steps, self.span, self.delay)
+            return PooledScout(layout, self.steps, self.span, self.delay, self.memory)
         if self.method == "auto":
             return ErrorScout(layout, self.memory or MEMORY)
         from keepunder.matchers.presets import asked_matcher

@@ -38,8 +38,8 @@ class PooledScout:
     context_width = CONTEXT_WIDTH + KNOTS
     experts: Sequence[str] = ("pooled forecast",)
 
-    def __init__(self, layout: Layout, steps: int, span: int, delay: int) -> None:
-        self._forecaster = PanelForecaster(layout, steps, span, delay)
+    def __init__(self, layout: Layout, steps: int, span: int, delay: int, memory: int | None) -> None:
+        self._forecaster = PanelForecaster(layout, steps, span, delay, memory)
 
     def survey(self, history: History, start: int, stop: int) -> Samples:
         forecasts = self._forecaster.forecast(history, start, stop)
