@@ -23,12 +23,14 @@ SCALE_WEIGHTS: Floats = 0.97 ** np.arange(RECENT, dtype=float)
 WILD_CHANGE = 16.0  # times the mean change: a step in the level counts as no more
 FIRST_SCALE, LEAST_SCALE = 0.1, 1e-6  # of the level: before any change is seen, and ever
 LONG_RUN, LONG_RUN_SHARE = 512, 0.1  # slots, and the share of their mean change that a lull leaves at least
+CATEGORIES = 64  # that are told apart: a window has no more rows
 LEAST_COUNT = 0.1  # added to the scale of whole numbers, which may not have changed yet
 
 
 class Fit(NamedTuple):
     series: int
     newest: int  # the slot that the window ends with
+    age: int  # the slots since the last break
     size: int  # of the window
     period: int  # 1 for no season
     strength: float  # the share of the profile that is signal, and is taken out
@@ -51,12 +53,16 @@ class Window(NamedTuple):
     means: Floats  # for each cycle: its mean,
     gains: Floats  # how large its season is beside the newest cycle's,
     weights: Floats  # and its weight
-    cells: Floats  # one known column
+    cells: Floats  # one known column,
+    sums: Floats  # and if it is a category, each one's values
+    counts: Floats
 
     def decompose(self, grid: Grid, history: History, cell: int, slot: int, newest: int, period: int) -> Fit:
         """For the cell in that slot, from its series' values up to the slot `newest`."""
         series, period = int(history.series[cell]), max(period, 1)
-        start, size = grid.starts[series], min(newest + 1, max(CYCLES * period, RECENT))
+        start = grid.starts[series]
+        first = grid.regimes[start + newest]
+        size = min(newest + 1 - first, max(CYCLES * period, RECENT))
         past, values = grid.values[start + newest + 1 - size : start + newest + 1], self.values[:size]
         for i in range(size):
             values[i] = past[np.uint64(size - 1 - i)]
@@ -71,10 +77,10 @@ class Window(NamedTuple):
         for row in range(len(self.bases)):
             self.bases[row] += level
         scale = _scale(recent, values[: len(recent)]) * (1 + strength / max(cycles, 1))  # the fit flatters
-        longer = grid.values[start + max(newest + 1 - LONG_RUN, 0) : start + newest + 1]
+        longer = grid.values[start + max(newest + 1 - LONG_RUN, first) : start + newest + 1]
         scale = max(scale, LONG_RUN_SHARE * mean_change(longer, 1))
         scale = scale + LEAST_COUNT * grid.whole[series] or 1.0
-        return Fit(series, newest, size, period, strength, level, scale)
+        return Fit(series, newest, newest + 1 - first, size, period, strength, level, scale)
 
     def remove_season(self, size: int, period: int, is_non_negative: bool) -> tuple[float, int]:
         """A weighted mean of the detrended cycles, shrunk by James and Stein's rule. Return its strength."""
@@ -117,7 +123,7 @@ class Window(NamedTuple):
             self.distances[row] = slot - newest
             self.bases[row] = strength * self.profile[(newest - slot) % period]
             slot += 1
-            while period > 1 and _is_skipped(cells, slot, own, period):
+            while period > 1 and is_skipped(cells, slot, own, period):
                 slot += 1
 
     def remove_effect(
@@ -125,14 +131,16 @@ class Window(NamedTuple):
     ) -> None:
         """Regress the changes on the column's, and shrink the slope by the non-negative garrote.
 
-        A category counts as whether a row has the same one as the cell.
+        A category counts as the mean value of its rows.
         """
         places, cells, departures = self.columns[column], self.cells[: len(recent)], self.departures[column]
-        own = history.known[cell, places[0]] if self.is_category[column] else np.nan
-        mean, count = 0.0, 0
         for i in range(len(cells)):
             earlier = grid.cells[place - i]
-            cells[i] = _coded(history.known[earlier, places[0]], own) if earlier != ABSENT else np.nan
+            cells[i] = history.known[earlier, places[0]] if earlier != ABSENT else np.nan
+        if self.is_category[column]:
+            self.encode(cells, recent)
+        mean, count = 0.0, 0
+        for i in range(len(cells)):
             if not np.isnan(cells[i]):
                 mean, count = mean + cells[i], count + 1
         mean /= max(count, 1)
@@ -142,11 +150,33 @@ class Window(NamedTuple):
         add_scaled(-slope, cells, recent)
         deviation = max(deviation, 1e-9 * abs(mean))  # rounding can leave a constant column some
         for row in range(len(places)):
-            departure = _coded(history.known[cell, places[row]], own) - mean
+            departure = self.number(column, history.known[cell, places[row]]) - mean
             departure = 0.0 if np.isnan(departure) or count == 0 else departure
             self.bases[row] += slope * departure
             departures[row] = _in_deviations(departure, deviation)
         departures[-1] = _in_deviations(cells[0], deviation)
+
+    def encode(self, codes: Floats, values: Floats) -> None:
+        """Put each category's mean in place of its code, shrunk as if it had one more row at the overall mean."""
+        mean = total(values) / len(values)
+        fill(self.sums, mean)
+        fill(self.counts, 1.0)
+        for i, code in enumerate(codes):
+            if not np.isnan(code):
+                self.sums[int(code) % CATEGORIES] += values[i]
+                self.counts[int(code) % CATEGORIES] += 1
+        for i, code in enumerate(codes):
+            codes[i] = self.mean_of(code)
+
+    def mean_of(self, code: float) -> float:
+        return (
+            np.nan
+            if np.isnan(code)
+            else self.sums[int(code) % CATEGORIES] / self.counts[int(code) % CATEGORIES]
+        )
+
+    def number(self, column: int, cell: float) -> float:
+        return self.mean_of(cell) if self.is_category[column] else cell
 
 
 @kernel
@@ -158,14 +188,9 @@ def mean_change(values: Floats, lag: int) -> float:
 
 
 @kernel
-def _is_skipped(cells: Rows, slot: int, own: int, period: int) -> bool:
+def is_skipped(cells: Rows, slot: int, own: int, period: int) -> bool:
     before = slot - period * ((slot - own - 1) // period + 1)  # the last such phase up to the cell's own slot
     return before >= period and cells[before] == ABSENT and cells[before - period] == ABSENT
-
-
-@kernel
-def _coded(value: float, category: float) -> float:
-    return value if np.isnan(category) or np.isnan(value) else 1.0 * (value == category)
 
 
 @kernel
@@ -220,4 +245,6 @@ def new_window(layout: Layout, rows: int) -> Window:
         gains=np.zeros(CYCLES),
         weights=np.zeros(CYCLES),
         cells=np.zeros(RECENT),
+        sums=np.zeros(CATEGORIES),
+        counts=np.zeros(CATEGORIES),
     )

@@ -12,6 +12,7 @@ ABSENT = -1
 JITTER = 0.15  # gaps that differ by less than this share are the same step, as months of unequal length are
 SPARSEST, LONG_GAP = 8, 400  # a series may take so many slots a row, and one such gap; past that none widen
 SPIKE = 3.0  # a lone value that stands out by so many times the largest recent change is cut back to one
+NEW_REGIME, BREAK = 6, 8.0  # slots after a jump of so many times the largest change, the past is let go
 RECENT = 64  # slots
 
 
@@ -56,7 +57,8 @@ class Grid(NamedTuple):
     whole: Flags  # and whole numbers
     values: Floats  # for each slot: with lone spikes cut back and gaps filled in,
     cells: Rows  # the cell that it is,
-    is_heard: Flags  # and whether that has a value which may be used
+    is_heard: Flags  # whether that has a value which may be used,
+    regimes: Rows  # and the slot after the last break, as it was known when this one was the newest
 
     def absorb(self, history: History, cell: int, slot: int, period: int) -> None:
         series, value = history.series[cell], history.values[cell, 0]
@@ -73,7 +75,29 @@ class Grid(NamedTuple):
             if self.non_negative[series]:
                 values[gap] = max(values[gap], 0.0)
         values[slot], self.is_heard[start + slot], self.newest[series] = value, True, max(newest, slot)
-        _cut_spike(values[max(slot - RECENT, 0) :])
+        regime = self.regimes[start + newest] if newest >= 0 else 0
+        recent = values[max(slot - RECENT, min(regime, slot)) :]
+        if slot > newest:
+            self.regimes[start + slot] = slot + 1 - NEW_REGIME if _has_broken(recent) else regime
+        _cut_spike(recent)
+
+
+@kernel
+def _largest_change(values: Floats) -> float:
+    largest = 0.0
+    for i in range(len(values) - 1):
+        largest = max(largest, abs(values[i + 1] - values[i]))
+    return largest
+
+
+@kernel
+def _has_broken(values: Floats) -> bool:
+    """Whether the last few values follow a jump beside which all other changes are small: a new level or unit."""
+    before = len(values) - NEW_REGIME
+    if before < NEW_REGIME:
+        return False
+    others = max(_largest_change(values[:before]), _largest_change(values[before:]))
+    return 0 < BREAK * others < abs(values[before] - values[before - 1])
 
 
 @kernel
@@ -81,9 +105,7 @@ def _cut_spike(values: Floats) -> None:
     """The last value but one, if it is far from both its neighbours: it would widen forecasts for years."""
     if len(values) < 8:  # too few changes to know their size
         return
-    largest = 0.0
-    for i in range(len(values) - 3):
-        largest = max(largest, abs(values[i + 1] - values[i]))
+    largest = _largest_change(values[:-2])
     low, high = min(values[-3], values[-1]), max(values[-3], values[-1])
     if largest > 0 and not low - SPIKE * largest <= values[-2] <= high + SPIKE * largest:
         values[-2] = min(max(values[-2], low - largest), high + largest)
@@ -100,7 +122,7 @@ def pacing_with_room(pacing: Pacing, cells: int, series: int) -> Pacing:
 
 def new_grid() -> Grid:
     none = np.zeros(0, bool)
-    return Grid(ints(1), ints(0), none, none, np.zeros(0), np.zeros(0, np.int32), none)
+    return Grid(ints(1), ints(0), none, none, np.zeros(0), np.zeros(0, np.int32), none, np.zeros(0, np.int32))
 
 
 def grid_with_room(grid: Grid, extents: Ints) -> Grid:
@@ -112,8 +134,11 @@ def grid_with_room(grid: Grid, extents: Ints) -> Grid:
     starts = np.concatenate(([0], np.cumsum(np.maximum(rooms, extents + extents // 2 + 16))))
     places = np.arange(grid.starts[-1]) + np.repeat(starts[:-1] - (np.cumsum(rooms) - rooms), rooms)
     slots = np.zeros(starts[-1]), np.full(starts[-1], ABSENT, np.int32), np.zeros(starts[-1], bool)
-    for new, old in zip(slots, (grid.values, grid.cells, grid.is_heard), strict=True):
+    regimes = np.zeros(starts[-1], np.int32)
+    for new, old in zip(
+        (*slots, regimes), (grid.values, grid.cells, grid.is_heard, grid.regimes), strict=True
+    ):
         new[places] = old
     count = len(extents)
     flags = grown(grid.non_negative, count, True), grown(grid.whole, count, True)
-    return Grid(starts, grown(grid.newest, count, -1), *flags, *slots)
+    return Grid(starts, grown(grid.newest, count, -1), *flags, *slots, regimes)

@@ -72,7 +72,7 @@ class Inputs(NamedTuple):
             zeros += window.values[i] == 0
         self.put(2 * zeros / len(recent))
         self.put(2 * fit.strength)
-        self.put(4 / math.sqrt(fit.newest + 1))
+        self.put(4 / math.sqrt(fit.age))
         self.put(math.log(window.distances[0]))
         self.put(2 / (1 + 0.3 * max(level, 0.0) * unit) if grid.non_negative[fit.series] else 0.0)
         self.put(2 / (1 + fit.scale) if grid.whole[fit.series] else 0.0)
@@ -83,7 +83,7 @@ class Inputs(NamedTuple):
         values = grid.values[grid.starts[fit.series] :]
         anchor = adjusted[min(period, fit.size) :][:ANCHOR]
         short_level = dot(anchor, LEVEL_WEIGHTS) / total(LEVEL_WEIGHTS[: max(len(anchor), 1)])
-        has_long, long_level = long > 0 and fit.newest >= long + ANCHOR, 0.0
+        has_long, long_level = long > 0 and fit.age > long + ANCHOR, 0.0
         for lag in range(ANCHOR * has_long):
             seasonless = values[fit.newest - long - lag] - fit.strength * window.profile[lag % period]
             long_level += LEVEL_WEIGHTS[lag] * seasonless / total(LEVEL_WEIGHTS[:ANCHOR])

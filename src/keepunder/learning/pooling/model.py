@@ -10,6 +10,7 @@ from keepunder.jit import clip, compiled, copy, fill, kernel
 from keepunder.jit.chance import GOLDEN, stirred
 from keepunder.learning.perceptron import Singles
 from keepunder.learning.pooling.blend import Blend
+from keepunder.learning.pooling.closures import is_closed
 from keepunder.learning.pooling.decomposition import Fit, Window
 from keepunder.learning.pooling.fan import BEND, KNOTS, LEVELS, NORMAL, bent, empirical, put_in_order, unbent
 from keepunder.learning.pooling.grid import ABSENT, Grid, Pacing
@@ -193,6 +194,9 @@ class Model(NamedTuple):
         if self.grid.non_negative[fit.series]:
             _floor_at_zero(members.fans)
         self.blend.mix(fit.series, history.rows[cell], self.unit(fit), members.fans, fans)
+        for target in range(len(fans) if members.span == 1 else 0):
+            if is_closed(self.window, fit, self.grid, history, cell, target):
+                fill(fans[target], 0.0)
         return self.unit(fit)
 
     def forecast_newcomer(self, history: History, cell: int, fans: Floats) -> float:

@@ -107,6 +107,7 @@ class Network(NamedTuple):
             own, active = blame[example], activities[example]
             for unit in range(UNITS):
                 own[unit] = own[unit] if active[unit] > 0 else np.float32(0)
+            own[0] = 0  # it is held at 1
 
 
 @kernel
