@@ -72,7 +72,7 @@ def one_size(count: int) -> None:
     lines, _ = len(run.decisions), str(run)
     seconds, peak = time.perf_counter() - began, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
     print(
-        f"{count:,} series of 160 rows: {lines:,} decisions and a summary in {seconds:.1f} s and {peak:.2f} GB"
+        f"{count:,} series of 160 rows: {lines:,} decisions, summarised, in {seconds:.1f} s, {peak:.2f} GB"
     )
 
 
@@ -91,7 +91,7 @@ def state() -> None:
         week = cpu_seconds(lambda: ku.replay(STOCK, data[~is_old], state=path).decisions)
         size = path.stat().st_size / 1e6
     print(
-        f"599 series of 165 weeks: a state of {size:.1f} MB; a week added in {week:.2f} s, a replay {whole:.2f} s"
+        f"599 series, 165 weeks: {size:.1f} MB of state; a week added {week:.2f} s, a replay {whole:.2f} s"
     )
 
 

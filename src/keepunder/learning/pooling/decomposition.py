@@ -157,7 +157,7 @@ class Window(NamedTuple):
         departures[-1] = _in_deviations(cells[0], deviation)
 
     def encode(self, codes: Floats, values: Floats) -> None:
-        """Put each category's mean in place of its code, shrunk as if it had one more row at the overall mean."""
+        """Put each category's mean in place of its code, shrunk by one imagined row at the overall mean."""
         mean = total(values) / len(values)
         fill(self.sums, mean)
         fill(self.counts, 1.0)

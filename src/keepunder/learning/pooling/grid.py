@@ -92,7 +92,7 @@ def _largest_change(values: Floats) -> float:
 
 @kernel
 def _has_broken(values: Floats) -> bool:
-    """Whether the last few values follow a jump beside which all other changes are small: a new level or unit."""
+    """Whether the last few values follow a jump that dwarfs all other changes: a new level or unit."""
     before = len(values) - NEW_REGIME
     if before < NEW_REGIME:
         return False
