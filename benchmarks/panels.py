@@ -71,9 +71,7 @@ def one_size(count: int) -> None:
     run = ku.replay(INTERVAL, data)
     lines, _ = len(run.decisions), str(run)
     seconds, peak = time.perf_counter() - began, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
-    print(
-        f"{count:,} series of 160 rows: {lines:,} decisions, summarised, in {seconds:.1f} s, {peak:.2f} GB"
-    )
+    print(f"{count:,} series of 160 rows: {lines:,} decisions, summarised, in {seconds:.1f} s, {peak:.2f} GB")
 
 
 def scale() -> None:
@@ -90,9 +88,7 @@ def state() -> None:
         whole = cpu_seconds(lambda: ku.replay(STOCK, data).decisions)
         week = cpu_seconds(lambda: ku.replay(STOCK, data[~is_old], state=path).decisions)
         size = path.stat().st_size / 1e6
-    print(
-        f"599 series, 165 weeks: {size:.1f} MB of state; a week added {week:.2f} s, a replay {whole:.2f} s"
-    )
+    print(f"599 series, 165 weeks: {size:.1f} MB of state; a week added {week:.2f} s, a replay {whole:.2f} s")
 
 
 if __name__ == "__main__":

@@ -243,3 +243,17 @@ def test_many_series_get_one_summary():
     shared = ku.replay(INTERVAL, panel(), overall=True)
     losses = [each.summary()["overall"]["result"]["winkler_score"] for each in (run, shared)]
     assert saving == pytest.approx(1 - losses[1] / losses[0])
+
+
+@pytest.mark.parametrize("overall", [False, True])
+def test_a_panel_is_drawn_and_explained(overall):
+    run = ku.replay(INTERVAL, panel(), horizon=3, overall=overall, every="month")
+    assert "The next 3 rounds" in run.plot(series="c").html and "All 6 series" in run.plot().html
+    explanation = run.explain(70, series="c")
+    line = run.decisions.query("series == 'c' and row == 70 and step == 1").iloc[0]
+    assert explanation.summary()["reproduced"] and explanation.decision["upper"] == line.upper
+    if not overall:
+        assert (
+            1 - run.records[2].figures[0, 0]
+            == run.limits.query("series == 'c' and step == 1").realised.item()
+        )

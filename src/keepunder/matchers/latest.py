@@ -42,9 +42,8 @@ class Latest:
 def _look(cells: _Cells, history: History, view: View) -> None:
     known = history.known.shape[1]
     for t in range(view.start, view.stop):
-        while history.settled_at[cells.heard[0]] <= t:
-            row = history.settled[cells.heard[0]] + history.span - 1
-            cells.heard[0] += 1
+        for place in history.newly_settled(cells.heard, t):
+            row = history.settled[place] + history.span - 1
             _note(cells, known, row, history.values[row])
         _note(cells, 0, t, history.known[t])
         for i, value in enumerate(cells.latest):

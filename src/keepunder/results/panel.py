@@ -208,7 +208,7 @@ class PanelResult:
         if len(cells) < whole.rounds or len(accounts) < len(self._counts):
             groups = len(accounts) * np.array([era is Era.SUPERSEDED for *_, era in self.names.accounts])
             groups[accounts] = np.arange(len(accounts))
-            history, journal = _rows_of(history, journal, cells)
+            history, journal = _rows_of(history, journal, cells, self._releases[(whole.step or 1) - 1])
             history = history._replace(groups=groups[history.groups])
             counted = audit(self._rules, self.problem.limits, history, journal, 0, len(cells))
         is_new = self._is_new(cells)
@@ -251,6 +251,15 @@ class PanelResult:
         return times
 
     @functools.cached_property
+    def _releases(self) -> list[Ints]:
+        """For each step and cell: the first cell that knew it to be settled."""
+        releases = [ints(len(history.times), fill=NEVER) for history in self._timeline.steps]
+        for own, history in zip(releases, self._timeline.steps, strict=True):
+            count = history.settled_count[0]
+            own[history.settled[:count]] = history.settled_at[:count]
+        return releases
+
+    @functools.cached_property
     def _shared(self) -> Record:
         return self.overall_record()
 
@@ -272,9 +281,11 @@ class PanelResult:
         return self.problem.rules(self.layout, self.problem.scout(self.layout))
 
 
-def _rows_of(history: History, journal: Journal, cells: Ints) -> tuple[History, Journal]:
-    """With spare rows at the end. The list of settled cells is left empty."""
+def _rows_of(history: History, journal: Journal, cells: Ints, releases: Ints) -> tuple[History, Journal]:
+    """With spare rows at the end."""
     rows = np.concatenate((cells, [-1] * (history.span + 1)))
     arrays = {name: getattr(history, name)[rows] for name in BLANKS}
-    arrays["settled_at"][:] = NEVER
+    arrays["settled"] = np.argsort(releases[rows], kind="stable")
+    moments = releases[rows[arrays["settled"]]]
+    arrays["settled_at"] = np.where(moments == NEVER, NEVER, np.searchsorted(cells, moments))
     return history._replace(**arrays), Journal._make(array[rows] for array in journal)

@@ -49,9 +49,8 @@ class FormulaScout:
 @kernel
 def _tabulate(kernels: Kernels, history: History, heard: Ints, stop: int, table: Floats) -> None:
     """Write the terms of each outcome that arrives before round `stop`."""
-    while history.settled_at[heard[0]] < stop:
-        row = history.settled[heard[0]]
-        heard[0] += 1
+    for place in history.newly_settled(heard, stop - 1):
+        row = history.settled[place]
         kernels.terms(history.outcomes[row], table[row])
 
 
