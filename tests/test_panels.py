@@ -223,17 +223,16 @@ def test_settings_that_make_no_sense_are_named(settings, cause):
 
 
 def test_a_wild_or_bad_series_leaves_the_others_much_as_they_were():
-    data = panel(spans={f"s{i}": (0, 110) for i in range(12)})
-    wild = data[data.item == "s0"].assign(
-        item="wild", x=10.0 ** np.random.default_rng(0).integers(0, 100, 110)
-    )
-    bad = wild.assign(item="bad", x=-1.0)
-    plain, mixed = (ku.replay(STOCK, each) for each in (data, pd.concat([data, wild, bad])))
-    assert list(mixed.failures) == ["bad"]
-    losses = [
-        [each["result"]["pinball_loss"] for each in run.summary()["series"][:12]] for run in (plain, mixed)
-    ]
-    assert np.mean(np.divide(*losses)) == pytest.approx(1, abs=0.05)
+    ratios = []
+    for seed in range(3):
+        data = panel(seed, spans={f"s{i}": (0, 110) for i in range(12)})
+        sizes = np.random.default_rng(seed).integers(0, 100, 110)
+        wild = data[data.item == "s0"].assign(item="wild", x=10.0**sizes)
+        bad = wild.assign(item="bad", x=-1.0)
+        runs = [ku.replay(STOCK, each) for each in (pd.concat([data, wild, bad]), data)]
+        assert list(runs[0].failures) == ["bad"]
+        ratios += [np.divide(*([record.mean_loss for record in run.records[:12]] for run in runs))]
+    assert np.mean(ratios) == pytest.approx(1, abs=0.05)
 
 
 def test_many_series_get_one_summary():
