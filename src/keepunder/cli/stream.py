@@ -2,19 +2,21 @@
 
 import contextlib
 import contextvars
+import io
 import signal
 import sys
 import threading
 import time
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import msgspec
 
 from keepunder.errors import DataError, KeepunderError
 from keepunder.running.agent import Agent
 
+CHUNK = 8192  # bytes of requests read at once: a backlog's replies are flushed every few milliseconds
 SAVE_SECONDS = 2.0  # at least, from one save to the next
 SAVE_SHARE = 0.05  # of the time, at most: a long record takes longer to save, and replies wait meanwhile
 
@@ -40,9 +42,8 @@ def serve(agent: Agent, state: str | Path | None) -> None:
     output = sys.stdout.buffer
     with _saving(agent, state) as changed, _Requests() as requests:
         output.write(_write({"ready": True, "rounds": agent.rounds, "outcomes": agent.outcomes}) + b"\n")
-        output.flush()
         for number, line in enumerate(requests, 1):
-            if line.isspace():
+            if not line or line.isspace():
                 continue
             request = Request()
             try:
@@ -53,7 +54,6 @@ def serve(agent: Agent, state: str | Path | None) -> None:
             if not changed.is_set():
                 changed.set()
             output.write(_write(reply if request.id is None else {"id": request.id} | reply) + b"\n")
-            output.flush()
 
 
 def _answer(agent: Agent, request: Request) -> dict[str, Any]:
@@ -73,7 +73,10 @@ def _answer(agent: Agent, request: Request) -> dict[str, Any]:
 
 
 class _Requests:
-    """The lines of standard input. SIGTERM and Ctrl-C end them, but never in the middle of a request."""
+    """The lines of standard input. Replies are flushed before each read, so none waits for more input.
+
+    SIGTERM and Ctrl-C end the lines, but never in the middle of a request.
+    """
 
     def __enter__(self) -> "_Requests":
         self._is_waiting = self._is_stopped = False
@@ -84,15 +87,25 @@ class _Requests:
         for each, handler in self._handlers.items():
             signal.signal(each, handler)
 
-    def __iter__(self) -> Iterator[bytes]:
+    def __iter__(self) -> Iterator[bytearray]:
+        rest = bytearray()
         with contextlib.suppress(EOFError):
-            while True:
-                self._is_waiting = True
-                line = b"" if self._is_stopped else sys.stdin.buffer.readline()
-                self._is_waiting = False
-                if not line:
-                    return
-                yield line
+            while chunk := self._read():
+                rest += chunk
+                if b"\n" in chunk:
+                    *lines, rest = rest.split(b"\n")
+                    yield from lines
+            yield rest
+        sys.stdout.buffer.flush()
+
+    def _read(self) -> bytes:
+        sys.stdout.buffer.flush()
+        self._is_waiting = True
+        if self._is_stopped:
+            self._stop()
+        chunk = cast(io.BufferedReader, sys.stdin.buffer).read1(CHUNK)
+        self._is_waiting = False
+        return chunk
 
     def _stop(self, *signalled: object) -> None:
         self._is_stopped = True

@@ -92,6 +92,6 @@ def _warning_lines(problem: Alarm, figures: dict[str, Any], labelled: int) -> li
         )
     if figures["alarm_rate"] == 0 and problem.precision:
         lines.append("No case was known to be likely enough for this precision, so it was never tested")
-    if problem.false_alarms and figures["incidents"] == labelled and not figures["estimated"]:
-        lines.append("No quiet round was seen, so no alarm could be risked. An empty label counts as unknown")
+    if labelled and figures["incidents"] == labelled:
+        lines.append("No quiet round was seen. An empty label counts as unknown, so fill in the quiet ones")
     return lines
