@@ -63,6 +63,7 @@ def test_limits_on_all_alarms_need_no_labels(label):
             agent.observe(None)
     assert (np.cumsum(raised) <= 0.1 * np.arange(1, 1001) + 1e-9).all()
     assert agent.run().limits.realised.item() == np.mean(raised) > 0.085
+    assert f"Raised {sum(raised)} " in str(agent.run()) and "The limit held" in str(agent.run())
     assert scores @ raised / sum(raised) > 0.75
 
 
@@ -172,6 +173,10 @@ def test_labels_that_go_missing_by_chance_are_never_taken_for_selective(missing)
     for alarm, labelled in rng.random((10_000, 2)) < [0.05, 1 - missing]:
         labelling.note(0, bool(alarm), bool(labelled))
         assert not labelling.is_selective(0)
+
+
+def test_a_delay_that_leaves_no_room_for_any_alarm_is_pointed_out():
+    assert "No alarm was raised at all" in str(ku.replay(PROBLEM, stream(500), delay=1000))
 
 
 def test_short_runs_use_their_budget():

@@ -117,8 +117,13 @@ def largest_first(decision: Mapping[str, float]) -> dict[str, float]:
     return {name: value for name, value in parts if abs(value) >= 5e-5}
 
 
+def _has_counted(record: Record) -> bool:
+    """A limit that the decisions alone settle needs no outcome."""
+    return bool(len(record.scored)) or any(limit.certain for limit in record.problem.limits)
+
+
 def _result(record: Record) -> Description:
-    return record.problem.describe(record) if len(record.scored) else Description({}, [NOTHING_SCORED])
+    return record.problem.describe(record) if _has_counted(record) else Description({}, [NOTHING_SCORED])
 
 
 def _series_entry(record: Record) -> dict[str, Any]:
@@ -156,7 +161,7 @@ def _limit_entry(standing: Standing) -> dict[str, Any]:
 def _verdict_lines(overall: Overall) -> list[str]:
     if lost := ruined(overall):
         return [lost]
-    is_scored = any(len(panel.steps[0].scored) for panel in overall.panels)
+    is_scored = any(_has_counted(panel.steps[0]) for panel in overall.panels)
     return [verdict(overall.standings)] if overall.standings and is_scored else []
 
 
@@ -223,7 +228,7 @@ def _series_lines(record: Record) -> list[str]:
     title = f"{record.name or problem.job}: {len(scored):,} rounds by method {problem.method}"
     if record.period:
         title += f", {record.period}"
-    standings = [standing for step in steps for standing in step.standings] if len(scored) else []
+    standings = [standing for step in steps for standing in step.standings] if _has_counted(record) else []
     lines = [title, *_result_lines(record, steps[-1]), *_limit_lines(standings, len(problem.limits))]
     lines += [line for limit in range(len(problem.limits)) for line in limit_remarks(record, limit)]
     lines += guard_remarks(record)

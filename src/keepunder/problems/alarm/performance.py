@@ -14,17 +14,19 @@ from keepunder.text import counted
 def describe(problem: Alarm, record: Record) -> Description:
     figures = _figures(problem, record)
     warnings = _warning_lines(problem, figures, len(record.scored))
-    return Description(figures, [*_result_lines(problem, figures), *warnings])
+    return Description(figures, [*_result_lines(problem, figures, len(record.scored)), *warnings])
 
 
 def _figures(problem: Alarm, record: Record) -> dict[str, Any]:
     """Counts are of the labelled rounds. Shares take in the others by their scores, if they are estimated."""
     history, journal, scored = record.history, record.journal, record.scored
-    past = record.decided[record.decided <= scored[-1]] if len(scored) else scored
-    closed = record.decided[history.seen_at[record.decided] != NEVER]
+    played, is_closed = record.decided, history.seen_at[record.decided] != NEVER
+    closed, awaited = played[is_closed], played[~is_closed]
+    if len(awaited) == len(set(history.series[awaited])):  # only each series' next round
+        played, awaited = closed, awaited[:0]
     unlabelled = closed[history.scored_at[closed] == NEVER]
     estimated = problem.method == "auto" and bool(journal.context[unlabelled, ESTIMATED].any())
-    rounds, played = np.r_[scored, unlabelled] if estimated else scored, np.union1d(past, closed)
+    rounds = np.r_[scored, unlabelled] if estimated else scored
     labels = history.outcomes[rounds, 0]
     labels[len(scored) :] = journal.decisions[rounds[len(scored) :], SCORE]
     raised, column = journal.decisions[:, ALARM] == 1, problem.weight_column(record.layout)
@@ -41,6 +43,7 @@ def _figures(problem: Alarm, record: Record) -> dict[str, Any]:
         "held_back": int(((journal.wanted[played, ALARM] == 1) & ~raised[played]).sum()),
         "unlabelled": len(unlabelled),
         "unlabelled_alarms": int(raised[unlabelled].sum()),
+        "open_alarms": int(raised[awaited].sum()),
         "estimated": estimated,
     }
     if column >= 0:
@@ -54,14 +57,16 @@ def _share(part: float, whole: float) -> float | None:
     return float(part / whole) if whole else None
 
 
-def _result_lines(problem: Alarm, figures: dict[str, Any]) -> list[str]:
+def _result_lines(problem: Alarm, figures: dict[str, Any], labelled: int) -> list[str]:
     caught, incidents, missed = figures["caught"], figures["incidents"], figures["miss_rate"]
     if figures["estimated"]:
         lines = [f"Caught {counted(caught, 'incident')}, at an estimated miss rate of {missed:.1%}"]
     elif incidents:
         lines = [f"Caught {caught:,} of {incidents:,} incidents, a miss rate of {missed:.1%}"]
-    else:
+    elif labelled:
         lines = ["No incident was seen. If there were some, name their label with --positive"]
+    else:
+        lines = ["No label has come yet"]
     if figures.get("missed_weight_share") is not None:
         about = "an estimated " * figures["estimated"]
         lines.append(
@@ -78,7 +83,9 @@ def _result_lines(problem: Alarm, figures: dict[str, Any]) -> list[str]:
 
 
 def _warning_lines(problem: Alarm, figures: dict[str, Any], labelled: int) -> list[str]:
-    lines = []
+    lines = [f"Raised {counted(figures['open_alarms'], 'more alarm')}, with no label yet"] * bool(
+        figures["open_alarms"]
+    )
     if figures["held_back"]:
         lines.append(f"The guard withheld {counted(figures['held_back'], 'more alarm')}, for want of budget")
     if figures["estimated"]:
@@ -92,6 +99,10 @@ def _warning_lines(problem: Alarm, figures: dict[str, Any], labelled: int) -> li
         )
     if figures["alarm_rate"] == 0 and problem.precision:
         lines.append("No case was known to be likely enough for this precision, so it was never tested")
+    if figures["alarm_rate"] == 0 and problem.false_alarms and (problem.delay or problem.wait):
+        lines.append(
+            "No alarm was raised at all: --false-alarms must wait for late labels, and --alarm-rate need not"
+        )
     if labelled and figures["incidents"] == labelled:
         lines.append("No quiet round was seen. An empty label counts as unknown, so fill in the quiet ones")
     return lines
