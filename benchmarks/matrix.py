@@ -16,6 +16,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from panels import weekly_sales
 from timing import seconds
 
 import keepunder as ku
@@ -51,6 +52,11 @@ def needs(rows, columns, rng):
     return pd.DataFrame(rng.random((rows, columns))).ewm(alpha=0.5).mean().add_prefix("x")
 
 
+def shops(rows, series, rng):
+    """Weekly sales of that many items, with that many rows in all."""
+    return weekly_sales(series, rows // series).rename(columns={"value": "y"})
+
+
 def tracker(columns, loss, limit, **settings):
     """One variable and one limit for each column."""
     return ku.Formula(
@@ -79,6 +85,16 @@ def cases():
         for rows, columns in ((500, 0), (20_000, 0), (10_000, 100), (1_000_000, 3)):
             yield name, problem, make, rows, columns
         yield f"{name}, mha", problem.replace(method="mha"), make, 5_000, 3
+    yield "alarm, daily cap", ku.Alarm(target="y", max_alarms=2, every="day"), incidents, 20_000, 3
+    yield "alarm, precision", ku.Alarm(target="y", precision=0.5), incidents, 20_000, 3
+    yield "interval, 24 steps", ku.Interval(target="y", horizon=24), hours, 20_000, 0
+    for name, problem in (
+        ("interval", ku.Interval()),
+        ("interval, 12 steps", ku.Interval(horizon=12, overall=True)),
+        ("stock", ku.Stock(fill_rate=0.95, overall=True)),
+    ):
+        for rows, series in ((100, 10), (50_000, 500)):
+            yield f"panel, {name}", problem.replace(by="series", target="y"), shops, rows, series
     for name, *formulas in (
         ("smooth", "({y} - {x})**2", "{y} <= 0.4"),
         ("kinked", "abs({y} - {x})", "max({x} - {y}, 0) <= 0.03"),
@@ -102,7 +118,18 @@ def replay_seconds(problem, data):
     return seconds(ku.replay, problem, data), time.process_time() - began
 
 
+def live_panel_seconds(problem, data):
+    rounds = [(when, dict(zip(rows.series, rows.y, strict=True))) for when, rows in data.groupby("time")]
+    agent, began = ku.Agent(problem), time.process_time()
+    for when, outcomes in rounds:
+        agent.decide(time=when, series=outcomes)
+        agent.observe(outcomes)
+    return time.process_time() - began
+
+
 def live_seconds(problem, data):
+    if problem.by:
+        return live_panel_seconds(problem, data)
     records = data.to_dict("records")
     known = [name for name in data if problem.known and name.startswith("x")]
     targets = [name for name in data if name not in (*known, "time")]
@@ -161,7 +188,7 @@ def main(words, seed, quick):
         wall, cpu = typical(replay_seconds, problem, data)
         cells = [name, f"{wall:.2f} s", f"{1e6 * cpu / rows:,.0f} µs", "", ""]
         if not quick:
-            if rows <= MOST_LIVE:
+            if rows <= MOST_LIVE or problem.by:
                 step = typical(live_seconds, problem, data)
                 cells[-2] = f"{1e6 * step / rows:,.0f} µs, {step / cpu:.1f}x"
             cells[-1] = f"{typical(command_seconds, problem, data):.1f} s"
