@@ -11,6 +11,7 @@ if __name__ == "__main__":
     for script, *words in (
         ["portfolios.py", *sys.argv[1:]],
         ["limits.py"],
+        ["budgets.py"],
         ["streams.py"],
         ["alarms.py"],
         ["service.py"],

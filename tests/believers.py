@@ -9,6 +9,8 @@ from scipy import stats
 
 import keepunder as ku
 from keepunder.engine.samples import Samples
+from keepunder.problems.bounds.quantiles import Quantiles
+from keepunder.problems.bounds.rules import BoundRules
 
 MEAN_SIZE = np.sqrt(2 / np.pi)  # of a standard normal error, which is the scale that the rules expect
 ERRORS = stats.norm.ppf(np.arange(1, 200) / 200)[:, None] / MEAN_SIZE
@@ -31,6 +33,9 @@ class Believer:
 
     def scout(self, layout):
         return NormalScout()
+
+    def rules(self, layout, scout):
+        return BoundRules(self.terms(), Quantiles(self.terms()))
 
 
 class Interval(Believer, ku.Interval):

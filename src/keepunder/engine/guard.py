@@ -45,6 +45,7 @@ class Guard(NamedTuple):
     reserved: Floats  # account x limit x 2: the open cells' charges, at the nearest and farthest anchor
     safe_amounts: Floats  # account x limit: what the safe decision would have come to, summed
     cushions: Floats  # for each limit, without a proof: what to keep in hand for the open cells' luck
+    ramps: Floats  # and the run's budget below which caution sets in, if that is more than a worst case
     anchors: Floats  # scratch, budget x limit:
     ceilings: Floats  # the most that the decision's worst excess may be,
     least: Floats  # and without a proof, the worst excess of the safe decision
@@ -181,10 +182,12 @@ class Guard(NamedTuple):
             credit = max(-self.ledger.excess(limit, 0.0, base, anchor), 0.0)
         # What cautious open cells are expected to earn counts now, or the same debt would be repaid twice.
         self.ceilings[budget, limit] += credit * self.withheld[account] - self.cushions[limit]
-        shortage, span = most - self.ceilings[budget, limit], most - least
+        span = most - least
+        longer = max(self.ramps[limit] - span, 0.0) if budget == WHOLE else 0.0
+        shortage = most + longer - self.ceilings[budget, limit]
         if 0 < shortage < np.inf and span > 0:
             others = PATIENCE * credit * max(self.backlog[account] - 1, 0.0)
-            self.ceilings[budget, limit] = most - shortage * span / (span + others)
+            self.ceilings[budget, limit] = most - shortage * span / (span + longer + others)
         self.ceilings[budget, limit] = max(self.ceilings[budget, limit], ENOUGH * least)
 
     def refuses(self, journal: Journal, t: int, limit: int) -> bool:
@@ -242,6 +245,7 @@ def new_guard(limits: Sequence[Limit], every: str | int | None, proved: bool, ho
         reserved=np.zeros((0, count, 2)),
         safe_amounts=np.zeros((0, count)),
         cushions=np.zeros(count),
+        ramps=np.zeros(count),
         anchors=np.array([np.zeros(count), allowances.anchors]),
         ceilings=np.zeros((2, count)),
         least=np.zeros((2, count)),

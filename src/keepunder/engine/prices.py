@@ -31,6 +31,9 @@ MOST_INHERITED = 3.0  # a log price beyond this says that a limit is slack or ou
 # The cells of a round are taken to err together at least this much: their common cause drifts slowly, so a
 # few dozen rounds understate it. Open rounds share it too, as their forecasts overlap.
 LEAST_CORRELATION, PERSISTENCE = 0.2, 0.1
+LUCK = 0.55  # of the pressure on rare events, one cell a round: following that part would only swing a price
+TRAIL = 0.9  # runs of excesses are looked for over about ten rounds
+MOST_BURSTINESS = 2.0  # beyond it, a run is no luck but a wrong price
 TURNOVER = 4.0  # what fades is remembered for about this fraction of the run so far: a quarter
 SATURATED = 0.7  # of what the safe decision earns: where the experts earn this, a higher price buys little
 
@@ -59,6 +62,8 @@ class Steering(NamedTuple):
     restrained: Ints  # and how many of those the guard changed
     latest: Floats  # by account and limit: that round's summed excess,
     noise: Floats  # the sum of the rounds' squared excesses, weighted by their numbers over the mean number,
+    trails: Floats  # the fading sum of the last few excesses,
+    clusters: Floats  # and the excesses' products with it, weighted like the noise
     offsets: Floats  # what is added to the ledger's overdraft: margins,
     forgiven: Floats  # less the debts of accidents,
     released: Floats  # or the guard's savings of long ago, if they are more;
@@ -89,6 +94,14 @@ class Steering(NamedTuple):
         design_effect = 1 + LEAST_CORRELATION * (self.width(account) - 1)
         least = self.spreads[limit] ** 2 * self.ledger.rounds[account] * design_effect
         return np.sqrt(max(self.noise[account, limit], least))
+
+    def straying(self, account: int, limit: int) -> float:
+        """`chance`, allowing for excesses that come in runs (Newey and West, 1987)."""
+        chance = self.chance(account, limit)
+        if self.ledger.measures[limit] != RATIO:  # a risk limit's spread allows for that already
+            return chance
+        variance = self.noise[account, limit] + 2 * self.clusters[account, limit]
+        return clip(np.sqrt(max(variance, 0.0)), chance, MOST_BURSTINESS * chance)
 
     def inherit(self, account: int) -> None:
         """An account that has heard nothing starts where the others stand, as after `--start`."""
@@ -144,9 +157,14 @@ class Steering(NamedTuple):
                 self.forgiven[account, limit], self.released[account, limit]
             )
             # However much was saved long ago, a bad spell may spend only as much as the prices can see.
-            pressure = max(debt / chance + reserve, self.spells[account, limit] / chance - MOST_PRESSURE)
+            pressure = max(
+                (debt + reserve * self.straying(account, limit)) / chance,
+                self.spells[account, limit] / chance - MOST_PRESSURE,
+            )
             # The open rounds may all err alike, and no price can answer until they are heard.
             pressure = min(pressure, MOST_PRESSURE) / np.sqrt(1 + lag * lag / rounds)
+            if is_ratio and self.spreads[limit] > abs(self.ledger.bounds[limit]):
+                pressure *= 1 - LUCK / self.width(account)
             is_futile = pressure > 0 and self.pace[account, limit] < -SATURATED * conditions.credits[limit]
             step = 0.0 if is_futile else 2 * pressure / (age + LAG * lag)
             self.press(account, limit, step, PROPORTIONAL_GAIN * (pressure + urgency))
@@ -166,6 +184,9 @@ class Steering(NamedTuple):
         self.noise[account, limit] = (
             (self.noise[account, limit] + 2 * excess * excess) * (past + 1) / (past + 2)
         )
+        cluster = self.clusters[account, limit] + 2 * excess * self.trails[account, limit]
+        self.clusters[account, limit] = cluster * (past + 1) / (past + 2)
+        self.trails[account, limit] = TRAIL * (self.trails[account, limit] + excess)
         self.spells[account, limit] = max(0.0, self.spells[account, limit] + excess)
         return excess
 
@@ -201,6 +222,8 @@ _BY_ACCOUNT = ("rounds", "gathering", "gathered", "restrained")
 _BY_LIMIT = (
     "latest",
     "noise",
+    "trails",
+    "clusters",
     "offsets",
     "forgiven",
     "released",

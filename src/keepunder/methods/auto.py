@@ -12,6 +12,7 @@ from keepunder.arrays import Flags, Floats, Ints, grown, ints
 from keepunder.engine.guard import Guard, guard_with_room, new_guard
 from keepunder.engine.history import History
 from keepunder.engine.journal import Journal, Round
+from keepunder.engine.ledger import RATIO
 from keepunder.engine.parts import Quote, Rules, Stance
 from keepunder.engine.prices import Conditions, Steering, new_steering, steering_with_room
 from keepunder.engine.scales import AccountScales, new_account_scales, scales_with_room
@@ -23,6 +24,7 @@ BRAKE = 10.0  # the excess of a spell that trips the brake, in units of what cha
 GUARDED_MARGIN = 1.0  # for `--every`: chance would break one period in six, and the guard sees to those
 UNGUARDED_MARGIN = 2.5  # chance would break one in 160
 CUSHION = 1.5  # standard deviations of the open cells' summed excess, which the guard keeps in hand
+RAMP = 0.35  # of what chance gives the run: caution sets in when half of the prices' reserve has gone
 SLACK = 0.7  # a log price that has fallen this share of the way to its floor hardly moves decisions
 STRAINED = 2.0  # a log price this far above its start shows that a limit is being fought for
 
@@ -87,6 +89,9 @@ class Auto(NamedTuple):
         backlog = self.guard.backlog[account]
         for limit in range(len(self.amounts)):
             self.guard.cushions[limit] = CUSHION * self.steering.open_chance(account, limit, backlog)
+            self.guard.ramps[limit] = (
+                RAMP * self.steering.straying(account, limit) * (self.guard.ledger.measures[limit] == RATIO)
+            )
             if self.trips(account, limit):
                 self.guard.propose(rules, now, history, journal, 0.0)
                 return

@@ -20,6 +20,7 @@ from keepunder.solver.lagrangian import TOLERANCE
 
 ENOUGH = 32  # rounds in the sample. By then feedback has begun, and a new start would only disturb it.
 REACH = 8.0  # the log of the factor around the spans' ratio within which a price is sought
+OPTIMISM = 6.0  # over n: the share added to a price found on n rounds, whose decision was fitted to them
 HALVINGS = 6  # which leave it uncertain by a factor of 1.3
 
 
@@ -62,7 +63,7 @@ class Opening(NamedTuple):
                     low = middle
             binds = low > -REACH and high < REACH
             self.prices[limit] = ratio * np.exp(high) if binds else ratio
-            self.starts[limit] = self.prices[limit] if binds else np.nan
+            self.starts[limit] = self.prices[limit] * (1 + OPTIMISM / self.sampled[0]) if binds else np.nan
 
     def meets(self, losses: FormulaLosses, scales: Floats, limit: int) -> bool:
         quote = Quote(self.prices, self.prices, scales, 0.0)
