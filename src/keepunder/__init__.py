@@ -6,7 +6,7 @@ A round takes this way through the folders, and `engine/loop.py` plays it:
                                                                      ^                      | decision
                                                                engine.prices <------ engine.ledger
 
-`problems` holds the five jobs, and `methods` the ways to keep limits: each is a set of parts for that loop.
+`problems` holds the six jobs, and `methods` the ways to keep limits: each is a set of parts for that loop.
 `results`, `report` and `state` read what it recorded, and `jit` compiles it.
 """
 
@@ -20,6 +20,7 @@ from keepunder.problems.base import Problem
 from keepunder.problems.formula import Formula
 from keepunder.problems.interval import Interval
 from keepunder.problems.portfolio import Portfolio
+from keepunder.problems.replenish import Replenish
 from keepunder.problems.stock import Stock
 
 if TYPE_CHECKING:
@@ -41,6 +42,7 @@ __all__ = [
     "Loss",
     "Portfolio",
     "Problem",
+    "Replenish",
     "Run",
     "SettingError",
     "SolverError",

@@ -27,6 +27,9 @@ class History(NamedTuple):
 
     known: Floats  # seen before the row's decision; NaN is an empty cell, and a category is its code
     values: Floats  # seen after it: the targets, then the past columns
+    floors: (
+        Floats  # where a row was sold out: its sales, while its target in `values` is an estimate. Else NaN.
+    )
     times: Floats  # seconds since 1970 on the user's clock, or NaN
     groups: Ints  # the account in which the cell's limits count
     series: Rows
@@ -46,6 +49,10 @@ class History(NamedTuple):
     def has_outcome(self, row: int) -> bool:
         return self.scored_at[row] != NEVER
 
+    def recorded(self, row: int) -> float:
+        """The first target, as the user gave it."""
+        return self.values[row, 0] if np.isnan(self.floors[row]) else self.floors[row]
+
     def newly_settled(self, heard: Ints, t: int) -> range:
         """The places in `settled`, from `heard[0]` on, that cell `t` may know of. That count moves past."""
         first = heard[0]
@@ -54,12 +61,21 @@ class History(NamedTuple):
         return range(first, heard[0])
 
 
+def as_stated(history: History, cells: Ints | slice) -> tuple[Floats, Floats]:
+    """Those cells' values as the user gave them, and the estimate that replaced each one's sales, or NaN."""
+    values, floors = history.values[cells].copy(), history.floors[cells]
+    estimates = np.where(np.isnan(floors), np.nan, values[:, 0])
+    np.copyto(values[:, 0], floors, where=~np.isnan(floors))
+    return values, estimates
+
+
 def empty_history(
     known: int, targets: int, past: int, span: int = 1, delay: int = 0, lead: int = 0
 ) -> History:
     return History(
         known=np.zeros((0, known)),
         values=np.zeros((0, targets + past)),
+        floors=np.zeros(0),
         times=np.zeros(0),
         groups=ints(0),
         series=np.zeros(0, np.int32),
@@ -79,7 +95,7 @@ def empty_history(
 
 
 BLANKS = (  # the arrays that have a row for each cell, and what a spare row holds
-    dict.fromkeys(("known", "values", "times", "outcomes"), np.nan)
+    dict.fromkeys(("known", "values", "floors", "times", "outcomes"), np.nan)
     | dict.fromkeys(("groups", "series", "rows", "rounds", "settled"), 0)
     | dict.fromkeys(("seen_at", "scored_at", "settled_at"), NEVER)
 )

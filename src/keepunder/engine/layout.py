@@ -16,7 +16,8 @@ class Series(NamedTuple):
 class Layout:
     """`History.values` holds `targets`, then `past`.
 
-    `History.known` holds `known`, then `forecasts`, then `known` again for each further round of `foresight`.
+    `History.known` holds `known`, then `forecasts`, then `known` again for each further round of `foresight`,
+    and last `position`.
     """
 
     targets: tuple[str, ...]
@@ -29,7 +30,8 @@ class Layout:
     foresight: int = 1  # for how many rounds, from its own on, a cell has the known columns
     panel: bool = False  # whether there may be several series; `targets` are then those of the first
     retired: tuple[str, ...] = ()  # assets that the record has, but that may be held no more
+    position: tuple[str, ...] = ()  # the cells of a real shelf, which are empty where it is simulated
 
     @property
     def known_width(self) -> int:
-        return len(self.known) * self.foresight + len(self.forecasts)
+        return len(self.known) * self.foresight + len(self.forecasts) + len(self.position)

@@ -6,6 +6,7 @@ from keepunder.problems.formula import Formula
 from keepunder.problems.interval import Interval
 from keepunder.problems.parameters import documented
 from keepunder.problems.portfolio import Portfolio
+from keepunder.problems.replenish import Replenish
 from keepunder.problems.stock import Stock
 
 JOBS: dict[str, type[Problem]] = {
@@ -13,6 +14,7 @@ JOBS: dict[str, type[Problem]] = {
     Alarm.job: Alarm,
     Interval.job: Interval,
     Stock.job: Stock,
+    Replenish.job: Replenish,
     Formula.job: Formula,
 }
 

@@ -3,30 +3,30 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from keepunder.errors import DataError, SettingError
-from keepunder.limits import Limit
-from keepunder.options import number, option, rate, whole
+from keepunder.errors import SettingError
+from keepunder.options import number, option, whole
 from keepunder.problems.base import Description
-from keepunder.problems.bounds import Bounds, limit_on_misses
+from keepunder.problems.bounds import Bounds
+from keepunder.problems.selling import Selling
 
 if TYPE_CHECKING:
     from keepunder.arrays import Floats
+    from keepunder.engine.journal import Journal
     from keepunder.engine.layout import Layout
-    from keepunder.problems.base import Where
+    from keepunder.learning.censoring import Shelves
     from keepunder.problems.bounds.terms import Terms
     from keepunder.problems.record import Record
 
 
 @dataclass(frozen=True, kw_only=True)
-class Stock(Bounds):
+class Stock(Selling, Bounds):
     """Order as little as a stock-out limit, a fill-rate limit or both allow.
 
-    The order is the quantity to have on hand for the round. The target must be demand: sales understate it
-    on the days that stock ran out.
+    The order is the quantity to have on hand for the round. Nothing is carried over: for that, and for a lead
+    time, there is replenish.
     """
 
     job = "stock"
@@ -34,12 +34,7 @@ class Stock(Bounds):
     objective = "pinball loss"
     headline = "left_over"
 
-    stockouts: float | None = option(
-        None, rate, "RATE", "the largest share of rounds that may run out", sweeps=True
-    )
-    fill_rate: float | None = option(None, rate, "RATE", "the least share of demand to be met", sweeps=True)
     cover: int = option(1, whole(1, 1000), "N", "order up to the demand of this round and the next N-1")
-    pack_size: float | None = option(None, number(), "N", "order in multiples of this", sweeps=True)
     worst_case: float | None = option(
         None, number(), "V", "the largest demand in one row; with it, limits hold at every round"
     )
@@ -50,26 +45,22 @@ class Stock(Bounds):
             raise SettingError("stock needs a limit: --stockouts 5%, --fill-rate 98%, or both")
 
     @property
-    def limits(self) -> Sequence[Limit]:
-        limits = []
-        if self.stockouts:
-            limits.append(limit_on_misses("stock-outs", self.stockouts))
-        if self.fill_rate:
-            limits.append(Limit("fill rate", round(1 - self.fill_rate, 15), mirror=1.0))
-        return limits
-
-    @property
     def span(self) -> int:
         return self.cover
 
-    def prepare(self, targets: Floats, known: Floats, layout: Layout, carry: Floats, where: Where) -> Floats:
-        if len(negative := (targets < 0.0).nonzero()[0]):
-            row = int(negative[0])
-            raise DataError(
-                f"{where(row)}: the demand for {layout.targets[0]} is {targets[row, 0]:g}. "
-                "Demand cannot be negative: write 0 for a return, or leave the cell empty."
-            )
-        return super().prepare(targets, known, layout, carry, where)
+    def shelves(self, journal: Journal) -> Shelves:
+        from keepunder.learning.censoring import Shelves
+        from keepunder.problems.bounds.scout import CENTRE, SCALE, WHOLE
+
+        context = journal.context
+        forecasts = context[:, CENTRE], context[:, SCALE], context[:, WHOLE]
+        return Shelves(
+            journal.decisions[:, 0],
+            *forecasts,
+            self.pack_size or 0.0,
+            self.cover,
+            self.worst_case or math.inf,
+        )
 
     def terms(self) -> Terms:
         """Under a stock-out limit, waste alone would be least by giving up on the busiest rounds."""
@@ -81,8 +72,8 @@ class Stock(Bounds):
             sides=np.ones(1),
             slack_cost=self.stockouts or 1.0,
             short_cost=1 - self.stockouts if self.stockouts else 0.0,
-            rates=np.array([limit.bound for limit in self.limits]),
-            by_amount=np.array([limit.name == "fill rate" for limit in self.limits]),
+            rates=self.rates,
+            by_amount=self.by_amount,
             is_order=True,
             pack=self.pack_size or 0.0,
             worst_case=(self.worst_case or math.nan) * self.cover,
@@ -103,4 +94,10 @@ class Stock(Bounds):
             "short": float((demands - orders).clip(min=0).mean()),
         }
         line = "Mean " + ", ".join(f"{name.replace('_', ' ')} {value:.5g}" for name, value in figures.items())
-        return Description(figures | ({"pinball_loss": record.mean_loss} if self.stockouts else {}), [line])
+        lines = [line, *self.remarks_on_sales(record)]
+        if self.cover > 1:
+            lines.append(
+                f"The order is a level to cover {self.cover} rounds, not a quantity to buy: "
+                "take off what is on hand and on its way, or use replenish"
+            )
+        return Description(figures | ({"pinball_loss": record.mean_loss} if self.stockouts else {}), lines)

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from keepunder.problems.record import Record
 from keepunder.report.blocks import UNTESTED, Cell, Part, Report, Section, Table, table_of, verdict_cell
-from keepunder.report.jobs import presenter_of
+from keepunder.report.jobs import panel_sections, presenter_of
 from keepunder.report.limits import bound_of, limit_section
 from keepunder.report.page import fragment
 from keepunder.report.presenter import Presenter, realised_cells
@@ -52,6 +52,7 @@ def run_report(overall: Overall, failures: Mapping[str, str]) -> Report:
         ],
         sections=[
             *failure_sections(failures),
+            *panel_sections(overall),
             *_shared_limits(overall),
             Section("All series", [order, _series_table(presenters, linked=len(parts))]),
             Section("Each series in full", [detail] if count > MOST_PARTS else []),

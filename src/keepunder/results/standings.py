@@ -54,10 +54,13 @@ def held_of(record: Record) -> Flags:
 
 
 def _estimated(record: Record) -> Flags:
-    """For each group and limit: whether a round with no outcome was counted by an estimate."""
+    """For each group and limit: whether an unheard or sold-out round was counted by an estimate."""
     counted, estimated = record.audit, np.zeros(record.audit.ledger.bases.shape, bool)
     may_be = np.array([limit.estimated for limit in record.problem.limits], bool)
-    rounds, limits = np.nonzero(np.isnan(counted.losses)[:, None] & (counted.bases > 0) & may_be)
+    is_sold_out = ~np.isnan(record.history.floors[: record.rounds, None])
+    rounds, limits = np.nonzero(
+        (np.isnan(counted.losses)[:, None] & may_be | is_sold_out) & (counted.bases > 0)
+    )
     estimated[record.history.groups[rounds], limits] = True
     return estimated
 

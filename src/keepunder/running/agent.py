@@ -22,7 +22,7 @@ from keepunder.running.dealing import deal
 from keepunder.running.feed import by_name
 from keepunder.running.intake import in_periods, named
 from keepunder.running.live import Live
-from keepunder.running.names import id_of, keyed_by_series, name_of, names_of, split_by_series
+from keepunder.running.names import id_of, keyed_by_series, name_of, names_of, sell_outs, split_by_series
 from keepunder.running.replay import runs_of
 from keepunder.running.roles import live_layouts
 from keepunder.running.run import Run
@@ -141,6 +141,7 @@ class Agent:
         id: Any = None,
         round: int | None = None,
         time: Any = None,
+        sold_out: Any = None,
     ) -> None:
         """Report the outcome of the oldest open round, or of the one named.
 
@@ -151,15 +152,19 @@ class Agent:
             id: The round, as it was named to `decide`.
             round: The round, by its number from 0.
             time: The date of a portfolio's first prices, which come before any decision.
+            sold_out: For stock and replenish, True if the shelf ran empty, so that demand was at least the
+                outcome. For several series it may map their names. Left out, outcomes that keep equalling
+                the stock are taken for sell-outs.
         """
         if not self._opened():
             return self._observe_first_prices(outcome, past, time)
         if time is not None:
             raise DataError("a round's time goes to decide()")
+        told = {} if sold_out is None else sell_outs(self.problem, sold_out, self._homes)
         for live, values in self._read(Live.read_outcome, outcome, past, id, round).items():
             outer_calls = last_calls.set(self._calls)
             try:
-                live.observe(values)
+                live.observe(values, told)
             finally:
                 last_calls.reset(outer_calls)
         return None

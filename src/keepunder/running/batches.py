@@ -12,8 +12,10 @@ from keepunder.engine.timeline import Announcement
 from keepunder.errors import DataError, KeepunderError
 from keepunder.problems.base import Where
 from keepunder.results.panel import PanelResult
+from keepunder.running.delivery import play_cells
 from keepunder.running.future import present, refuse_leap
 from keepunder.running.overlap import check_columns, new_rows
+from keepunder.running.positions import rounds_of
 from keepunder.running.rows import Rows, oldest_first
 from keepunder.running.saving import revised_stream
 from keepunder.running.series import Part
@@ -79,12 +81,11 @@ def _read_sound(
 
 def play(stream: Stream, batch: Batch, progress: Progress | None = None) -> None:
     engine = stream.engine
-    cells = engine.decided + np.arange(len(batch.values))
+    cells = engine.decided + len(batch.values)
     to_come = len(batch.to_come.series) + len(batch.series)  # room for them now spares a larger copy later
-    engine.timeline.make_room(engine.decided + len(cells) + to_come, len(stream.series), len(stream.accounts))
+    engine.timeline.make_room(cells + to_come, len(stream.series), len(stream.accounts))
     engine.timeline.announce(engine.decided, batch.news)
-    engine.timeline.deliver(cells, batch.values, cells + 1)
-    stream.run(engine.advance, engine.decided + len(cells), progress)
+    play_cells(stream, batch.values, progress)
 
 
 def conclude(stream: Stream, batch: Batch, first: int) -> list[PanelResult]:
@@ -121,6 +122,7 @@ def _read(stream: Stream, part: Part, accept_revisions: bool, overlaps: bool) ->
         rows = new_rows(stream, part.layout, rows, accept_revisions)
     to_come = rows.to_come()
     _require_values(stream, numbers, rows, to_come)
+    _note_positions(stream, part, rows.take(~to_come))
     news, cells = _announce(stream, rows, ~to_come)
     _refuse_leaps(stream, news, lambda cell: rows.table.where(cells[cell]))
     values = np.zeros((0, stream.engine.history.values.shape[1]))
@@ -134,6 +136,20 @@ def _read(stream: Stream, part: Part, accept_revisions: bool, overlaps: bool) ->
     for number, series in zip(numbers, part.series, strict=True):
         stream.series[number] = stream.series[number]._replace(name=series.name)
     return Batch(numbers.tolist(), news, values, later)
+
+
+def _note_positions(stream: Stream, part: Part, rows: Rows) -> None:
+    """They are kept until their rounds have sales, so that tomorrow's run decides those as today's did."""
+    if not part.positions:
+        return
+    history, played, times = stream.engine.history, stream.cells_by_series(), stream.feed.times(rows.table)
+    new, width = positions(rows.series, len(played)), len(part.layout.position)
+    for series in part.series:
+        old = played[number := stream.numbers[series.key]]
+        own_times = np.r_[history.times[old], times[new[number]]]
+        stated = rounds_of(series.name, part.positions[series.key], own_times, history.known[old, -width:])
+        waiting = stream.positions.get(series.key, {}).items()
+        stream.positions[series.key] = {row: cells for row, cells in waiting if row >= len(old)} | stated
 
 
 def _require_values(stream: Stream, numbers: Ints, rows: Rows, to_come: Flags) -> None:
@@ -169,7 +185,9 @@ def _announce(
     ranks[[stream.numbers[key] for key in sorted(stream.numbers)]] = np.arange(len(ranks))
     order, begins = in_rounds(rows.series[cells], times, own_rows, ranks)
     cells, times = cells[order], times[order]
-    known, groups = feed.announce(rows.table, rows.with_following(cells, feed.layout.foresight), times)
+    ahead = rows.with_following(cells, feed.layout.foresight)
+    known, groups = feed.announce(rows.table, ahead if rows.targets.size else np.full_like(ahead, -1), times)
+    stream.add_positions(known, rows.series[cells], own_rows[order])
     accounts = stream.accounts.of_cells(rows.series[cells], groups, own_rows[order], times)
     return Announcement(known, times, accounts, rows.series[cells], begins), cells
 

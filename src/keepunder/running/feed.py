@@ -13,11 +13,13 @@ from keepunder.clock import calendar_groups, seconds_of
 from keepunder.engine.layout import Layout
 from keepunder.errors import DataError, SettingError
 from keepunder.problems.base import Problem, Where
+from keepunder.problems.selling import Selling
 from keepunder.running.roles import group_column
 from keepunder.running.spelling import PLAIN, read_number, spelling_of, too_large
 from keepunder.tables import Table
 from keepunder.tables.column import Spelling, word_of
 from keepunder.tables.sizes import LARGEST, MAX_GROUPS
+from keepunder.text import folded
 
 _SCALARS = (float, int, str)
 
@@ -37,7 +39,8 @@ class Feed:
         self.carry = np.full(len(layout.targets), np.nan)
         self.retired = [layout.targets.index(name) for name in layout.retired]
         self._known = (*layout.known, *layout.forecasts)
-        self._needed = set(self._known)
+        carried = [*map(folded, problem.carried)] if isinstance(problem, Selling) else []
+        self._needed = {name for name in self._known if folded(name) not in carried}
 
     def mark(self) -> Mark:
         return [len(self.groups), *map(len, self.codes.values())], self.carry.tolist()
@@ -50,7 +53,7 @@ class Feed:
                 codes.popitem()
 
     def needs_known(self, table: Table) -> bool:
-        return bool(self._known or group_column(self.problem, table.names))
+        return bool(self._needed or group_column(self.problem, table.names))
 
     def times(self, table: Table) -> Floats:
         return seconds_of(table.times(self.time)) if self.time and len(table) else np.full(len(table), np.nan)
@@ -64,7 +67,7 @@ class Feed:
 
         ahead = self._columns(table, layout.known, rows)
         parts = ahead[:, 0], self._columns(table, layout.forecasts, own), *ahead.swapaxes(0, 1)[1:]
-        known = self._checked(np.hstack(parts), where)
+        known = self._checked(np.hstack((*parts, np.full((len(own), len(layout.position)), np.nan))), where)
         if not self.problem.per:
             return known, ints(len(own))
         per = group_column(self.problem, table.names)
@@ -74,7 +77,7 @@ class Feed:
         """A cell's known columns, as a block of one row, and its group."""
         per, later = self.problem.per and group_column(self.problem, known), []
         if not known.keys() >= self._needed:
-            absent = next(name for name in self._known if name not in known)
+            absent = next(name for name in self._known if name in self._needed - known.keys())
             raise DataError(
                 f"{where(0)}: known has no {absent!r}. If its value is not known, give it as None."
             )
@@ -83,6 +86,8 @@ class Feed:
         cells = self._cells(known, self._known)
         if self.layout.foresight > 1:
             later = [self._cell(each.get(name), name) for each in rounds for name in self.layout.known]
+        if self.layout.position:
+            later += self._cells(known, self.layout.position)
         block = self._checked(np.array([cells + later], float), where)
         if not self.problem.per:
             return block, 0

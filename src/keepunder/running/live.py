@@ -12,6 +12,7 @@ from keepunder.arrays import Floats
 from keepunder.clock import HOUR, show
 from keepunder.engine.history import NEVER
 from keepunder.errors import DataError
+from keepunder.running.delivery import deliver_decided, estimated
 from keepunder.running.future import present, refuse_leap
 from keepunder.running.stream import Stream
 
@@ -49,6 +50,7 @@ class Live:
             if seconds > latest and latest <= present() < seconds:
                 refuse_leap(timeline.history.times[stream.cells_by_series()[series]], seconds, where(0))
             cells, group = stream.feed.announce_one(own, seconds, where)
+            stream.add_positions(cells, [series], [row])
             account = stream.accounts.of_cell(series, group, row, seconds)
             timeline.announce_one(cell, cells, seconds, account, series, cell == first)
 
@@ -87,11 +89,13 @@ class Live:
         known = stream.engine.history.known[cell : cell + 1]
         return cell, stream.feed.values_of_one(outcome, past, known, where, stream.series[series].targets)
 
-    def observe(self, outcomes: Mapping[int, Floats]) -> None:
+    def observe(self, outcomes: Mapping[int, Floats], sold_out: Mapping[str | None, float]) -> None:
+        """`sold_out` has what was said of any series, by its name."""
         engine, cells = self.stream.engine, sorted(outcomes)
         values = outcomes[cells[0]] if len(cells) == 1 else np.concatenate([outcomes[cell] for cell in cells])
-        engine.timeline.deliver(np.array(cells), values, np.array([engine.decided] * len(cells)))
-        history = engine.history
+        history, names = engine.history, self.stream.series
+        told = [sold_out.get(names[history.series[cell]].name, np.nan) for cell in cells] if sold_out else []
+        deliver_decided(self.stream, np.array(cells), values, np.array(told) if told else None)
         for cell in cells:
             del self._open[history.series.item(cell)][history.rows.item(cell)]
 
@@ -115,6 +119,7 @@ class Live:
     def correct(self, outcomes: Mapping[int, Floats]) -> None:
         engine = self.stream.engine
         for cell, values in outcomes.items():
+            values, engine.history.floors[[cell]] = estimated(self.stream, np.array([cell]), values)
             engine.history.values[cell] = values
             self.is_stale = self.is_stale or not self.stream.problems[0].amend(engine, cell)
 

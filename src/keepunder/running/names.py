@@ -1,9 +1,14 @@
 """The names by which a live agent's caller speaks of series and rounds."""
 
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+import numbers
+from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
 from typing import Any
 
+import numpy as np
+
 from keepunder.errors import DataError
+from keepunder.problems.base import Problem
+from keepunder.problems.selling import Selling
 from keepunder.tables.column import word_of
 
 
@@ -32,6 +37,21 @@ def keyed_by_series(cells: Any, what: str) -> dict[str, Any]:
     if not hasattr(cells, "items"):
         raise DataError(f"{what} must map their names to values, not {cells!r}")
     return {name_of(series): value for series, value in cells.items()}
+
+
+def sell_outs(problem: Problem, told: Any, names: Collection[str | None]) -> dict[str | None, float]:
+    """For each series: 1 if it was said to have sold out, 0 if not, and NaN if nothing was said."""
+    if not isinstance(problem, Selling):
+        raise DataError(f"sold_out applies to stock and replenish, not to {problem.job}")
+    flags: Mapping[Any, Any] = (
+        keyed_by_series(told, "sold_out") if hasattr(told, "keys") else dict.fromkeys(names, told)
+    )
+    for name, flag in flags.items():
+        if name not in names:
+            raise DataError(f"{name!r} is not one of this agent's series")
+        if not (flag is None or (isinstance(flag, numbers.Real | np.bool_) and flag in (0, 1))):
+            raise DataError(f"sold_out must be True or False, not {flag!r}")
+    return {name: np.nan if flag is None else float(flag) for name, flag in flags.items()}
 
 
 def split_by_series(cells: Mapping[str, Any], names: Sequence[Any]) -> dict[Any, dict[str, Any]]:

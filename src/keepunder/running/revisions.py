@@ -4,8 +4,10 @@ import numpy as np
 
 from keepunder.arrays import Flags, Floats, Ints
 from keepunder.clock import show
+from keepunder.engine.history import as_stated
 from keepunder.errors import StateError
 from keepunder.problems.base import Problem
+from keepunder.running.delivery import estimates_of
 from keepunder.running.feed import Feed
 from keepunder.running.rows import Rows
 from keepunder.running.stream import Stream
@@ -26,7 +28,7 @@ def review(stream: Stream, rows: Rows, is_old: Flags, played: Ints, removed: Int
     cells, carried = _as_stated_now(feed, old, feed.problem if accept else feed.problem.for_old_rows())
     known = history.known[played, : len(layout.known) + len(layout.forecasts)]
     groups = stream.accounts.groups_of(history.groups[played])
-    saved = np.column_stack([history.values[played], known, groups, history.times[played]])
+    saved = np.column_stack([as_stated(history, played)[0], known, groups, history.times[played]])
     slack = ROUNDING * np.abs(saved)
     slack[:, TIME] = 0
     if (restated := feed.problem.restated(old.targets, feed.carry)) is not None:
@@ -60,6 +62,7 @@ def review(stream: Stream, rows: Rows, is_old: Flags, played: Ints, removed: Int
     now = np.where(changed, cells, saved)[is_revised]
     stated = {"values": now[:, :width], "known": now[:, width:GROUP], "groups": now[:, GROUP]}
     stated |= {"times": now[:, TIME], "series": old.series[is_revised]}
+    stated["estimates"] = estimates_of(stream, played[is_revised], stated["values"])
     stream.revisions = Revisions(played[is_revised], stated, removed)
 
 
@@ -74,6 +77,7 @@ def _as_stated_now(feed: Feed, rows: Rows, reader: Problem) -> tuple[Floats, Flo
     finally:
         feed.problem = problem
     carry, feed.carry[:] = feed.carry.copy(), saved_carry
+    known = known[:, : len(feed.layout.known) + len(feed.layout.forecasts)]
     return np.column_stack([values, known, groups, times]), carry
 
 

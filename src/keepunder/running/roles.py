@@ -1,11 +1,13 @@
 """Gives each of the user's columns its role: target, known, past, forecast, time or group."""
 
 from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from keepunder.engine.layout import Layout
-from keepunder.errors import SettingError
+from keepunder.errors import DataError, SettingError
 from keepunder.problems.base import Problem
+from keepunder.problems.selling import Selling
 from keepunder.running.spelling import is_category
 from keepunder.tables import Table
 from keepunder.tables.sizes import check_inputs
@@ -20,6 +22,8 @@ def layouts(problem: Problem, table: Table) -> list[Layout]:
     structure = [*([time] if time else []), *map(table.find, problem.by)]
     named_known = _named(table, (*problem.known, *problem.forecast, *problem.needs))
     named = [*named_known, *_named(table, problem.past), *_named(table, [per] if per else [])]
+    flags = _named(table, _in_stock(problem))
+    named += flags
     targets = problem.find_targets(table, named_known, [*structure, *named])
     if leaked := set(targets) & {*named_known, *structure, per and table.find(per)}:
         raise SettingError(f"{min(leaked)!r} is a target, so it cannot be known before the decision")
@@ -28,6 +32,11 @@ def layouts(problem: Problem, table: Table) -> list[Layout]:
     past = [
         name for name in table.select(problem.past, exclude=[*taken, *named_known]) if name not in targets
     ]
+    past = [*(name for name in past if name not in flags), *flags]
+    if flags and (flags[0] in targets or not table.is_numeric(flags[0])):
+        raise DataError(
+            f"--in-stock must name a column of true and false, or 1 and 0, which {flags[0]!r} is not"
+        )
     forecasts = table.select(problem.forecast, exclude=[*taken, *past, *_named(table, problem.known)])
     known = table.select(problem.known, exclude=[*taken, *past, *forecasts])
     known += [name for name in _named(table, problem.needs) if name not in known]
@@ -43,7 +52,9 @@ def layouts(problem: Problem, table: Table) -> list[Layout]:
 def live_layouts(problem: Problem, known: Mapping[str, Any], timed: bool) -> list[Layout]:
     """Those of an agent that starts from nothing: its known columns are those of its first decision."""
     per = group_column(problem, known)
-    taken = (*problem.forecast, *problem.target, *problem.past, *problem.by, problem.time, per)
+    flags = _in_stock(problem)
+    past = (*(name for name in problem.past if name not in flags), *flags)
+    taken = (*problem.forecast, *problem.target, *past, *_position(problem), *problem.by, problem.time, per)
     names = tuple(problem.known) or tuple(name for name in known if name not in taken)
     names += tuple(name for name in problem.needs if name not in (*names, *problem.forecast))
     targets = problem.find_targets(None, names, ())
@@ -52,7 +63,7 @@ def live_layouts(problem: Problem, known: Mapping[str, Any], timed: bool) -> lis
     categories = tuple(name for name in names if _is_text(known.get(name)) and name not in problem.needs)
     time = (problem.time or "time") if timed else None
     series = [[target] for target in targets] if problem.separate_targets else [targets]
-    return _layouts(problem, series, tuple(problem.past), names, tuple(problem.forecast), categories, time)
+    return _layouts(problem, series, past, names, tuple(problem.forecast), categories, time)
 
 
 def _layouts(problem: Problem, series: Sequence[Sequence[str]], *roles: Any) -> list[Layout]:
@@ -66,7 +77,16 @@ def _layouts(problem: Problem, series: Sequence[Sequence[str]], *roles: Any) -> 
         problem.foresight,
         panel,
     )
-    return [Layout(tuple(targets), *shared) for targets in series]
+    return [replace(Layout(tuple(targets), *shared), position=_position(problem)) for targets in series]
+
+
+def _in_stock(problem: Problem) -> list[str]:
+    """That column is the last of the past ones."""
+    return [problem.in_stock] if isinstance(problem, Selling) and problem.in_stock else []
+
+
+def _position(problem: Problem) -> tuple[str, ...]:
+    return problem.position_columns if isinstance(problem, Selling) else ()
 
 
 def _is_text(cell: Any) -> bool:

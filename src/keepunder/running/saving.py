@@ -8,6 +8,7 @@ import numpy as np
 
 from keepunder.arrays import Floats
 from keepunder.engine.cells import positions
+from keepunder.engine.history import as_stated
 from keepunder.engine.journal import PLAYED
 from keepunder.engine.timeline import Announcement
 from keepunder.problems.base import Problem
@@ -102,10 +103,13 @@ def record_of(stream: Stream) -> Snapshot:
     feed, engine, count = stream.feed, stream.engine, stream.engine.decided
     history, order = engine.history, engine.timeline.cells
     codes = {name: list(labels) for name, labels in feed.codes.items()}
-    cells = {name: getattr(history, name)[:count] for name in ("series", "known", "times", "values")}
+    cells = {name: getattr(history, name)[:count] for name in ("series", "known", "times")}
+    cells["values"], cells["estimates"] = as_stated(history, slice(count))
     cells |= {"begins": order.begins[:count], "groups": stream.accounts.groups_of(history.groups[:count])}
     return Snapshot(
-        Facts(feed.layout, stream.series, codes, list(feed.groups), feed.spellings, stream.ids),
+        Facts(
+            feed.layout, stream.series, codes, list(feed.groups), feed.spellings, stream.ids, stream.positions
+        ),
         cells | _played(stream, count),
         order.arrivals[: order.arrived[0]].astype(np.int64),
         order.arrived_at[: order.arrived[0]].astype(np.int64),
@@ -160,7 +164,7 @@ def _write_record(stream: Stream, snapshot: Snapshot) -> None:
     feed, timeline, facts, cells = stream.feed, stream.engine.timeline, snapshot.facts, snapshot.cells
     feed.codes = {name: _numbered(facts.codes[name]) for name in feed.codes}
     feed.groups, feed.carry[:] = _numbered(facts.groups), snapshot.carry
-    feed.spellings, stream.ids = facts.spellings, facts.ids
+    feed.spellings, stream.ids, stream.positions = facts.spellings, facts.ids, facts.positions
     for member in facts.series:
         stream.enrol(member)
 
@@ -170,7 +174,12 @@ def _write_record(stream: Stream, snapshot: Snapshot) -> None:
         rows[own] = np.arange(len(own))
     accounts = stream.accounts.of_cells(series, cells["groups"], rows, times)
     timeline.announce(0, Announcement(cells["known"], times, accounts, series, cells["begins"]))
-    values = cells["values"].reshape(len(series), timeline.history.values.shape[1])
+    values = cells["values"].reshape(len(series), timeline.history.values.shape[1]).copy()
+    if len(sold_out := np.flatnonzero(~np.isnan(cells["estimates"]))):
+        timeline.history.floors[sold_out], values[sold_out, 0] = (
+            values[sold_out, 0],
+            cells["estimates"][sold_out],
+        )
     timeline.deliver(snapshot.arrivals, values[snapshot.arrivals], snapshot.arrived_at)
     timeline.open(len(series))
     stream.engine.make_room()

@@ -12,6 +12,7 @@ from keepunder.engine.cells import positions
 from keepunder.engine.layout import Layout, Series
 from keepunder.errors import DataError
 from keepunder.problems.base import Problem
+from keepunder.running.positions import Positions, read_positions
 from keepunder.running.roles import layouts
 from keepunder.tables import Table, as_table
 from keepunder.text import folded
@@ -24,6 +25,7 @@ class Part(NamedTuple):
     places: list[Ints]  # for each series, its rows of the table, not yet in the order of time
     layout: Layout  # with the targets of the first series
     table: Table
+    positions: Positions = {}  # noqa: RUF012 (it is never changed)
 
     def only(self, chosen: Sequence[int]) -> "Part":
         """Those of the series, without the rows and the targets of the others."""
@@ -38,6 +40,7 @@ class Part(NamedTuple):
             np.split(moved, np.cumsum(list(map(len, places)))[:-1]),
             dataclasses.replace(self.layout, targets=series[0].targets),
             table if len(kept) == len(table) else table.take(kept),
+            {each.key: self.positions[each.key] for each in series if self.positions},
         )
 
     @property
@@ -58,7 +61,8 @@ def find_series(problem: Problem, table: Table) -> Part:
     if len({each.key for each in series}) < len(series):
         name = next(each.name for each in series if sum(other.key == each.key for other in series) > 1)
         raise DataError(f"Two series would both be called {name!r}. Rename one of them.")
-    return Part(series, [places for places in rows.values() for _ in found], found[0], table)
+    stated = read_positions(problem, series, found[0], table)
+    return Part(series, [places for places in rows.values() for _ in found], found[0], table, stated)
 
 
 def series_of(problem: Problem, targets: tuple[str, ...], labels: tuple[str, ...], alone: bool) -> Series:

@@ -28,6 +28,7 @@ class Stream:
         self.series: list[Series] = []
         self.numbers: dict[str, int] = {}  # of the series, by key
         self.ids: dict[str, dict[str, int]] = {}  # by key: the rounds that the user has named
+        self.positions: dict[str, dict[int, list[float]]] = {}  # real shelves, by key and round
         self.feed = Feed(problems[0], layout)
         self.accounts = Accounts(problems[0], bool(layout.time))
         self.engine = new_engine(problems, layout)
@@ -62,6 +63,14 @@ class Stream:
 
     def cells_by_series(self) -> list[Ints]:
         return self.engine.timeline.by_series(self.engine.decided, len(self.series))
+
+    def add_positions(self, known: Floats, series: Sequence[int] | Ints, rows: Sequence[int] | Ints) -> None:
+        """Write those that were stated for these cells' rounds, unless a cell has its own."""
+        width = len(self.feed.layout.position)
+        for cell, (number, row) in enumerate(zip(series, rows, strict=True) if self.positions else ()):
+            stated = self.positions.get(self.series[number].key, {}).get(row)
+            if stated and np.isnan(known[cell, -width]):
+                known[cell, -width:] = stated
 
     def mark(self) -> tuple[Any, ...]:
         return len(self.series), self.feed.mark(), self.accounts.mark(), self.revisions

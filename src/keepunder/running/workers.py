@@ -83,7 +83,7 @@ def _play(task: Task, progress: Progress | None) -> Played:
         return Played([], failures)
     first = stream.engine.decided
     play(stream, batch, progress)
-    changed |= stream.engine.decided > first or stream is not saved
+    changed |= stream.engine.decided > first or stream is not saved or bool(task.part.positions)
     changed |= not np.array_equal(carry, stream.feed.carry, True)
     block = pack(stream) if task.saves and changed else None  # before the rounds to come, which may change
     return Played(conclude(stream, batch, first), failures, block)

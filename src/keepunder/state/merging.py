@@ -55,6 +55,8 @@ def _series_of(snapshot: Snapshot, keys: Collection[str], facts: Facts) -> list[
             piece = {name: array[own] for name, array in cells.items()}
             pieces.append(piece | {"series": np.full(len(own), len(facts.series))})
             facts.series.append(series)
+            if stated := snapshot.facts.positions.get(series.key):
+                facts.positions[series.key] = stated
             facts.ids[series.key] = snapshot.facts.ids.get(series.key, {})
     return pieces
 

@@ -27,6 +27,7 @@ class Facts(msgspec.Struct):
     groups: list[str]
     spellings: dict[str, Spelling] = {}  # of the columns of numbers
     ids: dict[str, dict[str, int]] = {}  # by each series' key: the rounds that its user has named
+    positions: dict[str, dict[int, list[float]]] = {}  # by key and round: real shelves, stated beforehand
 
 
 class Cache(NamedTuple):
@@ -76,6 +77,7 @@ def snapshot_of(block: Block, fingerprint: str | None = None) -> Snapshot:
         cache = Cache(*saved.cache[:2], [*map(_unpacked, saved.cache[2])])
     arrivals, arrived_at, carry = map(_unpacked, saved.others)
     cells = {name: _unpacked(array) for name, array in saved.cells.items()}
+    cells.setdefault("estimates", np.full(len(cells["series"]), np.nan))  # of demand, where sold out
     return checked(Snapshot(saved.facts, cells, arrivals, arrived_at, carry, cache))
 
 

@@ -31,9 +31,9 @@ class Layer(NamedTuple):
     momentum: Singles
     variance: Singles
 
-    def step(self, steps: int) -> None:
+    def step(self, steps: int, decay: float) -> None:
         forget, follow = np.float32(1 / min(steps, VARIANCE)), np.float32(1 / (1 + AVERAGED * steps))
-        rate, kept, floor = np.float32(RATE), np.float32(1 - RATE * DECAY), np.float32(1e-6)
+        rate, kept, floor = np.float32(RATE), np.float32(1 - RATE * decay), np.float32(1e-6)
         speed, tiny = np.float32(1 / MOMENTUM), np.float32(1e-12)  # keeps clear of slow subnormal numbers
         for row in range(len(self.weights)):
             weights, averaged, gradient = self.weights[row], self.averaged[row], self.gradient[row]
@@ -63,6 +63,7 @@ class Network(NamedTuple):
     blame_upper: Singles
     flipped: Singles  # scratch, for a transpose
     steps: Ints  # one number
+    decay: float
 
     def predict(self) -> None:
         """For the first example alone, by the averaged weights."""
@@ -93,19 +94,19 @@ class Network(NamedTuple):
         add_product(self.inputs, True, self.blame_lower, self.first.gradient)
         self.steps[0] += 1
         for layer in (self.first, self.second, self.last, self.skip):
-            layer.step(self.steps[0])
+            layer.step(self.steps[0], self.decay)
 
     def backward(self, layer: Layer, activities: Singles, slopes: Singles, blame: Singles) -> None:
         add_product(activities, True, slopes, layer.gradient)
         flipped = self.flipped[: slopes.shape[1]]
-        for unit in range(UNITS):
+        for unit in range(blame.shape[1]):
             for output in range(len(flipped)):
                 flipped[output, unit] = layer.weights[unit, output]
         _clear(blame)
         add_product(slopes, False, flipped, blame)
         for example in range(BATCH):
             own, active = blame[example], activities[example]
-            for unit in range(UNITS):
+            for unit in range(len(own)):
                 own[unit] = own[unit] if active[unit] > 0 else np.float32(0)
             own[0] = 0  # it is held at 1
 
@@ -159,7 +160,7 @@ def _clear(batch: Singles) -> None:
         fill(batch[example], 0.0)
 
 
-def new_network(inputs: int, outputs: int) -> Network:
+def new_network(inputs: int, outputs: int, units: int = UNITS, decay: float = DECAY) -> Network:
     """Its outputs start at zero."""
     inputs, outputs = (-(-count // LANES) * LANES for count in (inputs, outputs))
     random = np.random.default_rng(0)
@@ -168,9 +169,9 @@ def new_network(inputs: int, outputs: int) -> Network:
         weights = random.normal(0, spread / math.sqrt(shape[0]), shape).astype(np.float32)
         return Layer(weights, weights.copy(), *(np.zeros_like(weights) for _ in range(3)))
 
-    shapes = (inputs, UNITS), (UNITS, UNITS), (UNITS, outputs), (inputs, outputs)
+    shapes = (inputs, units), (units, units), (units, outputs), (inputs, outputs)
     batches = (
-        np.zeros((BATCH, width), np.float32) for width in (inputs, UNITS, UNITS, outputs, UNITS, UNITS)
+        np.zeros((BATCH, width), np.float32) for width in (inputs, units, units, outputs, units, units)
     )
-    flipped = np.zeros((max(outputs, UNITS), UNITS), np.float32)
-    return Network._make([*map(layer, shapes, (1.0, 1.0, 0.0, 0.0)), *batches, flipped, ints(1)])
+    flipped = np.zeros((max(outputs, units), units), np.float32)
+    return Network._make([*map(layer, shapes, (1.0, 1.0, 0.0, 0.0)), *batches, flipped, ints(1), decay])

@@ -116,12 +116,12 @@ class Terms(NamedTuple):
             return bound + side * 1e-13 * abs(bound)  # so that rounding errors cannot miss a sure outcome
         forgiven = min(step / 2, max(0.7 * now.context[SCALE], now.context[WHOLE] / 2)) if inward else 0.0
         packs = np.ceil((side * bound - forgiven) / step)
-        if _tidy(step * packs) < side * bound - forgiven:
+        if tidy(step * packs) < side * bound - forgiven:
             packs += 1
-        return side * _tidy(step * packs) + 0.0
+        return side * tidy(step * packs) + 0.0
 
 
 @kernel
-def _tidy(quantity: float) -> float:
+def tidy(quantity: float) -> float:
     """Three packs of 1.2 must meet a demand of 3.6, which their product in floats does not."""
     return np.rint(quantity * 1e9) / 1e9 if 1e-3 < abs(quantity) < 1e6 else quantity
