@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from itertools import chain
 
 import numpy as np
 
@@ -13,7 +14,7 @@ from keepunder.tables.shapes import shape_of
 
 _DATE_WORDS = {"date", "dates", "datetime", "datum", "fecha", "day", "ds", "dt", "yyyymmdd"}
 _TIME_WORDS = _DATE_WORDS | {"time", "timestamp", "ts", "zeit", "period", "week", "month", "yyyymm", "year"}
-_UNNAMED = "column 1"  # a first column with no header, which is how pandas and R save an index
+_UNNAMED = re.compile(r"column \d+")  # with no header, which is how pandas and R save an index
 _HOUR = np.timedelta64(1, "h")
 _FEW_EMPTY = 0.05  # so few are slips, which should be reported and not make another column the time
 
@@ -29,7 +30,8 @@ def find_time_column(columns: Mapping[str, Column]) -> str | None:
     if dated:
         return min(dated, key=lambda name: (dated[name] > _FEW_EMPTY, _rank_of_name(name), dated[name]))
     counting = (name for name in ranked if _counts_time(name, columns[name]))
-    return next(counting, _UNNAMED if _UNNAMED in columns and _is_calendar(columns[_UNNAMED]) else None)
+    unnamed = (name for name in columns if _UNNAMED.fullmatch(name) and _is_calendar(columns[name]))
+    return next(chain(counting, unnamed), None)
 
 
 def with_time_of_day(times: Times, columns: Mapping[str, Column]) -> Times:
@@ -81,14 +83,11 @@ def _words(name: str) -> set[str]:
 
 
 def _is_calendar(column: Column) -> bool:
-    """Whether numbers such as 202401 are all dates, and run one way."""
+    """Whether numbers such as 202401 are dates that run one way, but for a few slips."""
     times = column.readings(serials=False)[0]
-    is_rising = times[1:] > times[:-1]
-    return (
-        len(times) > 1
-        and not np.isnat(times).any()
-        and bool(is_rising.all() or (times[1:] < times[:-1]).all())
-    )
+    dated = times[~np.isnat(times)]
+    is_ordered = (dated[1:] > dated[:-1]).all() or (dated[1:] < dated[:-1]).all()
+    return bool(is_ordered and len(dated) >= max(2, (1 - _FEW_EMPTY) * len(times)))
 
 
 def _counts_time(name: str, column: Column) -> bool:
