@@ -13,6 +13,7 @@ if __name__ == "__main__":
         ["limits.py"],
         ["budgets.py"],
         ["streams.py"],
+        ["replenishment.py"],
         ["alarms.py"],
         ["service.py"],
         ["matrix.py"],

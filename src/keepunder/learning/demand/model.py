@@ -24,6 +24,7 @@ RECENCY = 0.3  # a uniform draw to this power picks the outcome to learn from: h
 SIZE_WEIGHT = 0.25  # an example counts as this power of its level, since large items hold most of the stock
 UNTRAINED = NOISY * NORMAL  # what the network's outputs are added to
 SEASONED = 4  # values, before which a series' level is too rough to measure a season against
+TRIAL = 5  # the knot of 70%, where a newcomer's fan is cut: stock for its best case might lie for years
 NEWCOMERS = 64  # the latest first values, whose mean is the next newcomer's level
 
 
@@ -76,7 +77,7 @@ class Model(NamedTuple):
     def gauge(self, series: int) -> Gauge:
         if self.levels.seen(series):
             return self.levels.gauge(series, self.is_whole(series))
-        return Gauge(self.newcomers[0], 1.0 if self.is_whole(series) else 0.1 * self.newcomers[0], 0.4)
+        return Gauge(self.newcomers[0], 1.0 if self.is_whole(series) else 0.1 * self.newcomers[0], 1.0)
 
     def enter(self, history: History, cell: int) -> None:
         series, slot, grid = history.series[cell], self.pacing.slots[cell], self.grid
@@ -161,6 +162,8 @@ class Model(NamedTuple):
             for knot in range(KNOTS):
                 fan[knot] = decoded(self.inputs.gauge(cell), self.network.outputs[0, knot] + UNTRAINED[knot])
             put_in_order(fan)
+            if self.levels.seen(series) == 0:
+                fill(fan[TRIAL:], fan[TRIAL])
             slot += 1
             while period > 1 and is_skipped(cells, slot, origin, period):
                 slot += 1

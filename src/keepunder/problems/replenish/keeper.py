@@ -29,8 +29,9 @@ SETTLING, HORIZON = (
     0.5,
 )  # a fit looks back, and a debt is spread, over so many rounds and this share of the run
 RESERVE, OWN_RESERVE = 0.7, 0.5  # in units of what chance gives the summed excess; and more for a lone item
-PRIOR, OWN_PRIOR = 3.0, 7.0  # rounds that the starting price counts for; and more for a lone item
-LEAST_AIM, MOST_AIM = 0.25, 1.5  # of the limit
+PRIOR, OWN_PRIOR = 6.0, 4.0  # rounds that the starting price counts for; and more for a lone item
+LEAST_AIM, MOST_AIM = 0.4, 1.3  # of the limit
+FASTEST = 1.4  # from what has been felt, either way: the losses cannot yet have answered a price beyond that
 START_FADE = 0.98  # a round
 FARTHEST = 1e4  # from the starting price, either way: no path of demand lies beyond what this buys
 STRAINED = 7.0  # times the starting price
@@ -80,7 +81,12 @@ class ShelfKeeper(NamedTuple):
         noise = max(self.noise[account, limit], 2 * allowance * size * (rounds + SETTLING)) + 4 * allowance**2
         owed = self.debts[account, limit] + (RESERVE + OWN_RESERVE * alone) * math.sqrt(noise)
         aim = clip(1 - owed / (allowance * (SETTLING + HORIZON * rounds)), LEAST_AIM, MOST_AIM)
-        return clip((fit / aim) ** (1 / ELASTICITY), start / FARTHEST, start * FARTHEST)
+        felt = self.felt[account, limit]
+        return clip(
+            clip(fit / aim, felt / FASTEST, felt * FASTEST) ** (1 / ELASTICITY),
+            start / FARTHEST,
+            start * FARTHEST,
+        )
 
     def quote(self, now: Round, group: int) -> Quote:
         for limit in range(len(self.rates)):

@@ -49,10 +49,11 @@ class Ordering(NamedTuple):
         return summed / (high - low)
 
     def pays(self, low: float, high: float, lead: int, holding: float, price: float) -> bool:
+        """Past the first round a pack is idle only while it is unopened. Else the next order would buy it."""
         later, saved = lead / (lead + HALFWAY), self.sold(0, low, high)
-        idle = (1 + FIRST * later) * (1 - saved)
-        for step in range(1, BEYOND):
-            idle += later * (1 - self.sold(step, low, high))
+        idle, opened = 1 - saved, low + FINEST * (high - low)
+        for step in range(BEYOND):
+            idle += later * (1.0 if step else FIRST) * (1 - self.sold(step, low, opened))
         return price * saved > holding * idle
 
     def order(self, lead: int, holding: float, price: float, step: float) -> float:

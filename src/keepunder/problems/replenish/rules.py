@@ -22,6 +22,7 @@ from keepunder.problems.replenish.scout import BEYOND, CENTRE, SCALE, SINCE, SPA
 # item's terms, and then what is to arrive in each later round, this order included.
 ORDER, AVAILABLE, WAIT, LEAD, HOLDING, SHORTAGE, INCOMING = range(7)
 TERMS = (LEAD, HOLDING, SHORTAGE)
+SHORTFALL = 2.0  # mean errors, in a usual one. A price that starts too low leaves a debt, which costs more.
 WARM_UP = 4  # rounds. Stock that is bought on fewer is a guess, and a slow mover keeps it for years.
 
 
@@ -64,7 +65,7 @@ class ShelfRules(NamedTuple):
         ordering, is_whole = self.ordering, now.context[WHOLE] > 0
         ordering.paths.draw(samples.answers[now.t - samples.first, : lead + BEYOND], is_whole)
         ordering.project(decision[AVAILABLE], decision[INCOMING:], lead)
-        now.context[SPAN] = decision[HOLDING] * (1 + lead) * now.context[SCALE]  # to save a usual shortfall
+        now.context[SPAN] = decision[HOLDING] * (1 + lead) * SHORTFALL * now.context[SCALE]
         price = self.price(now, decision)
         decision[ORDER] = tidy(ordering.order(lead, decision[HOLDING], price, self.pack or 1.0 * is_whole))
         decision[INCOMING + lead - 1 if lead else AVAILABLE] += decision[ORDER]
