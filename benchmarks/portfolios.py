@@ -43,15 +43,30 @@ def universal_portfolios(relatives):
     return np.mean([seconds(one_round, t) for t in rounds]) * len(relatives)
 
 
-def skfolio_fit(relatives, fits=15):
+def skfolio_fit(relatives, fits=15, **mandate):
     """The median time to find the best mean return under a CVaR limit on a year of days."""
     from skfolio import RiskMeasure
     from skfolio.optimization import MeanRisk, ObjectiveFunction
 
     budget = {"min_budget": 0, "max_budget": 1, "budget": None}
-    model = MeanRisk(ObjectiveFunction.MAXIMIZE_RETURN, RiskMeasure.CVAR, max_cvar=0.02, **budget)
+    model = MeanRisk(ObjectiveFunction.MAXIMIZE_RETURN, RiskMeasure.CVAR, max_cvar=0.02, **budget, **mandate)
     starts = np.linspace(0, len(relatives) - 252, fits).astype(int)
     return np.median([seconds(model.fit, relatives[start : start + 252] - 1) for start in starts])
+
+
+def under_a_mandate(relatives, groups=20):
+    """A round, and skfolio's fit, with a cap on each asset and a floor and a cap on each group."""
+    members = {f"g{group:02}": list(relatives.columns[group::groups]) for group in range(groups)}
+    bounds = {name: {"assets": assets, "min": 0.005, "max": 0.1} for name, assets in members.items()}
+    problem = ku.Portfolio(input="relatives", cvar=0.02, max_weight=0.05, mandate={"groups": bounds})
+    theirs = skfolio_fit(
+        relatives,
+        7,
+        max_weights=0.05,
+        groups={asset: [name] for name, assets in members.items() for asset in assets},
+        linear_constraints=[f"{name} {bound}" for name in members for bound in (">= 0.005", "<= 0.1")],
+    )
+    return replay_seconds(problem, relatives) / len(relatives), theirs
 
 
 def cvxpy_round(xs, experts):
@@ -93,6 +108,8 @@ def main(path=None):
     for market in (relatives, made_market(2_000, 2), made_market(400, 500)):
         ours = replay_seconds(portfolio.replace(cvar=0.02), market) / len(market)
         compare(f"`--cvar 2%`, {market.shape[1]} assets", ours, "a skfolio fit", skfolio_fit(market, 7))
+    ours, theirs = under_a_mandate(made_market(1_500, 100))
+    compare("the same, 100 assets in 20 groups", ours, "a skfolio fit", theirs)
     xs = pd.DataFrame({"x": np.random.default_rng(0).random(100_000)})
     formula = ku.Formula(
         decision={"y": (0, 1)}, minimize="(y - x)**2", subject_to=["y <= 0.25"], method="mha"

@@ -98,6 +98,14 @@ def test_a_signal_is_used_from_the_period_after_its_date_whatever_its_units():
     assert result(run)["growth"] > 0.5
 
 
+def test_a_planted_signal_is_exploited_and_a_useless_one_costs_little():
+    (returns, scores), problem = planted(1), ku.Portfolio(input="returns", volatility=0.006)
+    blind, informed, misled = (
+        result(ku.replay(problem, returns, signals=each))["growth"] for each in (None, scores, planted(2)[1])
+    )
+    assert informed > blind + 0.15 and misled > blind - 0.002
+
+
 def test_signals_may_be_sparse_or_partial_but_not_misnamed():
     returns, scores = planted(0, 200)
     monthly = scores[::21][["x1", "x2"]]

@@ -10,12 +10,13 @@ from keepunder.jit import compiled, copy
 
 @compiled
 class Context(NamedTuple):
-    """Each has an entry for each asset. Only the default method has expected returns."""
+    """Only the default method has the last three."""
 
-    scales: Floats  # the forecast volatility, or just 1
+    scales: Floats  # for each asset: the forecast volatility, or just 1
     statuses: Floats  # trading, frozen or absent
     passing: Floats  # in scales: the expected return of this round alone,
     lasting: Floats  # and that of this and each later round
+    signal_score: Floats  # one number: the t-score of the user's signals
 
     def write_market(self, context: Floats) -> None:
         copy(self.scales, context)
@@ -24,17 +25,19 @@ class Context(NamedTuple):
     def write_expectations(self, context: Floats) -> None:
         copy(self.passing, context[2 * len(self.scales) :])
         copy(self.lasting, context[3 * len(self.scales) :])
+        copy(self.signal_score, context[4 * len(self.scales) :])
 
     def read(self, context: Floats) -> None:
         assets = len(self.scales)
         copy(context[:assets], self.scales)
         copy(context[assets : 2 * assets], self.statuses)
         copy(context[2 * assets : 3 * assets], self.passing)
-        copy(context[3 * assets :], self.lasting)
+        copy(context[3 * assets : 4 * assets], self.lasting)
+        copy(context[4 * assets :], self.signal_score)
 
 
 def context_width(assets: int, expectations: bool) -> int:
-    return (4 if expectations else 2) * assets
+    return 4 * assets + 1 if expectations else 2 * assets
 
 
 def statuses_of(contexts: Floats, assets: int) -> Floats:
@@ -43,4 +46,4 @@ def statuses_of(contexts: Floats, assets: int) -> Floats:
 
 
 def new_context(assets: int) -> Context:
-    return Context(*(np.zeros(assets) for _ in Context._fields))
+    return Context(np.zeros(assets), np.zeros(assets), np.zeros(assets), np.zeros(assets), np.zeros(1))

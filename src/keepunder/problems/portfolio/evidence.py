@@ -5,7 +5,8 @@ the patterns' share of the decision. It is nothing until luck is an unlikely cau
 patterns costs no trades.
 
 One portfolio's record is a noisy witness. Whether the expected returns rank the assets rightly shows far
-sooner, and once that is proved, it is enough that the patterns are ahead after fees.
+sooner, and once that is proved, it is enough that the patterns are ahead after fees. If the user's
+own signals are proved too, it is enough that the patterns are not clearly behind.
 """
 
 from typing import NamedTuple
@@ -21,11 +22,11 @@ from keepunder.problems.portfolio.context import Context
 from keepunder.problems.portfolio.listings import TRADING
 from keepunder.problems.portfolio.losses import FLOOR
 from keepunder.problems.portfolio.risk import Bound
+from keepunder.problems.portfolio.score import Score, new_score
 
 SIGNIFICANT = 2.0  # the lead's t-score from which the share rises. One higher, the share is 1.
 SKILLED = 2.0  # each unit of the skill's t-score beyond this takes one off the lead that is needed
-SUREST = 6.0  # no more proof is kept, so that a pattern that has died is soon dropped
-DECAY = 0.9995  # of the evidence, in a round: it remembers about eight years of days
+SIGNAL_SKILLED = 3.0  # and likewise for the user's signals, which may have been picked on this very data
 RISK_DECAY = 0.99  # of the patterns' mean squared return
 LATE = 8  # rounds beyond the stated delay for which an outcome still counts
 
@@ -62,21 +63,6 @@ class Paper(NamedTuple):
 
 
 @compiled
-class Score(NamedTuple):
-    """The t-score of a mean, over decaying sums. Each field is one number."""
-
-    total: Floats
-    variance: Floats
-
-    def add(self, value: float) -> None:
-        self.variance[0] = DECAY**2 * self.variance[0] + value**2
-        self.total[0] = min(DECAY * self.total[0] + value, SUREST * np.sqrt(self.variance[0]))
-
-    def value(self) -> float:
-        return self.total[0] / np.sqrt(self.variance[0]) if self.variance[0] > 0 else 0.0
-
-
-@compiled
 class Evidence(NamedTuple):
     patterns: Paper
     core: Paper
@@ -87,8 +73,9 @@ class Evidence(NamedTuple):
     squares: Floats  # one number each: decaying sums of the patterns' squared returns,
     mass: Floats  # and of 1
 
-    def share(self) -> float:
+    def share(self, today: Context) -> float:
         needed = SIGNIFICANT - clip(self.skill.value() - SKILLED, 0.0, SIGNIFICANT)
+        needed -= clip(today.signal_score[0] - SIGNAL_SKILLED, 0.0, SIGNIFICANT)
         return clip(self.lead.value() - needed, 0.0, 1.0)
 
     def replace_holdings(self, held: Floats) -> None:
@@ -117,7 +104,7 @@ class Evidence(NamedTuple):
 def new_evidence(assets: int, delay: int, most_volatility: float) -> Evidence:
     slots = delay + LATE
     patterns, core = (Paper(np.zeros((slots, assets)), np.zeros(slots), np.zeros(assets)) for _ in range(2))
-    lead, skill = (Score(np.zeros(1), np.zeros(1)) for _ in range(2))
+    lead, skill = new_score(), new_score()
     return Evidence(
         patterns, core, ints(slots, fill=-1), most_volatility, lead, skill, np.zeros(1), np.zeros(1)
     )

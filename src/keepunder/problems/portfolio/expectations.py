@@ -40,11 +40,35 @@ class PooledRidge(NamedTuple):
     gram: Floats  # of the signals, and in the last row the target
     seen: Floats  # one number: the observations, fading
     weights: Floats
+    built_in: int  # how many of the signals are not the user's
+    agreement: Floats  # one number each, fading: the sum of their forecasts times the targets that followed,
+    noise: Floats  # its variance,
+    squared: Floats  # and the sum of the forecasts' squares
     factor: Floats  # scratch
+
+    def credibility(self) -> float:
+        """The slope of the targets on the built-in signals' forecasts, shrunk as by James and Stein.
+
+        Beside the user's signals they count only this much, lest their noise drown a faint but real one.
+        """
+        agreement = self.agreement[0]
+        if self.built_in == len(self.weights):
+            return 1.0
+        if agreement <= 0:
+            return 0.0
+        return min(agreement / self.squared[0], 1.0) * max(1 - self.noise[0] / agreement**2, 0.0)
 
     def learn(self, columns: Floats) -> None:
         """Take observations: a row for each signal, and one for the target."""
-        size = len(self.weights)
+        size, agreement, squared = len(self.weights), 0.0, 0.0
+        for k in range(columns.shape[1]):
+            forecast = dot(self.weights[: self.built_in], columns[:, k])
+            agreement, squared = agreement + forecast * columns[size, k], squared + forecast**2
+        self.agreement[0], self.squared[0] = (
+            FADE * self.agreement[0] + agreement,
+            FADE * self.squared[0] + squared,
+        )
+        self.noise[0] = FADE**2 * self.noise[0] + agreement**2
         self.seen[0] = FADE * self.seen[0] + columns.shape[1]
         for i in range(size + 1):
             for j in range(i + 1):
@@ -115,6 +139,7 @@ class Expectations(NamedTuple):
                 for asset in range(len(returns)):
                     signals[i, asset] -= self.means[i, 0]
             self.means[-1, 0] -= self.premium()
+            self.users.judge(signals[self.relative.built_in], signals[-1])
             self.relative.learn(signals)
             self.common.learn(self.means)
         self.excess[0] += total(returns) / len(returns) - PREMIUM
@@ -139,27 +164,32 @@ class Expectations(NamedTuple):
         """Write round t's expected returns. The user's signals, which come last, may last for some rounds."""
         today, context = self.today, samples.context[t - samples.first]
         signals, size = self.signals[t % len(self.rounds)], len(self.common.weights)
-        built_in = size - FEATURES * self.users.are_given()
+        built_in = self.common.built_in
         self.rounds[t % len(self.rounds)] = t
         today.read(context)
         self.gather(samples, t, signals)
         self.users.write(today.scales, signals[built_in:size])
-        self.predict(signals, 0, built_in, today.passing)
-        self.predict(signals, built_in, size, today.lasting)
+        self.predict(
+            signals, 0, built_in, self.common.credibility(), self.relative.credibility(), today.passing
+        )
+        self.predict(signals, built_in, size, 1.0, 1.0, today.lasting)
         persistence, premium = self.users.persistence(), self.premium()
         for asset, expected in enumerate(today.lasting):
             today.passing[asset] += (1 - persistence) * expected
             today.lasting[asset] = premium + persistence * expected
+        today.signal_score[0] = self.users.score()
         today.write_expectations(context)
 
-    def predict(self, signals: Floats, first: int, stop: int, expected: Floats) -> None:
-        """The part of the forecast that comes from some of the signals."""
+    def predict(
+        self, signals: Floats, first: int, stop: int, common: float, relative: float, expected: Floats
+    ) -> None:
+        """The part of the forecast that comes from some of the signals, with a factor on each regression."""
         fill(expected, 0.0)
         shift = 0.0
         for i in range(first, stop):
-            weight = self.relative.weights[i]
+            weight = relative * self.relative.weights[i]
             add_scaled(weight, signals[i], expected)
-            shift += (self.common.weights[i] - weight) * total(signals[i]) / len(expected)
+            shift += (common * self.common.weights[i] - weight) * total(signals[i]) / len(expected)
         for asset in range(len(expected)):
             expected[asset] += shift
 
@@ -177,13 +207,23 @@ def foresee(expectations: Expectations, history: History, samples: Samples) -> N
 
 
 def new_expectations(assets: int, samples: int, delay: int, first_signal: int) -> Expectations:
-    priors = np.array(
-        [SIGNAL_PRIOR] * (len(TRENDS) + 2 + samples) + [USERS_PRIOR] * FEATURES * (first_signal >= 0)
-    )
+    built_in = len(TRENDS) + 2 + samples
+    priors = np.array([SIGNAL_PRIOR] * built_in + [USERS_PRIOR] * FEATURES * (first_signal >= 0))
     size, slots = len(priors), delay + SLACK
     square = (size + 1, size + 1)
     common, relative = (
-        PooledRidge(priors, np.zeros(square), np.zeros(1), np.zeros(size), np.zeros(square)) for _ in range(2)
+        PooledRidge(
+            priors,
+            np.zeros(square),
+            np.zeros(1),
+            np.zeros(size),
+            built_in,
+            np.zeros(1),
+            np.zeros(1),
+            np.zeros(1),
+            np.zeros(square),
+        )
+        for _ in range(2)
     )
     inverse, slopes = np.eye(assets) / LINK_PRIOR, np.zeros((assets, assets))
     return Expectations(

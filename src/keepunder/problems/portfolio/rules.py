@@ -105,7 +105,7 @@ class PortfolioRules(NamedTuple):
 
     def consult_core(self, now: Round, quote: Quote, spacing: int) -> None:
         """While the core is the whole portfolio it trades from the real holdings, and else from its own."""
-        held = self.evidence.core.held if self.evidence.share() else self.held
+        held = self.evidence.core.held if self.evidence.share(self.experts.today) else self.held
         weeks, cushion = self.schedule.weeks_a_round[0], self.experts.risk.cushion(self.kept[0])
         self.core.propose(
             now, quote, self.covariance, self.allowed, weeks, spacing, cushion, held, self.plain
@@ -114,7 +114,7 @@ class PortfolioRules(NamedTuple):
     def finish(self, now: Round, decision: Floats) -> None:
         experts, evidence, weights = self.experts, self.evidence, decision[: len(self.held)]
         if experts.calibrated:
-            share = evidence.share()
+            share = evidence.share(self.experts.today)
             evidence.patterns.trade(experts.book, now.t, weights, experts.today.statuses)
             evidence.core.trade(experts.book, now.t, self.plain, experts.today.statuses)
             evidence.patterns.charge(experts.book, now, experts.risk.turnover)
@@ -132,7 +132,7 @@ class PortfolioRules(NamedTuple):
     def pace(self, weights: Floats) -> None:
         """Spread a large trade on patterns over several rounds. The core's own trades are never slowed."""
         book, limit = self.experts.book, self.experts.risk.turnover
-        if limit.is_set() and self.evidence.share():
+        if limit.is_set() and self.evidence.share(self.experts.today):
             allowance = FASTEST * limit.value * self.schedule.rounds_between_trades()
             allowance = max(allowance, book.turnover(self.plain, self.evidence.core.held))
             step = min(allowance / max(book.turnover(weights, self.held), 1e-12), 1.0)

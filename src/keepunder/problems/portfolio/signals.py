@@ -6,7 +6,8 @@ import numpy as np
 
 from keepunder.arrays import Floats, Ints, ints
 from keepunder.engine.history import History
-from keepunder.jit import clip, compiled, total
+from keepunder.jit import clip, compiled, dot, total
+from keepunder.problems.portfolio.score import Score, new_score
 
 FEATURES = 2  # a score speaks of returns in volatilities, and a forecast of plain returns: both are tried
 WILDEST = 4.0  # standard deviations: one slip in a signal must not become one huge position
@@ -19,6 +20,7 @@ class Signals(NamedTuple):
 
     first: int  # their first column among the history's values, or -1
     newest: Ints  # one number: the latest row heard
+    skill: Score
     latest: Floats  # standardised, and 0 where there is none
     seen: Floats  # these are one number each: how many have been seen,
     mean: Floats
@@ -26,8 +28,14 @@ class Signals(NamedTuple):
     repeats: Floats  # the summed products of successive standardised values,
     norms: Floats  # and their summed squares
 
-    def are_given(self) -> bool:
-        return self.first >= 0
+    def judge(self, scores: Floats, returns: Floats) -> None:
+        """Take a round's scores and the returns that followed, both less their means over the assets."""
+        if self.first >= 0:
+            self.skill.add(dot(scores, returns))
+
+    def score(self) -> float:
+        """The t-score of their skill in ranking the assets, in either direction."""
+        return abs(self.skill.value())
 
     def hear(self, history: History, row: int) -> None:
         if self.first < 0 or row < self.newest[0]:
@@ -70,4 +78,4 @@ class Signals(NamedTuple):
 
 
 def new_signals(assets: int, first: int) -> Signals:
-    return Signals(first, ints(1), np.zeros(assets), *(np.zeros(1) for _ in range(5)))
+    return Signals(first, ints(1), new_score(), np.zeros(assets), *(np.zeros(1) for _ in range(5)))
