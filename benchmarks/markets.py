@@ -94,9 +94,7 @@ def shown(values):
 
 def main(seeds=8):
     rngs = [np.random.default_rng(seed) for seed in range(int(seeds))]
-    print(
-        "| no pattern | points a year over the rival | turnover a year, mean and most | a useless signal adds |"
-    )
+    print("| no pattern | points a year ahead | turnover a year: mean, most | a useless signal adds |")
     for clustered, fee in ((False, 5e-4), (True, 5e-4), (True, 0.0)):
         leads, turnovers, costs = [], [], []
         for rng in rngs:
@@ -105,9 +103,10 @@ def main(seeds=8):
             leads.append(own["growth"] - volatility_target(returns, fee))
             turnovers.append(own["yearly_turnover"])
             costs.append(replayed(returns, fee, scores(rng, 0.9))["growth"] - own["growth"])
+        traded = f"{np.mean(turnovers):.1f}, {max(turnovers):.1f}"
         name = f"{'clustered' if clustered else 'steady'} volatility, fee {fee:.2%}"
         print(
-            f"| {name} | {shown(leads)} | {np.mean(turnovers):.1f}, {max(turnovers):.1f} | {shown(costs)} |",
+            f"| {name} | {shown(leads)} | {traded} | {shown(costs)} |",
             flush=True,
         )
     print("\n| planted signal | its worth to an oracle | gained | share |")

@@ -6,6 +6,7 @@ import pytest
 from test_guarantees import WORST, ambush, whipsaw
 from test_portfolio import reverting
 from test_portfolio_books import market, result
+from test_solver import random_mandate
 
 import keepunder as ku
 
@@ -94,6 +95,26 @@ def test_tracking_error_is_held_against_a_benchmark_that_is_not_bought(cash, lim
     assert 0.8 * limit < departures.std(ddof=0) <= limit
     assert limit < 0.004 or departures.mean() > 1e-4
     assert result(run)["beside"]["benchmark"]["wealth"] == pytest.approx((1 + returns["index"]).prod())
+
+
+def test_a_tracker_with_a_turnover_limit_buys_at_once_and_then_holds_both():
+    returns = market(400, 5).pct_change()[1:]
+    returns["index"] = returns @ [0.3, 0.3, 0.2, 0.1, 0.1]
+    run = ku.replay(
+        ku.Portfolio(benchmark="index", tracking_error=0.002, turnover=0.02, input="returns"), returns
+    )
+    assert run.held and run.decisions.cash[0] < 0.2
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_a_random_mandate_is_solved_for_and_met_in_every_round(seed):
+    rng, prices, short = np.random.default_rng(seed), market(60, 8, seed), seed % 3 > 0
+    mandate, members, least, most = random_mandate(rng, list(prices), True, short)
+    problem = ku.Portfolio(
+        mandate=mandate, short=short, leverage=2, fee=0.002, cvar=0.03 if seed % 2 else None
+    )
+    sums = ku.replay(problem, prices).decisions[list(prices)].to_numpy() @ members.T
+    assert (sums >= least - 1e-9).all() and (sums <= most + 1e-9).all()
 
 
 @pytest.mark.parametrize("rebalance", ["week", "month", 10])

@@ -20,6 +20,8 @@ from keepunder.jit import add_scaled, clip, compiled, dot
 # that it magnifies stays far below any tolerance.
 PENALTY = 1e5
 FEASIBLE = 1e-10  # the largest residual that counts as none; normals are scaled so that a slack spans about 1
+# At a corner, a tiny residual may move the duals too slowly to be closed. Up to this, it is then let pass.
+NEARLY_FEASIBLE = 1e-6
 
 
 @compiled

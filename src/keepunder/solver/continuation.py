@@ -8,7 +8,7 @@ import numpy as np
 
 from keepunder.arrays import Floats
 from keepunder.jit import clip, fill, kernel, total
-from keepunder.solver.constraints import FEASIBLE
+from keepunder.solver.constraints import FEASIBLE, NEARLY_FEASIBLE
 from keepunder.solver.lagrangian import NUDGE, Lagrangian
 from keepunder.solver.newton import REACH, Workspace, aim, descend
 
@@ -29,12 +29,13 @@ def minimise(problem: Lagrangian, y: Floats, work: Workspace) -> bool:
     for update in range(DUAL_UPDATES):
         # Were y left where it is, the same residual would move the duals again, and they would overshoot.
         if not _minimise_penalised(problem, y, work, update > 0):
-            break
+            fill(constraints.duals, 0.0)
+            return False
         if constraints.largest_residual(y) <= FEASIBLE:
             return True
         constraints.update_duals(y, problem.penalty())
     fill(constraints.duals, 0.0)
-    return False
+    return constraints.largest_residual(y) <= NEARLY_FEASIBLE
 
 
 @kernel

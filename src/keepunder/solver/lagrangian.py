@@ -126,7 +126,7 @@ class Lagrangian(NamedTuple):
                     for b in range(a + 1):
                         hessian[a, b] += stiffness * normal[a] * normal[b]
         for a, i in enumerate(working):
-            width = self.region.upper[i] - self.region.lower[i]
+            width = self.region.upper[i] - self.region.lower[i] if a < count else 1.0
             own = max(hessian[a, a], 0.0) * (1 + 1e-11)  # more than rounding can take from a singular one
             hessian[a, a] = own + 2 * ridge * self.region.firmness[i] + damping / width**2
             for b in range(a):

@@ -82,6 +82,8 @@ class Core(NamedTuple):
             step = min(step, max(rounds, idle / weeks_a_round) * turnover.value / (2 * gap))
             if self.book.exposure(now.previous) < self.asked[0] - 1e-9:
                 step = min(step, RETURN * wanted / (wanted - present))
+        if self.risk.tracking_error.is_set() and not self.book.exposure(held):  # cash tracks nothing
+            step = 1.0
         for asset, target in enumerate(self.target):
             weights[asset] = held[asset] + min(step, 1.0) * (target - held[asset])
         allowed.admit(weights, covariance)

@@ -37,7 +37,7 @@ def figures(path: Path, tail: float, yearly: float) -> dict[str, float]:
         "cvar": float(losses @ in_tail / in_tail.sum()),
         "volatility": float(losses.std()),
         "yearly_volatility": float(losses.std() * yearly**0.5),
-        "drawdown": float(-np.expm1(log_wealth - np.maximum.accumulate(np.maximum(log_wealth, 0))).min()),
+        "drawdown": abs(float(np.expm1(log_wealth - np.maximum.accumulate(np.maximum(log_wealth, 0))).min())),
         "turnover": float(path.turnover.mean()),
         "yearly_turnover": float(path.turnover.mean() * yearly),
     }

@@ -39,7 +39,10 @@ class Retreat(NamedTuple):
 
     def prepare(self, held: Floats, replica: Floats, allowed: Allowed, covariance: Covariance) -> None:
         if self.risk.turnover.is_set():
-            copy(held, self.unchanged)
+            must_buy = (
+                self.kind == HOLDINGS and self.risk.tracking_error.is_set() and not self.book.exposure(held)
+            )
+            copy(replica if must_buy else held, self.unchanged)
             allowed.admit(self.unchanged, covariance)
         copy(self.unchanged if self.kind == HOLDINGS else replica, self.safe)
         self.solved[0] = self.kind == HOLDINGS
