@@ -103,7 +103,10 @@ def test_a_planted_signal_is_exploited_and_a_useless_one_costs_little():
     blind, informed, misled = (
         result(ku.replay(problem, returns, signals=each))["growth"] for each in (None, scores, planted(2)[1])
     )
-    assert informed > blind + 0.15 and misled > blind - 0.002
+    gains = (scores.shift().fillna(0).clip(lower=0) * returns).sum(axis=1)  # of one who knows the signal
+    gains *= 0.006 / gains.std()
+    worth = np.log1p(gains).mean() * 365.25 * 5 / 7 - blind
+    assert informed - blind > 0.8 * worth > 0.04 and misled > blind - 0.002
 
 
 def test_signals_may_be_sparse_or_partial_but_not_misnamed():
