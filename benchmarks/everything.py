@@ -10,6 +10,7 @@ from pathlib import Path
 if __name__ == "__main__":
     for script, *words in (
         ["portfolios.py", *sys.argv[1:]],
+        ["markets.py"],
         ["limits.py"],
         ["budgets.py"],
         ["streams.py"],
