@@ -32,6 +32,8 @@ MOST_INHERITED = 3.0  # a log price beyond this says that a limit is slack or ou
 # few dozen rounds understate it. Open rounds share it too, as their forecasts overlap.
 LEAST_CORRELATION, PERSISTENCE = 0.2, 0.1
 LUCK = 0.55  # of the pressure on rare events, one cell a round: following that part would only swing a price
+# In a long run a larger reserve against rare events costs little of the budget, and spares the guard.
+SHORT_RUN, MOST_GROWTH = 1_000.0, 1.7
 TRAIL = 0.9  # runs of excesses are looked for over about ten rounds
 MOST_BURSTINESS = 2.0  # beyond it, a run is no luck but a wrong price
 TURNOVER = 4.0  # what fades is remembered for about this fraction of the run so far: a quarter
@@ -156,14 +158,16 @@ class Steering(NamedTuple):
             debt += self.offsets[account, limit] - max(
                 self.forgiven[account, limit], self.released[account, limit]
             )
+            is_rare = is_ratio and self.spreads[limit] > abs(self.ledger.bounds[limit])
+            wanted = reserve * (clip(np.sqrt(rounds / SHORT_RUN), 1.0, MOST_GROWTH) if is_rare else 1.0)
             # However much was saved long ago, a bad spell may spend only as much as the prices can see.
             pressure = max(
-                (debt + reserve * self.straying(account, limit)) / chance,
+                (debt + wanted * self.straying(account, limit)) / chance,
                 self.spells[account, limit] / chance - MOST_PRESSURE,
             )
             # The open rounds may all err alike, and no price can answer until they are heard.
             pressure = min(pressure, MOST_PRESSURE) / np.sqrt(1 + lag * lag / rounds)
-            if is_ratio and self.spreads[limit] > abs(self.ledger.bounds[limit]):
+            if is_rare:
                 pressure *= 1 - LUCK / self.width(account)
             is_futile = pressure > 0 and self.pace[account, limit] < -SATURATED * conditions.credits[limit]
             step = 0.0 if is_futile else 2 * pressure / (age + LAG * lag)

@@ -49,9 +49,9 @@ def new_player(problem: Problem, layout: Layout, scout: Scout, step: int = 0) ->
         raise SettingError(
             f"--every {problem.every} needs each round's time. Or give a number of rounds: --every 100"
         )
-    if problem.method == "auto":
+    if problem.approach.steers:
         mixer, keeper = problem.mixer(experts), problem.keeper(layout)
-    elif problem.method == "mha":
+    elif problem.approach.saddles:
         prior = _prior(problem, experts)
         mixer, keeper = weak_aggregating(prior), mha(prior, len(limits), problem.lambda_max)
     else:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
 import datetime
 import functools
@@ -14,6 +15,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 from keepunder.errors import SettingError
 from keepunder.limits import CALENDAR, Limit, Measure
 from keepunder.options import flag_of, names, number, one_of, option, several, switch, text, whole
+from keepunder.problems.approaches import APPROACHES, CLASSIC, Approach
 
 if TYPE_CHECKING:
     from keepunder.arrays import Flags, Floats
@@ -166,14 +168,14 @@ class Problem(ABC):
         object.__setattr__(self, "method", self.method.lower())
         if self.method not in self.methods:
             raise SettingError(f"--method must be one of {', '.join(self.methods)}, not {self.method!r}")
-        graded = self.matcher != "correlation" if self.matcher else self.method not in ("auto", "corn")
+        graded = self.matcher != "correlation" if self.matcher else self.approach.graded
         for name, applies in (
-            ("per", self.method == "auto"),
-            ("overall", self.method == "auto" and not self.matcher),
-            ("every", self.method == "auto"),
-            ("worst_case", self.method == "auto"),
-            ("prior", self.method != "auto"),
-            ("lambda_max", self.method == "mha"),
+            ("per", self.approach.steers),
+            ("overall", self.approach.steers and not self.matcher),
+            ("every", self.approach.steers),
+            ("worst_case", self.approach.steers),
+            ("prior", not self.approach.steers),
+            ("lambda_max", self.approach.saddles),
             ("resolutions", graded),
         ):
             if getattr(self, name) not in (None, (), False) and not applies:
@@ -193,6 +195,22 @@ class Problem(ABC):
         if "delay" in settings:
             settings = {"wait": None} | settings
         return dataclasses.replace(self, **settings) if settings else self
+
+    def with_limit(self, index: int, figure: float) -> Self | None:
+        """The same problem with one limit set to that figure, as users state it. None if it cannot be."""
+        wanted = [limit.as_stated(limit.bound) for limit in self.limits]
+        wanted[index] = figure
+        for field in dataclasses.fields(self):
+            if field.metadata.get("sweeps"):
+                with contextlib.suppress(SettingError):
+                    other = self.replace(**{field.name: figure})
+                    if [limit.as_stated(limit.bound) for limit in other.limits] == wanted:
+                        return other
+        return None
+
+    @property
+    def approach(self) -> Approach:
+        return APPROACHES.get(self.method, CLASSIC)
 
     def check(self) -> None:  # noqa: B027
         """Refuse settings that make no sense together."""

@@ -27,7 +27,6 @@ from keepunder.report.prices import Price
 from keepunder.results.remarks import limit_remarks
 
 MOST_LISTED = 60  # groups
-PRICED = ("auto", "mha")
 
 
 def limit_section(presenter: Presenter, index: int) -> Section:
@@ -35,7 +34,7 @@ def limit_section(presenter: Presenter, index: int) -> Section:
     standings = record.standings_of(index)
     worst_first = np.argsort([-limit.as_stated(each.realised) for each in standings], kind="stable")
     worst = standings[worst_first[0]]
-    price = Price(presenter, index) if record.problem.method in PRICED else None
+    price = Price(presenter, index) if record.problem.approach.prices else None
     sentences = [presenter.meaning(index), _outcome(worst, len(standings)), *limit_remarks(record, index)]
     sentences += [] if worst.period else [closest(record, index)]
     blocks: list[Block] = [

@@ -4,7 +4,6 @@ The figure that the run came to proves nothing. It was reached at a price that n
 prices need a margin. So the history is played again under each limit that is tried.
 """
 
-import contextlib
 import copy
 import dataclasses
 import math
@@ -14,10 +13,7 @@ import numpy as np
 
 from keepunder.engine.audit import audit
 from keepunder.engine.timeline import Timeline
-from keepunder.errors import SettingError
 from keepunder.methods.players import new_engine
-from keepunder.problems.base import Problem
-from keepunder.problems.formula import Formula
 from keepunder.problems.record import Record
 from keepunder.results.standings import held_of
 
@@ -50,32 +46,9 @@ def _least_that_holds(record: Record, timeline: Timeline, index: int) -> float |
     return offers[first] if first < len(offers) else None
 
 
-def _with_limit(problem: Problem, index: int, figure: float) -> Problem | None:
-    """The same problem with one limit set to that figure, as users state it. None if it cannot be."""
-    if isinstance(problem, Formula):
-        from keepunder.formulas import parse_limit
-
-        limits = list(problem.subject_to)
-        if isinstance(stated := limits[index], str):
-            parsed = parse_limit(stated)
-            limits[index] = f"{parsed.quantity} {'>=' if parsed.negated else '<='} {figure!r}"
-        else:
-            limits[index] = stated[0], figure
-        return problem.replace(subject_to=limits)
-    wanted = [limit.as_stated(limit.bound) for limit in problem.limits]
-    wanted[index] = figure
-    for field in dataclasses.fields(problem):
-        if field.metadata.get("sweeps"):
-            with contextlib.suppress(SettingError):
-                other = problem.replace(**{field.name: figure})
-                if [limit.as_stated(limit.bound) for limit in other.limits] == wanted:
-                    return other
-    return None
-
-
 def _holds(record: Record, timeline: Timeline, index: int, offer: float) -> bool:
     """Whether that limit then holds in every account, and so does each that held before."""
-    if (problem := _with_limit(record.problem, index, offer)) is None:
+    if (problem := record.problem.with_limit(index, offer)) is None:
         return False
     engine = new_engine([problem], record.layout)
     engine.timeline = copy.deepcopy(timeline)

@@ -118,7 +118,7 @@ def _period_sentence(record: Record, worst: WorstPeriod, standing: Standing) -> 
         return f"The limit on {worst.limit} held in {met}."
     where = f"{worst.period} [{worst.group}]" if worst.group else worst.period
     text = f"The worst {worst.unit} for {worst.limit} was {where}, at {standing.show(worst.realised)}."
-    if worst.exceeded and standing.held and record.problem.method == "auto":
+    if worst.exceeded and standing.held and record.problem.approach.steers:
         text += f" The limit was met in {met}; --every {worst.unit} asks for all."
     return text
 

@@ -37,7 +37,7 @@ class Bounds(Problem):
 
     def check(self) -> None:
         for name in ("matcher", "windows", "resolutions"):
-            if getattr(self, name) and self.method != "mha":
+            if getattr(self, name) and not self.approach.saddles:
                 raise SettingError(f"for {self.job}, {flag_of(name)} applies only to --method mha")
 
     def prepare(self, targets: Floats, known: Floats, layout: Layout, carry: Floats, where: Where) -> Floats:
@@ -45,7 +45,7 @@ class Bounds(Problem):
 
     @property
     def pools(self) -> bool:
-        return self.method == "auto"
+        return self.approach.steers
 
     def is_pooled(self, layout: Layout) -> bool:
         """Whether the global model forecasts. One step of one series is left to its own forecaster alone."""
@@ -58,7 +58,7 @@ class Bounds(Problem):
             from keepunder.problems.bounds.pooled import PooledScout
 
             return PooledScout(layout, self.steps, self.span, self.delay, self.memory)
-        if self.method == "auto":
+        if self.approach.steers:
             return ErrorScout(layout, self.memory or MEMORY)
         from keepunder.matchers.presets import asked_matcher
 
@@ -75,7 +75,7 @@ class Bounds(Problem):
             from keepunder.problems.bounds.pooled import Fans
 
             return BoundRules(terms, Fans(Quantiles(terms)))
-        if self.method == "auto":
+        if self.approach.steers:
             return BoundRules(terms, Quantiles(terms))
         from keepunder.problems.bounds.saddles import new_saddles
 
@@ -107,7 +107,7 @@ class Bounds(Problem):
         from keepunder.problems.bounds.scout import SCALE
 
         sizes = (
-            record.journal.context[record.scored, SCALE] if self.method == "mha" else self.shortfalls(record)
+            record.journal.context[record.scored, SCALE] if self.approach.saddles else self.shortfalls(record)
         )
         usual = 1.0 if self.terms().by_amount[limit] or not sizes.any() else sizes[sizes > 0].mean()
         return super().price_unit(record, limit) * usual

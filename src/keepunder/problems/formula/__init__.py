@@ -97,6 +97,17 @@ class Formula(Problem):
     def limits(self) -> Sequence[Limit]:
         return self.statement.limits
 
+    def with_limit(self, index: int, figure: float) -> Self:
+        from keepunder.formulas import parse_limit
+
+        limits = list(self.subject_to)
+        if isinstance(stated := limits[index], str):
+            parsed = parse_limit(stated)
+            limits[index] = f"{parsed.quantity} {'>=' if parsed.negated else '<='} {figure!r}"
+        else:
+            limits[index] = stated[0], figure
+        return self.replace(subject_to=limits)
+
     @property
     def has_safe_decision(self) -> bool:
         return bool(self.safe)

@@ -156,7 +156,7 @@ def formula_rules(problem: Formula, program: Program, experts: int) -> FormulaRu
         _meet(always, start)
     return FormulaRules(
         new_experts(program, region, bounds, start, experts),
-        problem.method == "auto",
+        problem.approach.steers,
         np.zeros(len(start) + 1),
         np.nan if problem.worst_case is None else problem.worst_case,
         new_extremes(len(program.recipe.outcomes)),
