@@ -88,10 +88,10 @@ class Alarm(Problem):
     def check(self) -> None:
         if not self.kinds:
             vars(self).update(false_alarms=USUAL_FALSE_ALARMS, _presumed=True)
-        if (self.windows or self.resolutions) and self.method == "auto" and not self.matcher:
+        if (self.windows or self.resolutions) and self.approach.steers and not self.matcher:
             raise SettingError("--windows and --resolutions need --matcher or --method mha")
         for name in (*LIMITS[1:], "weight"):
-            if self.method == "mha" and getattr(self, name) is not None:
+            if self.approach.saddles and getattr(self, name) is not None:
                 raise SettingError(f"{flag_of(name)} does not apply to --method mha")
         if self.max_alarms and not self.every:
             raise SettingError("--max-alarms needs a period, such as --every day or --every 100")
@@ -109,7 +109,7 @@ class Alarm(Problem):
 
     @property
     def limits(self) -> Sequence[Limit]:
-        return [_limit(kind, getattr(self, LIMITS[kind]), self.method == "auto") for kind in self.kinds]
+        return [_limit(kind, getattr(self, LIMITS[kind]), self.approach.steers) for kind in self.kinds]
 
     @property
     def headline(self) -> str:  # type: ignore[override]
@@ -160,7 +160,7 @@ class Alarm(Problem):
         from keepunder.problems.alarm.terms import terms_of
 
         terms = terms_of(self, layout)
-        return saddle_rules(terms, self.limits[0].bound) if self.method == "mha" else AlarmRules(terms)
+        return saddle_rules(terms, self.limits[0].bound) if self.approach.saddles else AlarmRules(terms)
 
     def keeper(self, layout: Layout) -> Keeper:
         from keepunder.problems.alarm.keeper import alarm_keeper
@@ -174,10 +174,10 @@ class Alarm(Problem):
         return amend(engine, t, engine.history.values[t, 0])
 
     def variables(self, layout: Layout) -> int:
-        return 2 + BANDS * (self.method == "mha")
+        return 2 + BANDS * (self.approach.saddles)
 
     def experts(self, scout: Scout) -> Sequence[str]:
-        return scout.experts if self.method == "mha" else [*scout.experts, "classifiers alone"]
+        return scout.experts if self.approach.saddles else [*scout.experts, "classifiers alone"]
 
     def columns(self, layout: Layout, decisions: Floats) -> dict[str, Any]:
         return {"alarm": decisions[:, ALARM].astype(int), "score": decisions[:, SCORE]}

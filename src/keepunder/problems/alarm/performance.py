@@ -25,7 +25,7 @@ def _figures(problem: Alarm, record: Record) -> dict[str, Any]:
     if len(awaited) == len(set(history.series[awaited])):  # only each series' next round
         played, awaited = closed, awaited[:0]
     unlabelled = closed[history.scored_at[closed] == NEVER]
-    estimated = problem.method == "auto" and bool(journal.context[unlabelled, ESTIMATED].any())
+    estimated = problem.approach.steers and bool(journal.context[unlabelled, ESTIMATED].any())
     rounds = np.r_[scored, unlabelled] if estimated else scored
     labels = history.outcomes[rounds, 0]
     labels[len(scored) :] = journal.decisions[rounds[len(scored) :], SCORE]

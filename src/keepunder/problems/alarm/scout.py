@@ -30,7 +30,7 @@ SCORE_RELEVANCE = 0.1  # the weight of the log-odds in a likeness, beside the co
 
 
 def alarm_scout(problem: Alarm, layout: Layout) -> Scout:
-    saddle = problem.method == "mha"
+    saddle = problem.approach.saddles
     if (problem.matcher or "histogram") == "histogram" and saddle:
         problem = problem.replace(resolutions=problem.resolutions or 1)  # two cells tell the labels apart
     matcher = asked_matcher(problem, 1, pooled=saddle)

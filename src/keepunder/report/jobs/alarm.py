@@ -87,7 +87,7 @@ class AlarmPresenter(Presenter):
             for name, which, colour in kinds
             if which.any() or "withheld" not in name
         ]
-        if self.record.problem.method == "auto" and not self.record.groups:
+        if self.record.problem.approach.steers and not self.record.groups:
             needed = self.record.journal.context[self.rounds, NEEDED]
             traces.append(Trace("chance needed for an alarm", self.rounds, needed, INK, "thin"))
         title = "Each round, at the chance of an incident that it was given beforehand"
@@ -123,7 +123,7 @@ class AlarmPresenter(Presenter):
             "The decision rests first on fitted classifiers, which put the chance of an incident at "
             f"{self._classified(np.array([t]))[0]:.1%}. "
         )
-        if self.record.problem.method != "auto":
+        if not self.record.problem.approach.steers:
             return start + "The moments only show how often incidents followed such a chance."
         needed = self.record.journal.context[t, NEEDED]
         return start + (
