@@ -15,6 +15,7 @@ JOBS = {
     "stock": ("demand.csv", "--target", "steak", "--stockouts", "5%", "--fill-rate", "98%"),
     "interval panel": ("weather.csv", "--target", "temp_max,temp_min,wind", "--horizon", "3", "--overall"),
     "stock panel": ("demand.csv", "--target", "lamb,steak", "--stockouts", "10%", "--every", "month"),
+    "replenish": ("demand.csv", "--target", "lamb,steak", "--lead-time", "2", "--fill-rate", "95%"),
     "solve": ("demand.csv", "--problem", str(EXAMPLES / "problem.toml")),
 }
 

@@ -228,7 +228,7 @@ class Problem(ABC):
     @property
     def counts_sales(self) -> bool:
         """Whether absent or repeated times are a doubt to be settled by `--absent` or `--sum`."""
-        return self.job == "stock"
+        return False
 
     @property
     def span(self) -> int:
