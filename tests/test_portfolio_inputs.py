@@ -77,7 +77,7 @@ def test_under_a_delay_the_next_decision_is_one_that_can_still_be_placed():
 
 def planted(seed, rounds=2_500, assets=10, strength=0.08, persistence=0.0):
     """Returns, and a score dated t that explains that share of the volatility of the return after t."""
-    rng, returns = np.random.default_rng(seed), market(rounds + 1, assets, seed).pct_change()[1:]
+    rng, returns = np.random.default_rng(100 + seed), market(rounds + 1, assets, seed).pct_change()[1:]
     noise = pd.DataFrame(rng.normal(size=returns.shape), returns.index, returns.columns)
     scores = noise.ewm(alpha=1 - persistence).mean() if persistence else noise
     scores /= scores[100:].std()
@@ -99,14 +99,20 @@ def test_a_signal_is_used_from_the_period_after_its_date_whatever_its_units():
 
 
 def test_a_planted_signal_is_exploited_and_a_useless_one_costs_little():
-    (returns, scores), problem = planted(1), ku.Portfolio(input="returns", volatility=0.006)
-    blind, informed, misled = (
-        result(ku.replay(problem, returns, signals=each))["growth"] for each in (None, scores, planted(2)[1])
-    )
-    gains = (scores.shift().fillna(0).clip(lower=0) * returns).sum(axis=1)  # of one who knows the signal
-    gains *= 0.006 / gains.std()
-    worth = np.log1p(gains).mean() * 365.25 * 5 / 7 - blind
-    assert informed - blind > 0.8 * worth > 0.04 and misled > blind - 0.002
+    """One market's luck favours one portfolio or another, so the gains of several are added up."""
+    problem, gained, worth = ku.Portfolio(input="returns", volatility=0.006), 0.0, 0.0
+    for seed in range(1, 4):
+        returns, scores = planted(seed, 4_000)
+        blind, informed = (result(ku.replay(problem, returns, signals=each)) for each in (None, scores))
+        gains = (scores.shift().fillna(0).clip(lower=0) * returns).sum(axis=1)  # of one who knows the signal
+        worth += np.log1p(gains * 0.006 / gains.std()).mean() * blind["periods_a_year"] - blind["growth"]
+        gained += informed["growth"] - blind["growth"]
+    assert gained > 0.8 * worth > 0.15
+    for data in (returns, returns + 0.08 * returns.shift().fillna(0)):  # also where patterns of its own pay
+        blind, misled = (
+            result(ku.replay(problem, data, signals=each)) for each in (None, planted(9, 4_000)[1])
+        )
+        assert misled["growth"] > blind["growth"] - 0.002
 
 
 def test_signals_may_be_sparse_or_partial_but_not_misnamed():

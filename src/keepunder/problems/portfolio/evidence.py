@@ -22,9 +22,8 @@ from keepunder.problems.portfolio.context import Context
 from keepunder.problems.portfolio.listings import TRADING
 from keepunder.problems.portfolio.losses import FLOOR
 from keepunder.problems.portfolio.risk import Bound
-from keepunder.problems.portfolio.score import Score, new_score
+from keepunder.problems.portfolio.score import SIGNIFICANT, Score, new_score
 
-SIGNIFICANT = 2.0  # the lead's t-score from which the share rises. One higher, the share is 1.
 SKILLED = 2.0  # each unit of the skill's t-score beyond this takes one off the lead that is needed
 SIGNAL_SKILLED = 3.0  # and likewise for the user's signals, which may have been picked on this very data
 RISK_DECAY = 0.99  # of the patterns' mean squared return

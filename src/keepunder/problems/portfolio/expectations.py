@@ -28,6 +28,7 @@ USERS_PRIOR = 500.0  # of the user's own signal, which was brought for a reason
 LINK_PRIOR = 1_000.0  # of one asset's leading another
 ECHO_PRIOR = 100.0  # of its following itself
 SAMPLE_PRIOR = 30.0  # of a sample's mean
+SOME_SKILL = 3.0  # a t-score that luck seldom reaches
 FADE = 0.9998  # of what was learnt, in each round
 SLACK = 8  # rounds beyond the stated delay for which signals are kept to be learnt from
 
@@ -46,13 +47,13 @@ class PooledRidge(NamedTuple):
     squared: Floats  # and the sum of the forecasts' squares
     factor: Floats  # scratch
 
-    def credibility(self) -> float:
+    def credibility(self, signal_score: float) -> float:
         """The slope of the targets on the built-in signals' forecasts, shrunk as by James and Stein.
 
-        Beside the user's signals they count only this much, lest their noise drown a faint but real one.
+        Once the user's signals show skill, they count only this much, lest their noise drown a faint one.
         """
         agreement = self.agreement[0]
-        if self.built_in == len(self.weights):
+        if signal_score < SOME_SKILL:
             return 1.0
         if agreement <= 0:
             return 0.0
@@ -139,7 +140,8 @@ class Expectations(NamedTuple):
                 for asset in range(len(returns)):
                     signals[i, asset] -= self.means[i, 0]
             self.means[-1, 0] -= self.premium()
-            self.users.judge(signals[self.relative.built_in], signals[-1])
+            users = self.relative.built_in
+            self.users.judge(signals[users], signals[-1], self.means[users, 0], self.means[-1, 0])
             self.relative.learn(signals)
             self.common.learn(self.means)
         self.excess[0] += total(returns) / len(returns) - PREMIUM
@@ -170,9 +172,15 @@ class Expectations(NamedTuple):
         self.gather(samples, t, signals)
         self.users.write(today.scales, signals[built_in:size])
         self.predict(
-            signals, 0, built_in, self.common.credibility(), self.relative.credibility(), today.passing
+            signals,
+            0,
+            built_in,
+            self.common.credibility(self.users.score()),
+            self.relative.credibility(self.users.score()),
+            today.passing,
         )
-        self.predict(signals, built_in, size, 1.0, 1.0, today.lasting)
+        timing, ranking = self.users.trust(self.users.timing), self.users.trust(self.users.skill)
+        self.predict(signals, built_in, size, timing, ranking, today.lasting)
         persistence, premium = self.users.persistence(), self.premium()
         for asset, expected in enumerate(today.lasting):
             today.passing[asset] += (1 - persistence) * expected

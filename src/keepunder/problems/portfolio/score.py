@@ -7,6 +7,7 @@ import numpy as np
 from keepunder.arrays import Floats
 from keepunder.jit import compiled
 
+SIGNIFICANT = 2.0  # from here trust rises, and one higher it is whole
 SUREST = 6.0  # no more proof is kept, so that a pattern that has died is soon dropped
 DECAY = 0.9995  # of the evidence, in a round: it remembers about eight years of days
 

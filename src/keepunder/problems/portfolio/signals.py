@@ -7,7 +7,7 @@ import numpy as np
 from keepunder.arrays import Floats, Ints, ints
 from keepunder.engine.history import History
 from keepunder.jit import clip, compiled, dot, total
-from keepunder.problems.portfolio.score import Score, new_score
+from keepunder.problems.portfolio.score import SIGNIFICANT, Score, new_score
 
 FEATURES = 2  # a score speaks of returns in volatilities, and a forecast of plain returns: both are tried
 WILDEST = 4.0  # standard deviations: one slip in a signal must not become one huge position
@@ -20,7 +20,8 @@ class Signals(NamedTuple):
 
     first: int  # their first column among the history's values, or -1
     newest: Ints  # one number: the latest row heard
-    skill: Score
+    skill: Score  # in ranking the assets,
+    timing: Score  # and in foreseeing their common move
     latest: Floats  # standardised, and 0 where there is none
     seen: Floats  # these are one number each: how many have been seen,
     mean: Floats
@@ -28,10 +29,15 @@ class Signals(NamedTuple):
     repeats: Floats  # the summed products of successive standardised values,
     norms: Floats  # and their summed squares
 
-    def judge(self, scores: Floats, returns: Floats) -> None:
-        """Take a round's scores and the returns that followed, both less their means over the assets."""
+    def judge(self, scores: Floats, returns: Floats, common_score: float, common_return: float) -> None:
+        """Take a round's scores and the returns that followed, less their means; and then those means."""
         if self.first >= 0:
             self.skill.add(dot(scores, returns))
+            self.timing.add(common_score * common_return)
+
+    def trust(self, score: Score) -> float:
+        """The share of their forecast that counts. Until luck is unlikely, it would only add noise."""
+        return clip(abs(score.value()) - SIGNIFICANT, 0.0, 1.0)
 
     def score(self) -> float:
         """The t-score of their skill in ranking the assets, in either direction."""
@@ -78,4 +84,6 @@ class Signals(NamedTuple):
 
 
 def new_signals(assets: int, first: int) -> Signals:
-    return Signals(first, ints(1), new_score(), np.zeros(assets), *(np.zeros(1) for _ in range(5)))
+    return Signals(
+        first, ints(1), new_score(), new_score(), np.zeros(assets), *(np.zeros(1) for _ in range(5))
+    )
