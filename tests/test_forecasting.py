@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from histories import deliver
+from scipy import stats
 
 from keepunder.engine.history import empty_history, with_room
 from keepunder.engine.layout import Layout
@@ -12,9 +13,13 @@ from keepunder.learning.columns import centre_and_spread
 from keepunder.learning.features import Features, describe_rounds
 from keepunder.learning.forecasting import network
 from keepunder.learning.forecasting.autoregression import Warp
+from keepunder.learning.forecasting.averaging import new_average
+from keepunder.learning.forecasting.external import new_externals
 from keepunder.learning.forecasting.forecaster import Forecaster
 from keepunder.learning.forecasting.relevance import relevant
 from keepunder.learning.forecasting.ridge import CAUTION, new_ridge
+from keepunder.learning.forecasting.rivals import NOISE_ODDS, ODDS, SHIFTED, new_rivals
+from keepunder.learning.forecasting.smoothing import new_smoothers
 from keepunder.learning.seasons import find_periods
 from keepunder.matchers.analogues import WHOLE_WINDOW, Likeness, new_analogues
 
@@ -87,6 +92,8 @@ def messy(seed, rounds=700):
     rng = np.random.default_rng(seed)
     known = np.column_stack([rng.normal(size=rounds), rng.integers(0, 12, rounds)])
     values = rng.gamma(2, size=(rounds, 2)) + 3 * (np.arange(rounds)[:, None] % 5 == 0)
+    values[95:, 0] += 200  # a step, placeholders, zeros and a change of unit
+    values[300:330, 0], values[500::7, 0], values[590:, 0] = -1.0, 0.0, 50 * values[590:, 0]
     known[rng.random(known.shape) < 0.1] = values[rng.random(values.shape) < 0.1] = np.nan
     return values, known
 
@@ -105,13 +112,13 @@ def features_of(history, cuts):
     return out
 
 
-def outlooks_of(history, cuts):
+def forecasts_of(history, cuts):
     forecaster = Forecaster(MESSY)
     blocks = zip([0, *cuts], cuts, strict=False)
     return np.vstack([forecaster.forecast(history, start, stop) for start, stop in blocks])
 
 
-@pytest.mark.parametrize("compute", [features_of, outlooks_of])
+@pytest.mark.parametrize("compute", [features_of, forecasts_of])
 @pytest.mark.parametrize("delay", [0, 9])
 def test_neither_the_future_nor_the_blocks_matter(compute, delay):
     (values, known), (other_values, other_known) = messy(0), messy(1)
@@ -139,7 +146,7 @@ def test_the_ridge_solves_its_normal_equations():
     rng = np.random.default_rng(0)
     x, weights = rng.normal(size=(200, 6)) * [1, 10, 0.1, 1, 1, 0], rng.uniform(0.5, 2, 200)
     y = x @ [1, 0.1, 2, 0, 0, 0] + rng.normal(size=200)
-    ridge = new_ridge(range(6), ring=4, memory=1e18, doubt=20, robust=False)
+    ridge = new_ridge(range(6), ring=4, memory=1e18, shrinkage=20, robust=False)
     for t in range(200):
         ridge.predict(t, 0, x[t])
         ridge.learn(t, y[t], weights[t])
@@ -155,7 +162,7 @@ def test_the_ridge_forgets_and_shrugs_off_outliers():
     x = rng.normal(size=(1200, 2))
     y = np.where(np.arange(1200) < 600, 1, -1) * x[:, 0] + 0.2 * rng.normal(size=1200)
     y[::50] = 10
-    ridge = new_ridge(range(2), ring=4, memory=100, doubt=20)
+    ridge = new_ridge(range(2), ring=4, memory=100, shrinkage=20)
     for t in range(1200):
         ridge.predict(t, 0, x[t])
         ridge.learn(t, y[t], 1.0)
@@ -212,3 +219,77 @@ def test_analogues_are_the_nearest_in_the_window_in_order_of_error():
     assert 225 <= len(nearest) <= 250
     assert set(nearest) == set(recent[distances.argsort()[: len(nearest)]])
     assert (np.diff(table[everything, 0]) >= 0).all() and (np.diff(table[nearest, 0]) >= 0).all()
+
+
+def test_weights_are_those_of_the_likeliest_laplace_errors():
+    rng, priors = np.random.default_rng(0), np.array([1.0, 5.0, 1.0])
+    average, errors = new_average(priors, memory=100), rng.normal(size=(30, 3)) * [1, 1.2, 1.4]
+    for row in errors:
+        average.learn(row, 0.0, 1.0, np.inf)
+    likelihoods = stats.laplace.pdf(errors, scale=np.abs(errors).mean(axis=0)).prod(axis=0)
+    np.testing.assert_allclose(average.weights, priors * likelihoods / (priors @ likelihoods), rtol=1e-6)
+    assert average.of(np.array([2.0, np.nan, 2.0])) == pytest.approx(2)
+
+
+@pytest.mark.parametrize(("delay", "span"), [(0, 1), (2, 3)])
+def test_each_smoother_follows_the_error_correction_form(delay, span):
+    y, smoothers = np.random.default_rng(0).normal(1, 1, 60).cumsum(), new_smoothers(0, delay, span)
+    for before, value in zip([0.0, *y], y, strict=False):
+        smoothers.note(1e3, before, 0)  # a guess, which must leave no trace
+        smoothers.rewind()
+        smoothers.note(value, before, 0)
+        smoothers.absorb(value, before, 0, True)
+    smoothers.predict(y[-1], 0, delay, span)
+    for i, (alpha, damping, beta) in enumerate(zip(*smoothers[:3], strict=True)):
+        level, trend = y[0], 0.0
+        for count, value in enumerate(y[1:], start=2):
+            start = (4 * count - 2) / (count**2 + count) if damping == 1 else 1 / count
+            correction = max(alpha, start) * (value - level - damping * trend)
+            level += damping * trend + correction
+            trend = damping * trend + max(beta, 3 / (2 * count - 1)) * correction
+        path = level + trend * np.cumsum(damping ** np.arange(1, delay + span + 1))
+        assert smoothers.forecasts[i] == pytest.approx(path[delay:].mean())
+
+
+def test_the_steadiest_smoother_starts_as_a_least_squares_line():
+    y, smoothers = np.random.default_rng(0).normal(np.arange(30.0)), new_smoothers(0, 0, 1)
+    for value in y:
+        smoothers.note(value, 0.0, 0)
+        smoothers.absorb(value, 0.0, 0, True)
+    smoothers.predict(y[-1], 0, 0, 1)
+    line = np.polyval(np.polyfit(range(30), y, 1), 30)
+    assert smoothers.forecasts[np.argmax(smoothers.dampings == 1)] == pytest.approx(line)
+
+
+def test_a_season_on_a_trend_is_soon_forecast_exactly():
+    t = np.arange(203)
+    y, smoothers = 0.5 * t + np.array([3, -1, 4, -6])[t % 4], new_smoothers(4, 0, 3)
+    for row in range(200):
+        smoothers.note(y[row], y[row - 1], row % 4)
+        smoothers.absorb(y[row], y[row - 1], row % 4, True)
+    assert smoothers.predict(y[199], 0, 0, 3) == pytest.approx(y[200:].mean(), abs=0.05)
+
+
+def test_a_users_forecast_is_corrected_by_least_squares_and_a_new_bias_at_once():
+    rng, corrections = np.random.default_rng(0), new_externals([0], ring=4).corrections
+    forecasts = rng.normal(size=100)
+    outcomes = 3 + 2 * forecasts + rng.uniform(-1, 1, 100)
+    for forecast, outcome in zip(forecasts, outcomes, strict=True):
+        corrections.learn(0, forecast, outcome)
+    line = np.poly1d(np.polyfit(forecasts, outcomes, 1))
+    assert corrections.apply(0, 1.5) == pytest.approx(line(1.5))
+    for forecast in (0.0, 1.0):
+        corrections.learn(0, forecast, line(forecast) + 500)
+    assert corrections.apply(0, 1.5) == pytest.approx(line(1.5) + 500)
+
+
+def test_a_rivals_evidence_is_the_likelier_of_two_densities():
+    for errors in (np.random.default_rng(0).laplace(size=12) * scale for scale in (2.0, 40.0)):
+        rivals = new_rivals()
+        rivals.begin(SHIFTED, 0, 0.0, 1.0, 0.0)
+        for error in errors:
+            rivals.score(SHIFTED, error, 2.0)
+        steady = stats.t.logpdf(errors, 3, scale=2.0 / stats.t(3).expect(abs)).sum()
+        noisy = stats.laplace.logpdf(errors, scale=np.abs(errors).mean()).sum() - NOISE_ODDS[SHIFTED]
+        expected = max(steady, noisy) + len(errors) * np.log(2) - ODDS[SHIFTED]
+        assert rivals.evidence(SHIFTED) == pytest.approx(expected, abs=0.05)

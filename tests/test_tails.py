@@ -18,10 +18,11 @@ def evenly(law, size=2000):
 
 
 @pytest.mark.parametrize("tail", [0.003, 0.05, 0.5, 0.9])
-def test_within_a_sample_quantiles_are_weibulls(tail):
-    errors = evenly(stats.expon, 500)
-    assert quantile(errors, tail) == pytest.approx(np.quantile(errors, 1 - tail, method="weibull"))
-    assert quantile(errors, tail, -1.0) == pytest.approx(np.quantile(errors, tail, method="weibull"))
+def test_within_a_sample_quantiles_are_means_of_weibulls(tail):
+    errors = np.random.default_rng(0).exponential(size=500)
+    tails = tail + np.linspace(-1, 1, 5) * min(tail / 2, (1 - tail) / 2, tail - 1 / 501)
+    assert quantile(errors, tail) == pytest.approx(np.quantile(errors, 1 - tails, method="weibull").mean())
+    assert quantile(errors, tail, -1.0) == pytest.approx(np.quantile(errors, tails, method="weibull").mean())
 
 
 @pytest.mark.parametrize("law", [stats.norm(), stats.expon(), stats.t(3), stats.genpareto(0.5)])

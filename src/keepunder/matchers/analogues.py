@@ -73,11 +73,8 @@ class Analogues(NamedTuple):
     def match(self, traits: Points, rows: Rows, starts: Ints, sizes: Ints) -> None:
         """Write the samples of the first experts, each of which needs room for its `most` rows."""
         size = self.size()
-        distances, members, ranked_members = (
-            self.distances[:size],
-            self.members[:size],
-            self.ranked_members[:size],
-        )
+        distances, members = self.distances[:size], self.members[:size]
+        ranked_members = self.ranked_members[:size]
         for slot in range(size):
             members[slot] = 0
         for expert in range(len(self.weights)):

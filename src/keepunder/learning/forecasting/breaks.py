@@ -30,18 +30,19 @@ from keepunder.learning.forecasting.rivals import (
 WILD = 6.0  # scales: normal errors go this far twice in a million rounds,
 SUSPECT = 3.5  # and this far once in two hundred, which is as often as trials can be afforded
 ORDINARY = 2.0  # scales: an error within this ends a trial that no rival leads,
-GAINING = 1.5  # unless one has gained this many nats
+GAINING = 0.7  # unless one has just gained this many nats
 LASTING = 4  # values after the first, from which a regime is more than a few glitches
 ADOPTED = 20  # values, which give a regime's level to within a quarter of the noise
 LONGEST = 64  # rows of a trial
 DECISIVE = 12.0  # nats: a rival with less of a lead does little that the learners would not
 CLEAR = 3.0  # of its own errors: how far a rival must stand from the present regime, to be more than a burst
-REMEMBERED = (
-    1024  # rows since the former regime was left, which is time for a yearly one to return in daily data
-)
+REMEMBERED = 1024  # rows since the former regime was left: time for a yearly one to return in daily data
+JUMP = 8.0  # scales: a single value must lie this far out to bring the former regime back
 EXPLAINS = 0.25  # the share of a wild error that the former regime may leave, and be taken to have returned
 BURST = 12  # rows: a third wild value within these is part of a burst, since a clean break has only two
 BURSTY = 6.0  # such values, among the last `REMEMBERED` rows or so
+PATTERNED = 0.25  # of the standard deviation: with errors so small, twenty values are no sample of a regime
+USUAL = 0.8  # standard deviations from the mean: values that stay so near are a lull, as zeros between bursts
 RANGE = 3.0  # standard deviations from the mean, within which a regime's values lie
 MEAN_DISTANCE = 0.8  # of a normal variable from its mean, in standard deviations
 
@@ -49,17 +50,17 @@ MEAN_DISTANCE = 0.8  # of a normal variable from its mean, in standard deviation
 @compiled
 class Breaks(NamedTuple):
     rivals: Rivals
-    centres: (
-        Floats  # a ring of rounds x rivals: the learners' forecasts of the adjusted series, with the effects,
-    )
+    centres: Floats  # a ring of rounds x rivals: the forecasts of the adjusted series, with the effects,
     scales: Floats  # and one of their scales
     wild_rows: Ints  # the last two
     leader: Ints  # one number, as are all that follow
     opened: Ints  # the first row of the trial, or -1
+    opening_error: Floats
     former_offset: Floats
     former_gain: Floats
     left_at: Ints  # the row in which the former regime was left
     last_value: Floats
+    strays: Ints  # values in a row that lie in the former regime's range, and not in the present one's
     bursts: Floats  # a fading count of the wild values in bursts
 
     def adjusted_centre(self, row: int, rival: int) -> float:
@@ -91,7 +92,13 @@ class Breaks(NamedTuple):
     def is_bursty(self) -> bool:
         return self.bursts[0] > BURSTY
 
-    def count_bursts(self, row: int, value: float) -> None:
+    def tally(self, row: int, value: float, units: Units) -> None:
+        """Bring `strays` and `bursts` up to date."""
+        offset, gain, former_gain = self.rivals.offsets[SAME], self.rivals.gains[SAME], self.former_gain[0]
+        collapsed = row - self.left_at[0] <= REMEMBERED and 0 < 2 * gain < former_gain
+        is_former = units.distance(value, self.former_offset[0], former_gain) < RANGE
+        strays = collapsed and is_former and units.distance(value, offset, gain) > RANGE
+        self.strays[0] = self.strays[0] + 1 if strays else 0
         self.bursts[0] *= 1 - 1 / REMEMBERED
         if self.is_wild(row, value):
             self.bursts[0] += row - self.wild_rows[0] < BURST
@@ -100,28 +107,35 @@ class Breaks(NamedTuple):
     def ends_trial(self, row: int, value: float, units: Units) -> bool:
         """Whether the trial is over before this value, which may then open another."""
         leader, count = self.leader[0], self.rivals.counts[self.leader[0]]
-        if self.opened[0] < 0 or row - self.opened[0] >= LONGEST:
-            return self.opened[0] >= 0
-        if self.has_regrown(row, value, units):
+        if self.opened[0] < 0:
+            return False
+        if row - self.opened[0] >= LONGEST or self.has_regrown():
             return True
         if not self.is_wild(row, value):
             return leader != SAME and count >= ADOPTED
-        if leader == SAME:
-            return self.has_returned(row, value)
         error = abs(value - self.centre(row, leader))
-        return count >= LASTING or abs(value - self.unchanged(row)) < EXPLAINS * error
+        if EXPLAINS * error > self.opening_error[0] + self.rivals.errors[leader]:  # it dwarfs all before it
+            return True
+        if leader == SAME:
+            return self.has_returned(row, value, units)
+        if abs(value - self.unchanged(row)) < EXPLAINS * error:
+            return True
+        fits_unit = abs(value - self.centre(row, RESCALED)) <= WILD * self.learnt_scale(row, RESCALED)
+        return count >= LASTING and not (fits_unit and leader == SHIFTED)
 
     def is_proven(self, row: int, units: Units) -> bool:
-        """Whether the leader is to be adopted. An unrelated one must lie where the series seldom does."""
+        """Whether the leader is to be adopted. A lull or a burst may lead for a while, but must not be."""
         rivals, leader = self.rivals, self.leader[0]
+        jump = abs(self.centre(row, leader) - self.unchanged(row))
+        is_louder = rivals.gains[leader] > 0 and rivals.loudness(leader) > CLEAR
+        mean = rivals.offsets[leader] + rivals.gains[leader] * units.origin
+        is_lull = units.distance(mean, rivals.offsets[SAME], rivals.gains[SAME]) < USUAL
         return (
             rivals.counts[leader] >= LASTING
             and rivals.evidence(leader) > rivals.evidence(SAME) + DECISIVE
-            and abs(self.centre(row, leader) - self.unchanged(row)) > CLEAR * rivals.noise(leader)
-            and not (
-                leader == UNRELATED
-                and units.distance(rivals.offsets[leader], rivals.offsets[SAME], rivals.gains[SAME]) < 1
-            )
+            and jump > (WILD if is_louder else CLEAR) * rivals.noise(leader)
+            and not (leader == RESCALED and is_louder)
+            and not (leader in (RESCALED, UNRELATED) and is_lull)
         )
 
     def adopt(self, row: int, units: Units) -> None:
@@ -140,51 +154,41 @@ class Breaks(NamedTuple):
 
     def switch(self, row: int, offset: float, gain: float) -> None:
         rivals = self.rivals
-        self.former_offset[0], self.former_gain[0], self.left_at[0] = (
-            rivals.offsets[SAME],
-            rivals.gains[SAME],
-            row,
-        )
+        self.former_offset[0], self.former_gain[0] = rivals.offsets[SAME], rivals.gains[SAME]
+        self.left_at[0] = row
         rivals.offsets[SAME], rivals.gains[SAME] = offset, gain
 
-    def has_returned(self, row: int, value: float) -> bool:
+    def has_returned(self, row: int, value: float, units: Units) -> bool:
         """Whether the former regime explains a wild value. The learners may have drifted since."""
-        rest = abs(value - self.former_offset[0] - self.former_gain[0] * self.adjusted_centre(row, SAME))
-        drift = WILD * math.sqrt(LONGEST) * self.former_gain[0] * self.scales[row % len(self.scales), SAME]
-        return row - self.left_at[0] <= REMEMBERED and rest <= min(
-            EXPLAINS * abs(value - self.centre(row, SAME)), drift
-        )
+        offset, gain = self.former_offset[0], self.former_gain[0]
+        rest = abs(value - offset - gain * self.adjusted_centre(row, SAME))
+        scale = self.scales[row % len(self.scales), SAME]
+        drift = gain * max(WILD * math.sqrt(LONGEST) * scale, RANGE * units.unit)
+        error = abs(value - self.centre(row, SAME))
+        is_explained = error > JUMP * self.scale(row) and rest <= min(EXPLAINS * error, drift)
+        return is_explained and row - self.left_at[0] <= REMEMBERED
 
-    def has_regrown(self, row: int, value: float, units: Units) -> bool:
+    def has_regrown(self) -> bool:
         """Whether a collapsed series has crept out of the present regime's range, into the former's."""
-        offset, gain, former_gain = self.rivals.offsets[SAME], self.rivals.gains[SAME], self.former_gain[0]
-        return (
-            row - self.left_at[0] <= REMEMBERED
-            and 0 < 2 * gain < former_gain
-            and units.distance(value, self.former_offset[0], former_gain)
-            < RANGE
-            < units.distance(value, offset, gain) - 1
-        )
+        return self.strays[0] >= LASTING
 
     def hear(self, row: int, value: float, units: Units) -> bool:
         """Take the row's value. Tell whether another regime is played from it on."""
         rivals, leader, repeats = self.rivals, self.leader[0], value == self.last_value[0]
         self.last_value[0] = value
         if self.opened[0] >= 0:
-            self.weigh(row, value)
+            self.weigh(row, value, units.unit)
             return self.leader[0] != leader
         error, gain = abs(value - self.centre(row, SAME)), rivals.gains[SAME]
-        regrown = self.has_regrown(row, value, units)
+        regrown = self.has_regrown()
         if error <= (ORDINARY if repeats else SUSPECT) * self.scale(row) and not regrown:
             return False
         offset, former_gain, age = self.former_offset[0], self.former_gain[0], row - self.left_at[0]
         is_bursty = self.is_bursty()
-        was_lull = gain == 0 and (is_bursty or units.distance(rivals.offsets[SAME], offset, former_gain) < 1)
-        if (
-            was_lull
-            or regrown
-            or (not is_bursty and self.is_wild(row, value) and self.has_returned(row, value))
-        ):
+        was_lull = gain == 0 and (
+            is_bursty or units.distance(rivals.offsets[SAME], offset, former_gain) < USUAL
+        )
+        if was_lull or regrown or (not is_bursty and self.has_returned(row, value, units)):
             self.switch(row, offset, former_gain)
             if was_lull or age == 1:  # not to be taken up again on a single value
                 self.left_at[0] = row - REMEMBERED - 1
@@ -193,42 +197,50 @@ class Breaks(NamedTuple):
             rivals.gains[SAME] = error / min(age + LASTING, LONGEST) / (MEAN_DISTANCE * units.unit)
             rivals.offsets[SAME] -= rivals.gains[SAME] * self.adjusted_centre(row, SAME)
         if not is_bursty:
-            self.opened[0] = row
+            self.opened[0], self.opening_error[0] = row, error
             rivals.begin(SAME, row, rivals.offsets[SAME], rivals.gains[SAME], 0.0)
             for rival in range(SHIFTED, RIVALS):
-                self.enter(rival, row, value, gain or former_gain, 0.0)
+                self.enter(rival, row, value, gain or former_gain, 0.0, units.unit)
         return gain == 0
 
-    def enter(self, rival: int, row: int, value: float, shifted_gain: float, evidence: float) -> None:
+    def enter(
+        self, rival: int, row: int, value: float, shifted_gain: float, evidence: float, unit: float
+    ) -> None:
         """Start a rival from this value. A change of unit shows only in a level clear of zero."""
         rivals, centre = self.rivals, self.adjusted_centre(row, rival)
         gain = shifted_gain if rival == SHIFTED else 0.0
+        if rival == UNRELATED and self.scales[row % len(self.scales), SAME] < PATTERNED * unit:
+            evidence = -math.inf
         if rival == RESCALED:
             gain, level = rivals.gains[SAME], rivals.offsets[SAME] + rivals.gains[SAME] * centre
             ratio = value / level if abs(level) > ORDINARY * self.learnt_scale(row, SAME) else 0.0
             gain, evidence = (gain * ratio, evidence) if 1e-100 < ratio < 1e100 else (gain, -math.inf)
         rivals.begin(rival, row, value - gain * centre, gain, evidence)
 
-    def weigh(self, row: int, value: float) -> None:
+    def weigh(self, row: int, value: float, unit: float) -> None:
         """Score the rivals, and move each by a running mean. One that falls behind a fresh start takes it."""
         rivals, best = self.rivals, -math.inf
         is_over = abs(value - self.centre(row, SAME)) < ORDINARY * self.learnt_scale(row, SAME)
+        by_same = 0.0
         for rival in range(RIVALS):
-            centre = self.centre(row, rival)
+            centre, before = self.centre(row, rival), rivals.evidence(rival)
             rivals.score(rival, value - centre, self.learnt_scale(row, rival))
+            gained = rivals.evidence(rival) - before
+            by_same = gained if rival == SAME else by_same
+            is_over &= not gained > by_same + GAINING
             step = (value - centre) / (rivals.counts[rival] + 1)
             if rival == RESCALED and -0.5 * abs(centre) < step * np.sign(centre) < abs(centre):
                 rivals.offsets[rival] *= 1 + step / centre
                 rivals.gains[rival] *= 1 + step / centre
             elif rival in (SHIFTED, UNRELATED):
                 rivals.offsets[rival] += step
-            if rivals.evidence(rival) > best and (rival != STUCK or rivals.counts[rival] > 1):
+            may_lead = rivals.counts[rival] > 1 or rival not in (RESCALED, STUCK)  # one value may be chance
+            if may_lead and rivals.evidence(rival) > best:
                 best, self.leader[0] = rivals.evidence(rival), rival
         for rival in range(SHIFTED, RIVALS):
-            is_over &= not rivals.evidence(rival) > best - ODDS[rival] + GAINING
             if not rivals.evidence(rival) >= best - ODDS[rival]:
-                self.enter(rival, row, value, rivals.gains[SHIFTED], best)
-        if is_over or self.is_bursty():
+                self.enter(rival, row, value, rivals.gains[SHIFTED], best, unit)
+        if (is_over and self.leader[0] == SAME) or self.is_bursty():
             self.close()
 
 
@@ -240,9 +252,11 @@ def new_breaks(ring: int) -> Breaks:
         wild_rows=ints(2, fill=-BURST),
         leader=ints(1),
         opened=ints(1, fill=-1),
+        opening_error=np.zeros(1),
         former_offset=np.zeros(1),
         former_gain=np.ones(1),
         left_at=ints(1, fill=-REMEMBERED - 1),
         last_value=np.zeros(1),
+        strays=ints(1),
         bursts=np.zeros(1),
     )

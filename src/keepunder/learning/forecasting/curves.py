@@ -31,6 +31,6 @@ def new_curves(picks: Sequence[int], ring: int) -> Curves:
     size = len(picks) * KNOTS
     return Curves(
         np.array(picks, np.int64),
-        new_ridge(range(size), ring=ring, memory=8000, doubt=1000),
+        new_ridge(range(size), ring=ring, memory=8000, shrinkage=1000),
         np.zeros(size),
     )

@@ -40,13 +40,9 @@ LINEAR, BASE, BLEND, CENTRE, SPREAD, USUAL, SCALE, FLOOR, CEILING, STAGES = rang
 
 FAMILIES = 2
 REGRESSIONS = FAMILIES * MEMBERS
-FENCE = (
-    8.0  # standard deviations: a value this far from its forecast and from the recent level is an outlier,
-)
+FENCE = 8.0  # standard deviations: a value this far from its forecast and the recent level is an outlier,
 FENCE_ERRORS = 20.0  # if it is this many usual errors away too
-REIN = (
-    8.0  # usual errors: the farthest that a member may stray, so that one that breaks down does little harm
-)
+REIN = 8.0  # usual errors: the farthest that a member may stray, so that a broken one does little harm
 # Once the regressions have had time to learn, the smoothers must be clearly better to lead, or chance would
 # keep swapping the two. The odds against them grow by a nat in so many outcomes, up to so many nats.
 HANDICAP_PACE, HANDICAP = 40.0, 12.0
@@ -85,18 +81,20 @@ def learn_outcomes(
     ensemble: Ensemble, adjustments: Adjustments, history: History, now: int, bursty: bool
 ) -> None:
     """In a `bursty` series, a run of large or small errors is no change of scale."""
-    while history.settled_at[ensemble.heard[0]] <= now:
-        round_, outcome = history.settled[ensemble.heard[0]], 0.0
-        ensemble.heard[0] += 1
+    for place in history.newly_settled(ensemble.heard, now):
+        round_, outcome = history.settled[place], 0.0
         if round_ >= max(ensemble.teachable[0], now - len(ensemble.issued)):
             for row in range(round_, round_ + history.span):
                 outcome += adjustments.adjusted(row, history.values[row, ensemble.encoder.column])
-            if not np.isnan(outcome):
-                _learn(ensemble, round_, ensemble.units.standard(outcome / history.span), bursty)
+            outcome = ensemble.units.standard(outcome / history.span)
+            is_believed = ensemble.stages(round_, FLOOR) <= outcome <= ensemble.stages(round_, CEILING)
+            is_apart = round_ % history.span == 0  # sums that overlap share their outliers
+            if is_believed or (is_apart and not np.isnan(outcome)):
+                _learn(ensemble, round_, outcome, is_apart and not bursty)
 
 
 @kernel
-def _learn(ensemble: Ensemble, round_: int, outcome: float, bursty: bool) -> None:
+def _learn(ensemble: Ensemble, round_: int, outcome: float, watched: bool) -> None:
     place = round_ % len(ensemble.issued)
     issued, candidates = ensemble.issued[place], ensemble.candidates[place]
     error, repeats = abs(outcome - issued[CENTRE]), outcome == ensemble.last_outcome[0]
@@ -117,7 +115,7 @@ def _learn(ensemble: Ensemble, round_: int, outcome: float, bursty: bool) -> Non
     usual, scale = issued[USUAL] / issued[SPREAD], issued[SCALE] / issued[SPREAD]
     believed = abs(outcome - issued[CENTRE]) / issued[SPREAD]
     ensemble.volatility.learn(round_, believed, usual, scale, ensemble.phases[place])
-    if not (bursty or repeats):  # zeros in a row, or a sensor's steps, say nothing of the noise
+    if watched and not repeats:  # zeros in a row, or a sensor's steps, say nothing of the noise
         ensemble.volatility.watch(min(error / issued[SPREAD], 10 * believed), scale)
 
 
@@ -209,10 +207,8 @@ def _blend(ensemble: Ensemble, adjustments: Adjustments, history: History, now: 
 @kernel
 def _user_forecast(ensemble: Ensemble, adjustments: Adjustments, now: int, forecast: float) -> float:
     """Adjusted as the values are, unless it plainly has not followed them to a new level or unit."""
-    adjusted, plain = (
-        ensemble.units.standard(adjustments.adjusted(now, forecast)),
-        ensemble.units.standard(forecast),
-    )
+    adjusted = ensemble.units.standard(adjustments.adjusted(now, forecast))
+    plain = ensemble.units.standard(forecast)
     level = ensemble.families[0].track.level()
     return plain if abs(plain - level) < FENCE / 2 < abs(adjusted - level) / 2 else adjusted
 

@@ -7,16 +7,17 @@ from keepunder.engine.history import History
 from keepunder.engine.layout import Layout
 from keepunder.learning.columns import centre_and_spread, standardised
 from keepunder.learning.features import REVIEW_WINDOW, Encoder, Features, describe_rounds, first_change
-from keepunder.learning.forecasting.adjustments import Adjustments, adjusted_history, adjustments_with_room
+from keepunder.learning.forecasting.adjustments import adjusted_history, adjustments_with_room
 from keepunder.learning.forecasting.breaks import new_breaks
-from keepunder.learning.forecasting.conditions import leave_out_closed, new_conditions, with_seasons
+from keepunder.learning.forecasting.conditions import leave_out_closed, with_seasons
 from keepunder.learning.forecasting.recipe import LATENESS, new_ensemble
 from keepunder.learning.forecasting.relevance import relevant
-from keepunder.learning.forecasting.rounds import FORECAST_WIDTH, WHOLE, Accidents, forecast_rounds
+from keepunder.learning.forecasting.rounds import FORECAST_WIDTH, forecast_rounds, new_accidents
 
 MOST_INPUTS = 24  # features from the user's columns that the learners take
-SELECTION_WINDOW = 2048
+SELECTION_WINDOW = 2048  # rounds: enough to show an input that explains a hundredth of the variance
 FEWEST = 4  # values seen, before which there is no forecast
+CONSTANT_START = 64  # rows
 IDLE = 8  # equal values, and then as many others, are no chance
 SETTLED = 200  # an ensemble born with fewer values is replaced at the next review
 
@@ -34,16 +35,7 @@ class Forecaster:
         self.inputs = ints(0)
         self.values_at_birth = 0
         self.ensemble = new_ensemble(self.features, [], [], positive=False, step=0.0, delay=0, span=1)
-        adjustments = Adjustments(np.zeros(0), np.zeros(0), np.zeros(0))
-        self.accidents = Accidents(
-            adjustments,
-            new_breaks(0),
-            new_conditions(layout),
-            ints(1),
-            ints(1),
-            np.full(1, WHOLE),
-            np.ones(1),
-        )
+        self.accidents = new_accidents(layout)
 
     def forecast(self, history: History, start: int, stop: int) -> Floats:
         """A row for each round: its centre, its scale and its traits. Calls must follow on one another."""
@@ -139,9 +131,8 @@ class Forecaster:
         )
         conditions = with_seasons(self.accidents.conditions, before, self.features.encoder.calendar.periods)
         self.accidents = self.accidents._replace(conditions=conditions)
-        first += max(
-            first_change(values) - history.delay - 64, int(np.isnan(values).argmin())
-        )  # a constant start has nothing to teach
+        # Empty rows at the start have nothing to teach, and of a constant start a few rows are enough.
+        first += max(first_change(values) - history.delay - CONSTANT_START, int(np.isnan(values).argmin()))
         self.ensemble.absorbed[0], self.ensemble.teachable[0] = first, first + history.delay + 1
         self.ensemble.heard[0] = np.searchsorted(history.settled_at, first)
         forecast_rounds(self.ensemble, self.accidents, history, first, now, np.empty((0, FORECAST_WIDTH)))

@@ -24,6 +24,9 @@ from keepunder.learning.forecasting.volatility import new_volatility
 LATENESS = 256  # an outcome that comes this much later than it is due teaches the forecaster nothing
 MOST_SLOTS = 336  # a longer season's phases share regressions
 NO_ZERO = -1e6  # where zero is taken to lie for a series that can be negative
+
+# Memories are in outcomes, and shrinkages in imagined rounds without an effect. A long memory suits what is
+# steady and has many weights. A stage that corrects another is shrunk hard: it mostly has little to add.
 SIZE_PRIORS = {regressors.HEIGHT: 0.5}  # errors start out going with the root of the level, as a count's do
 
 
@@ -80,11 +83,11 @@ def new_ensemble(
         externals=externals,
         average=new_average(priors, 100),
         curves=new_curves([*places.lags[:2], *places.levels[:4]], ring),
-        blend=new_ridge(range(members), ring=ring, memory=1000, doubt=400),
+        blend=new_ridge(range(members), ring=ring, memory=1000, shrinkage=400),
         network=new_network(for_network, ring),
-        trust=new_ridge([regressors.SHIFT], ring=ring, memory=1000, doubt=100),
+        trust=new_ridge([regressors.SHIFT], ring=ring, memory=1000, shrinkage=100),
         volatility=new_volatility(
-            new_ridge(for_size, ring=ring, memory=4000, doubt=500, robust=False, priors=SIZE_PRIORS),
+            new_ridge(for_size, ring=ring, memory=4000, shrinkage=500, robust=False, priors=SIZE_PRIORS),
             periods,
             first=step / units.unit or 1.0,
         ),
@@ -126,11 +129,11 @@ def _regressions(calendar: Calendar, places: Places, ring: int) -> tuple[Ridge, 
     )
     everything += [*places.cycles, *places.year, *places.finer_dates, *places.columns]
     ridges = [
-        new_ridge(everything, ring=ring, memory=8000, doubt=80),
-        new_ridge(essentials, ring=ring, memory=80, doubt=30),
+        new_ridge(everything, ring=ring, memory=8000, shrinkage=80),
+        new_ridge(essentials, ring=ring, memory=80, shrinkage=30),
     ]
     for period, duration in zip(calendar.periods.tolist(), calendar.durations, strict=True):
         picks = [*essentials, *places.levels[:6], *places.year, *(places.weekend if duration == DAY else [])]
         slots = min(max(period, 1), MOST_SLOTS)
-        ridges.append(new_ridge(picks if period else [], ring=ring, memory=100, doubt=12, slots=slots))
+        ridges.append(new_ridge(picks if period else [], ring=ring, memory=100, shrinkage=12, slots=slots))
     return tuple(ridges)

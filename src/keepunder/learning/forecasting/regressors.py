@@ -41,9 +41,7 @@ ONE, SHIFT, LOG_SIZE, LEVEL, SIZES, VOLATILITIES, SHIFTS, SEASONAL_ERRORS, DRIFT
 )
 HEIGHT = SIZES + Sizes._fields.index("height")
 LAST_ERROR, MOVE = (SHIFTS + Shifts._fields.index(name) for name in ("last_error", "move"))
-SPREAD = (
-    1.5  # usual errors: about the standard deviation of the shifts, since the network wants inputs near 1
-)
+SPREAD = 1.5  # usual errors: about the shifts' standard deviation, since the network wants inputs near 1
 
 
 @kernel

@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from keepunder.arrays import Floats, Ints, ints
-from keepunder.jit import add_scaled, clip, compiled, dot
+from keepunder.jit import add_scaled, clip, compiled, copy, dot, fill
 from keepunder.jit.linear import add_outer, solve_in_place
 
 HUBER = 1.5  # errors beyond this many mean errors count linearly
@@ -26,7 +26,7 @@ class Ridge(NamedTuple):
 
     picks: Ints  # where the regressors lie in the vector that `predict` is given
     memory: float  # in lessons of one slot
-    doubt: float  # the base penalty, as a number of imagined rounds in which the regressor had no effect
+    shrinkage: float  # the base penalty, as a number of imagined rounds in which the regressor had no effect
     priors: Floats  # the weights' prior means
     robust: bool  # whether to use Huber's loss
     grams: Floats  # slots x (regressors + 1) x (regressors + 1), lower triangles, with the target last
@@ -69,6 +69,13 @@ class Ridge(NamedTuple):
             self.solved_at[slot] = self.lessons[slot]
             self.solve(slot, math.exp(-since / self.memory))
 
+    def forget(self) -> None:
+        for slot in range(len(self.grams)):
+            for i in range(len(self.picks) + 1):
+                fill(self.grams[slot, i], 0.0)
+            copy(self.priors, self.weights[slot])
+            self.lessons[slot], self.solved_at[slot] = 0, 0
+
     def solve(self, slot: int, decay: float) -> None:
         gram, weights, factor, count = self.grams[slot], self.weights[slot], self.factor, len(self.picks)
         noise = CAUTION * self.error[slot] ** 2
@@ -78,7 +85,7 @@ class Ridge(NamedTuple):
                 factor[i, j] = gram[i, j]
             if i < count:
                 # The second term keeps a regressor that has barely moved from taking a huge weight.
-                base = self.doubt * gram[i, i] / min(self.lessons[slot], self.memory) + 4 * noise
+                base = self.shrinkage * gram[i, i] / min(self.lessons[slot], self.memory) + 4 * noise
                 penalty = (
                     base * noise / (noise + base * min((weights[i] - self.priors[i]) ** 2, 4.0) + 1e-300)
                 )
@@ -93,7 +100,7 @@ def new_ridge(
     *,
     ring: int,
     memory: float,
-    doubt: float,
+    shrinkage: float,
     slots: int = 1,
     robust: bool = True,
     priors: Mapping[int, float] | None = None,
@@ -103,7 +110,7 @@ def new_ridge(
     return Ridge(
         picks=np.array(picks, np.int64),
         memory=float(memory),
-        doubt=float(doubt),
+        shrinkage=float(shrinkage),
         priors=means,
         robust=robust,
         grams=np.zeros((slots, size, size)),

@@ -16,10 +16,8 @@ from keepunder.jit import compiled
 # Nothing changed; the level did; the unit did; the values have a new mean and spread; they are stuck.
 SAME, SHIFTED, RESCALED, UNRELATED, STUCK, RIVALS = range(6)
 ODDS = (0.0, 6.0, 7.5, 8.5, 8.0)  # against each, in nats: 6 is one change in 400 suspect values
-NOISE_ODDS = 3.0  # against a new scale as well
-QUIETEST = (
-    0.1  # of the present scale: values that repeat, as counts may by chance, are no more evidence than this
-)
+NOISE_ODDS = (6.0, 3.0, 3.0, 0.0, 0.0)  # against a new scale as well; the last two have no other
+QUIETEST = 0.1  # of the present scale: values that repeat, as counts may, are no more evidence than this
 
 
 @compiled
@@ -53,8 +51,12 @@ class Rivals(NamedTuple):
         """The likeliest new scale."""
         return max(self.errors[rival], self.floors[rival]) / max(self.counts[rival], 1)
 
+    def loudness(self, rival: int) -> float:
+        """That over the mean scale that was forecast."""
+        return self.noise(rival) * self.counts[rival] * QUIETEST / self.floors[rival]
+
     def noisy_fit(self, rival: int) -> float:
-        fit, noise = 0.0 if self.gains[rival] == 0 else -NOISE_ODDS, self.noise(rival)
+        fit, noise = -NOISE_ODDS[rival], self.noise(rival)
         return fit - self.counts[rival] * math.log(noise) - self.errors[rival] / noise if noise else fit
 
     def is_noisy(self, rival: int) -> bool:

@@ -5,15 +5,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from keepunder.arrays import Floats, Ints
+from keepunder.arrays import Floats, Ints, ints
 from keepunder.engine.history import History
+from keepunder.engine.layout import Layout
 from keepunder.jit import compiled, fill, kernel
 from keepunder.learning.calendar import CALENDAR_WIDTH, SEASONS
 from keepunder.learning.columns import squeezed
 from keepunder.learning.features import LAGS
 from keepunder.learning.forecasting.adjustments import Adjustments
-from keepunder.learning.forecasting.breaks import WILD, Breaks
-from keepunder.learning.forecasting.conditions import Conditions
+from keepunder.learning.forecasting.breaks import MEAN_DISTANCE, SUSPECT, Breaks, new_breaks
+from keepunder.learning.forecasting.conditions import Conditions, new_conditions
 from keepunder.learning.forecasting.ensemble import (
     CENTRE,
     SCALE,
@@ -23,7 +24,7 @@ from keepunder.learning.forecasting.ensemble import (
     learn_outcomes,
 )
 from keepunder.learning.forecasting.regressors import LAST_ERROR, MOVE, put
-from keepunder.learning.forecasting.rivals import RIVALS, SAME
+from keepunder.learning.forecasting.rivals import RIVALS, SAME, UNRELATED
 from keepunder.learning.lags import latest_row, seen
 
 # A round's forecast is its centre, its scale, 1 if it is taken for certain, and traits to match it by.
@@ -33,6 +34,7 @@ FORECAST_WIDTH = FIRST_TRAIT + len(TRAITS)
 
 CERTAIN = 1e-9  # the scale of a closed day or a stuck value, in standard deviations of the series
 WHOLE = 0.3  # the least scale while all values are whole: about the error of rounding to them
+LULL = 0.25  # of the long-run error: the least scale between bursts, or the next is a million scales
 WARM_UP = 8  # values, before which no scale is good enough to call a value wild
 ROUGHNESS_MEMORY = 100  # values
 
@@ -47,7 +49,22 @@ class Accidents(NamedTuple):
     heard: Ints  # one number: the first row whose value has not been looked at
     values: Ints  # one number: how many have been
     resolution: Floats  # one number: the least scale, in the user's units
-    roughness: Floats  # one number: a single value's mean error, in scales of the mean over the span
+    roughness: Floats  # one number: how far a single value lies from the forecast mean over a longer span,
+    widening: Floats  # and that in scales of the last round, which `breaks` has its scales multiplied by
+
+
+def new_accidents(layout: Layout) -> Accidents:
+    """With no room yet for rows, or for open rounds."""
+    return Accidents(
+        adjustments=Adjustments(np.zeros(0), np.zeros(0), np.zeros(0)),
+        breaks=new_breaks(0),
+        conditions=new_conditions(layout),
+        heard=ints(1),
+        values=ints(1),
+        resolution=np.full(1, WHOLE),
+        roughness=np.zeros(1),
+        widening=np.ones(1),
+    )
 
 
 @kernel
@@ -91,6 +108,8 @@ def _hear_values(ensemble: Ensemble, accidents: Accidents, history: History, now
             count = conditions.find(history, ensemble.encoder.calendar, row)
             conditions.count_zeros(count, row, value)
         accidents.values[0] += 1
+        if history.span > 1:
+            _learn_roughness(accidents, row, value)
         if accidents.values[0] <= WARM_UP or np.isnan(breaks.scale(row) + accidents.adjustments.effects[row]):
             conditions.explain(count, 0.0, False)
         elif not _is_effect(accidents, row, value, count):
@@ -99,15 +118,21 @@ def _hear_values(ensemble: Ensemble, accidents: Accidents, history: History, now
 
 
 @kernel
+def _learn_roughness(accidents: Accidents, row: int, value: float) -> None:
+    breaks, leader = accidents.breaks, accidents.breaks.leader[0]
+    gain, count = breaks.rivals.gains[leader], min(accidents.values[0], ROUGHNESS_MEMORY)
+    if gain * breaks.scale(row) > 0:
+        error = min(abs(value - breaks.centre(row, leader)), SUSPECT * breaks.scale(row)) / gain
+        accidents.roughness[0] += (error - accidents.roughness[0]) / count
+
+
+@kernel
 def _is_effect(accidents: Accidents, row: int, value: float, count: int) -> bool:
-    """Learn from the value's error. Tell whether it is all put down to a new condition."""
+    """Learn the conditions' effects. Tell whether the value's error is all put down to a new one."""
     breaks, leader = accidents.breaks, accidents.breaks.leader[0]
     if breaks.rivals.gains[leader] == 0:
         return False
-    error, roughness = value - breaks.centre(row, leader), max(accidents.roughness[0], 1.0)
-    scaled = min(abs(error) / breaks.scale(row), WILD) * roughness
-    accidents.roughness[0] += (scaled - accidents.roughness[0]) / ROUGHNESS_MEMORY
-    error /= breaks.rivals.gains[leader]
+    error = (value - breaks.centre(row, leader)) / breaks.rivals.gains[leader]
     explained = accidents.conditions.explain(count, error, breaks.is_wild(row, value))
     if explained:
         accidents.adjustments.effects[row] += error
@@ -118,19 +143,32 @@ def _is_effect(accidents: Accidents, row: int, value: float, count: int) -> bool
 def _hear_break(ensemble: Ensemble, accidents: Accidents, row: int, value: float, now: int) -> None:
     breaks, changed = accidents.breaks, False
     first = breaks.opened[0] if breaks.opened[0] >= 0 else row  # the first row that may be adjusted otherwise
-    breaks.count_bursts(row, value)
+    breaks.tally(row, value, ensemble.units)
     if breaks.ends_trial(row, value, ensemble.units):
         changed, proven = breaks.leader[0] != SAME, breaks.is_proven(row, ensemble.units)
         _suppose(ensemble, accidents, breaks.leader[0] if proven else SAME, first, now - 1)
         if proven:
-            breaks.adopt(row, ensemble.units)
+            _adopt(ensemble, breaks, row)
         breaks.close()
-        first = row
+        first = first if breaks.has_regrown() and not proven else row
     changed |= breaks.hear(row, value, ensemble.units)
     if breaks.opened[0] < 0 and (changed or first < row):
         _suppose(ensemble, accidents, SAME, first, now - 1)
-    if changed:  # the open rounds were forecast from a past that has since been adjusted otherwise
+    if changed or breaks.leader[0] != SAME:  # the open rounds were forecast from a past that is in doubt
         ensemble.teachable[0] = now
+
+
+@kernel
+def _adopt(ensemble: Ensemble, breaks: Breaks, row: int) -> None:
+    """What the learners knew of their own errors does not hold once the noise has changed."""
+    rivals, leader, volatility = breaks.rivals, breaks.leader[0], ensemble.volatility
+    if leader == UNRELATED:
+        volatility.restart(MEAN_DISTANCE, rivals.counts[leader])
+        for ridge in (ensemble.blend, ensemble.trust, volatility.regression):
+            ridge.forget()
+    elif rivals.gains[leader] > 0 and rivals.is_noisy(leader):
+        volatility.restart(volatility.usual() * rivals.loudness(leader), rivals.counts[leader])
+    breaks.adopt(row, ensemble.units)
 
 
 @kernel
@@ -156,12 +194,14 @@ def _record(
 ) -> None:
     """Keep the round's forecast for the rival. Outside a trial it stands for all, should one open later."""
     breaks, units, place = accidents.breaks, ensemble.units, now % len(accidents.breaks.centres)
-    centre = (
-        units.origin + units.unit * ensemble.stages(now, CENTRE) + _plain_effect(accidents.adjustments, now)
-    )
+    centre = units.origin + units.unit * ensemble.stages(now, CENTRE)
+    centre += _plain_effect(accidents.adjustments, now)
     least = accidents.resolution[0] / (breaks.rivals.gains[rival] or 1.0) / span
+    if breaks.is_bursty():
+        least = max(least, LULL * units.unit * ensemble.volatility.means[-1])
     scale = max(units.unit * ensemble.stages(now, SCALE), least)
-    scale *= math.sqrt(1 + variance) * max(accidents.roughness[0], 1.0)
+    accidents.widening[0] = max(accidents.roughness[0] / scale, 1.0)
+    scale *= math.sqrt(1 + variance) * accidents.widening[0]
     rivals = slice(0, RIVALS) if alone else slice(rival, rival + 1)
     fill(breaks.centres[place, rivals], centre)
     fill(breaks.scales[place, rivals], scale)
@@ -170,7 +210,7 @@ def _record(
 @kernel
 def _write(ensemble: Ensemble, accidents: Accidents, now: int, span: int, out: Floats) -> None:
     breaks, vector, leader = accidents.breaks, ensemble.vector, accidents.breaks.leader[0]
-    centre, scale = breaks.centre(now, leader), breaks.scale(now) / max(accidents.roughness[0], 1.0)
+    centre, scale = breaks.centre(now, leader), breaks.scale(now) / accidents.widening[0]
     if np.isnan(accidents.adjustments.effects[now]):
         centre, scale = 0.0, 0.0
     put((centre * span, (scale or CERTAIN * ensemble.units.unit) * span, 1.0 * (scale == 0)), out)

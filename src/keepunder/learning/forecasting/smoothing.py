@@ -52,14 +52,16 @@ class Smoothers(NamedTuple):
         return self.steps[phase] - self.step_sum[0] / self.phases_met[0]
 
     def note(self, value: float, before: float, phase: int) -> None:
-        """Move each member by the value. Its gains start as those of a plain mean."""
+        """Move each member by the value. Its gains start as those of a mean, or of a least-squares line."""
         levels, trends = self.states[: len(self.alphas)], self.states[len(self.alphas) :]
-        season, start = self.season(phase), 1 / (self.absorbed[0] + 1)
+        season, count = self.season(phase), self.absorbed[0] + 1
+        line_alpha, line_beta = 2 * (2 * count - 1) / (count * (count + 1)), 3 / (2 * count - 1)
         for i in range(len(levels)):
             self.forecasts[i] = levels[i] + self.dampings[i] * trends[i] + self.seasonal[i] * season
-            correction = max(self.alphas[i], start) * (value - self.forecasts[i])
+            alpha = max(self.alphas[i], line_alpha if self.dampings[i] == 1 else 1 / count)
+            correction = alpha * (value - self.forecasts[i])
             levels[i] = self.forecasts[i] + correction
-            beta = max(self.betas[i], start) if self.absorbed[0] else 0.0
+            beta = max(self.betas[i], line_beta) if count > 1 else 0.0
             trends[i] = self.dampings[i] * trends[i] + beta * correction
         self.forecasts[-1] = self.latest[phase] if self.visits[phase] else before
 

@@ -17,12 +17,10 @@ from keepunder.learning.forecasting.ridge import Ridge
 MEMORIES = (200.0, 2.0, 6.0, 20.0, 2000.0)  # of the mean absolute errors: first the usual, last the longest
 SEASONAL_MEMORY = 10  # cycles
 SMALLEST = 1e-6  # of the series' spread
+FIRST_FADE = 0.75  # of the presumed error, with each real one: after a dozen it hardly counts
 FACTOR = 4.0  # the change of scale that the tests look for; the regression follows lesser ones
-LOUDER, QUIETER = (
-    12.0,
-    20.0,
-)  # their thresholds, in nats; a scale that is too small costs more than one too large
-LOUDEST = 6.0  # scales: a larger error is no more evidence, so that it takes four to fire
+LOUDER, QUIETER = 15.0, 20.0  # their thresholds, in nats: too small a scale costs more than too large a one
+LOUDEST = 6.0  # scales: a larger error is no more evidence, so that it takes five to fire
 VOLATILITY_WIDTH = len(MEMORIES) - 1 + SEASONS
 
 
@@ -87,7 +85,7 @@ class Volatility(NamedTuple):
         )
 
         self.lessons[0] += 1
-        self.first[0] *= 0.8 * (self.first[0] > SMALLEST)
+        self.first[0] *= FIRST_FADE * (self.first[0] > SMALLEST)
         for i in range(len(MEMORIES)):
             self.means[i] += (error - self.means[i]) / min(MEMORIES[i], (1 + self.lessons[0]) / 2)
         for season in range(SEASONS):
@@ -99,8 +97,12 @@ class Volatility(NamedTuple):
     def watch(self, error: float, scale: float) -> None:
         for test in self.tests:
             if test.fires(error, scale):
-                fill(self.means, test.errors[0] / test.rounds[0])
-                self.lessons[0], self.largest[0], self.first[0] = test.rounds[0], 0.0, 0.0
+                self.restart(test.errors[0] / test.rounds[0], test.rounds[0])
+
+    def restart(self, error: float, lessons: int) -> None:
+        """Forget all but the mean `error` of the last few."""
+        fill(self.means, error)
+        self.lessons[0], self.largest[0], self.first[0] = lessons, 0.0, 0.0
 
 
 def new_volatility(regression: Ridge, periods: Ints, first: float) -> Volatility:

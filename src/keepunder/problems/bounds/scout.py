@@ -14,6 +14,7 @@ from keepunder.learning.forecasting.forecaster import Forecaster
 from keepunder.learning.forecasting.rounds import FIRST_TRAIT, IS_CERTAIN, TRAITS
 from keepunder.matchers.analogues import WHOLE_WINDOW, Analogues, Likeness, new_analogues
 from keepunder.matchers.view import Matcher, View
+from keepunder.problems.bounds.tails import ACCIDENT, PLAIN
 
 # A round's context: the forecast, the scale of its error, how far the worst error in memory would reach to
 # either side today, and whether all outcomes so far were non-negative, and whole numbers.
@@ -27,9 +28,11 @@ EXPERTS = {
     "similar forecast and scale": Likeness({"forecast": 1, "scale": 2}),
     "similar last values": Likeness({"last value": 1, "value before": 1}),
     "similar last error and move": Likeness({"last error": 1, "move": 1}),
+    "most similar scale and move": Likeness(
+        {"scale": 2, "move": 1, "forecast": 0.5}, share=0.1, least=80, most=120
+    ),
     "same time of season": Likeness({"sine": 4, "cosine": 4, "scale": 1}),
 }
-CERTAIN_MEMORY = 250  # errors of the rounds that were taken for certain; every expert has room for as many
 
 
 @compiled
@@ -60,15 +63,21 @@ class Errors(NamedTuple):
     traits: Points  # and its traits
     pools: tuple[Pool, Pool]  # of ordinary rounds, and of closed days and stuck values
     habits: Floats  # the context's last two entries
+    last_accident: Ints  # one number: its round
     heard: Ints  # one number
 
-    def hear(self, row: int, outcome: float) -> None:
+    def hear(self, row: int, outcome: float, wait: int) -> None:
+        """An accident spoils all the rounds that `wait` for it together. The first of them stands for all."""
         self.habits[0] *= outcome >= 0
         self.habits[1] *= outcome == np.rint(outcome)
         forecast = self.forecasts[row]
         error = outcome - forecast[CENTRE]
-        if not np.isnan(error):
-            self.table[row, 0] = error / forecast[SCALE]
+        if np.isnan(error):
+            return
+        self.table[row, 0] = error / forecast[SCALE]
+        is_accident = abs(self.table[row, 0]) > ACCIDENT * PLAIN
+        if not (is_accident and abs(row - self.last_accident[0]) < wait):
+            self.last_accident[0] = row if is_accident else self.last_accident[0]
             self.pools[int(forecast[IS_CERTAIN])].admit(row, error, self.traits[row], self.table)
 
     def note(self, t: int, forecast: Floats, context: Floats) -> None:
@@ -88,13 +97,15 @@ class ErrorScout:
         self.experts: Sequence[str] = list(EXPERTS)
         self._forecaster = Forecaster(layout)
         ordinary = new_analogues(list(EXPERTS.values()), TRAITS, memory)
-        certain = new_analogues([EVERYTHING] * len(EXPERTS), TRAITS, min(memory, CERTAIN_MEMORY))
+        # Rounds that were taken for certain give every expert the same sample, as large as all have room for.
+        certain = new_analogues([EVERYTHING] * len(EXPERTS), TRAITS, int(ordinary.most.min()))
         self._errors = Errors(
             table=np.zeros((0, 1)),
             forecasts=np.zeros((0, FIRST_TRAIT)),
             traits=np.zeros((0, len(TRAITS)), np.float32),
             pools=(Pool(ordinary, np.zeros(2)), Pool(certain, np.zeros(2))),
             habits=np.ones(2),
+            last_accident=ints(1),
             heard=ints(1),
         )
         ends = np.cumsum(ordinary.most)
@@ -117,11 +128,10 @@ class ErrorScout:
 def _survey(forecasts: Floats, errors: Errors, history: History, samples: Samples) -> None:
     for b, forecast in enumerate(forecasts):
         t = samples.first + b
-        while history.settled_at[errors.heard[0]] <= t:
-            row = history.settled[errors.heard[0]]
-            errors.heard[0] += 1
+        for place in history.newly_settled(errors.heard, t):
+            row = history.settled[place]
             if history.has_outcome(row):
-                errors.hear(row, history.outcomes[row, 0])
+                errors.hear(row, history.outcomes[row, 0], history.delay + history.span)
         errors.note(t, forecast, samples.context[b])
         pool = errors.pools[int(forecast[IS_CERTAIN] == 1)]
         pool.reach(samples.context[b])

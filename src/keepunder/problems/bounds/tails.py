@@ -17,10 +17,11 @@ from keepunder.jit import clip, compiled, kernel
 
 PEAKS, FEWEST_PEAKS, MOST_PEAKS = 0.1, 6, 100  # the share of a sample that is its tail, and their number
 PRIOR_SHAPE, PRIOR_PEAKS = 0.25, 20.0  # tails like Student's t with 4 degrees of freedom, worth so many peaks
+SMOOTHING = 0.5  # a quantile is averaged over tails this share larger and smaller, which hardly biases it
 LIGHTEST, HEAVIEST = 0.01, 0.8  # shapes: an exponential tail, and one that hardly has a mean
 ACCIDENT = 10.0  # an error this many times those that come after it in size, and than
 PLAIN = 3.0  # this many scales, belongs to no tail: it is a glitch, or the moment of a break
-FEWEST_ACCIDENTS, MOST_ACCIDENTS = 2, 0.02  # a break has two, and more under a delay; the share of a memory
+FEWEST_ACCIDENTS, MOST_ACCIDENTS = 2, 40  # to a side: those of one break, and a fiftieth of the usual memory
 
 
 @compiled
@@ -68,9 +69,17 @@ class Side(NamedTuple):
 
     def within(self, tail: float) -> float:
         """The error that a new one passes with the chance `tail`, which the sample covers."""
-        depth = min(tail * (self.size() + 1), self.size()) - 1
+        depth = clip(tail * (self.size() + 1), 1, self.size()) - 1
         outer, inner = self.at(int(depth)), self.at(math.ceil(depth))
         return outer + (depth - int(depth)) * (inner - outer)
+
+    def smoothed(self, tail: float) -> float:
+        """The mean of that and its neighbours in the sample, which varies less than one error does."""
+        width = min(SMOOTHING * min(tail, 1 - tail), tail - 1 / (self.size() + 1))
+        total = 0.0
+        for step in (-1.0, -0.5, 0.0, 0.5, 1.0):
+            total += self.within(tail + step * width)
+        return total / 5
 
     def extrapolated(self, tail: float, shape: float) -> float:
         """The same for a smaller tail. It goes on from the worst error, or a higher fitted curve."""
@@ -95,9 +104,9 @@ def tail_quantile(
     allowed.
     """
     whole = Side(table, everything, side, 0)
-    spared = max(int(min(rate / 2, MOST_ACCIDENTS) * len(everything)), FEWEST_ACCIDENTS)
+    spared = int(clip(min(rate, 0.2) / 2 * len(everything), FEWEST_ACCIDENTS, MOST_ACCIDENTS))
     accident = ACCIDENT * max(whole.at(spared), PLAIN)
     sample = Side(table, rows, side, Side(table, rows, side, 0).beyond(accident))
     if sample.covers(tail):
-        return side * sample.within(tail)
+        return side * sample.smoothed(tail)
     return side * sample.extrapolated(tail, Side(table, everything, side, whole.beyond(accident)).shape())
