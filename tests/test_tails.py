@@ -20,7 +20,7 @@ def evenly(law, size=2000):
 @pytest.mark.parametrize("tail", [0.003, 0.05, 0.5, 0.9])
 def test_within_a_sample_quantiles_are_means_of_weibulls(tail):
     errors = np.random.default_rng(0).exponential(size=500)
-    tails = tail + np.linspace(-1, 1, 5) * min(tail / 2, (1 - tail) / 2, tail - 1 / 501)
+    tails = tail + np.linspace(-1, 1, 5) * min(tail / 4, (1 - tail) / 4, tail - 1 / 501)
     assert quantile(errors, tail) == pytest.approx(np.quantile(errors, 1 - tails, method="weibull").mean())
     assert quantile(errors, tail, -1.0) == pytest.approx(np.quantile(errors, tails, method="weibull").mean())
 

@@ -25,10 +25,6 @@ LATENESS = 256  # an outcome that comes this much later than it is due teaches t
 MOST_SLOTS = 336  # a longer season's phases share regressions
 NO_ZERO = -1e6  # where zero is taken to lie for a series that can be negative
 
-# Memories are in outcomes, and shrinkages in imagined rounds without an effect. A long memory suits what is
-# steady and has many weights. A stage that corrects another is shrunk hard: it mostly has little to add.
-SIZE_PRIORS = {regressors.HEIGHT: 0.5}  # errors start out going with the root of the level, as a count's do
-
 
 class Places(NamedTuple):
     """Where each kind of feature that is in use lies in the ensemble's vector."""
@@ -52,7 +48,11 @@ def new_ensemble(
     delay: int,
     span: int,
 ) -> Ensemble:
-    """`inputs` are places among the features, and `step` is the series' mean absolute change, or 0."""
+    """`inputs` are places among the features, and `step` is the series' mean absolute change, or 0.
+
+    Memories are in outcomes, and shrinkages in imagined rounds without an effect. A long memory suits what is
+    steady and has many weights. A stage that corrects another is shrunk hard: it mostly has little to add.
+    """
     encoder, places, ring = features.encoder, _places(features, inputs), delay + span + LATENESS
     periods = encoder.calendar.periods
     origin, spread = float(encoder.scales.centre[-1]), float(encoder.scales.spread[-1])
@@ -87,7 +87,7 @@ def new_ensemble(
         network=new_network(for_network, ring),
         trust=new_ridge([regressors.SHIFT], ring=ring, memory=1000, shrinkage=100),
         volatility=new_volatility(
-            new_ridge(for_size, ring=ring, memory=4000, shrinkage=500, robust=False, priors=SIZE_PRIORS),
+            new_ridge(for_size, ring=ring, memory=4000, shrinkage=500, robust=False),
             periods,
             first=step / units.unit or 1.0,
         ),

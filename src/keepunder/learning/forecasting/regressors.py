@@ -39,7 +39,6 @@ class Shifts(NamedTuple):
 ONE, SHIFT, LOG_SIZE, LEVEL, SIZES, VOLATILITIES, SHIFTS, SEASONAL_ERRORS, DRIFTS, FEATURES = accumulate(
     (TRACK_WIDTH, 1, 1, 1, 1, len(Sizes._fields), VOLATILITY_WIDTH, len(Shifts._fields), SEASONS, SEASONS)
 )
-HEIGHT = SIZES + Sizes._fields.index("height")
 LAST_ERROR, MOVE = (SHIFTS + Shifts._fields.index(name) for name in ("last_error", "move"))
 SPREAD = 1.5  # usual errors: about the shifts' standard deviation, since the network wants inputs near 1
 

@@ -2,18 +2,18 @@
 
 It keeps the weighted Gram matrix of regressors and target, and solves it afresh every so often. Unlike
 recursive least squares, this cannot wind up on a regressor that stays still, and it lets the penalties move.
-Each weight's prior variance is its last squared distance from its prior mean plus a small base, so a strong
+Each weight's prior variance is its own last square plus a small base, so a strong
 effect is hardly shrunk and a doubtful one is shrunk hard (the adaptive ridge of Grandvalet, 1998).
 """
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from keepunder.arrays import Floats, Ints, ints
-from keepunder.jit import add_scaled, clip, compiled, copy, dot, fill
+from keepunder.jit import clip, compiled, copy, dot, fill
 from keepunder.jit.linear import add_outer, solve_in_place
 
 HUBER = 1.5  # errors beyond this many mean errors count linearly
@@ -27,7 +27,6 @@ class Ridge(NamedTuple):
     picks: Ints  # where the regressors lie in the vector that `predict` is given
     memory: float  # in lessons of one slot
     shrinkage: float  # the base penalty, as a number of imagined rounds in which the regressor had no effect
-    priors: Floats  # the weights' prior means
     robust: bool  # whether to use Huber's loss
     grams: Floats  # slots x (regressors + 1) x (regressors + 1), lower triangles, with the target last
     weights: Floats  # slots x regressors
@@ -73,7 +72,7 @@ class Ridge(NamedTuple):
         for slot in range(len(self.grams)):
             for i in range(len(self.picks) + 1):
                 fill(self.grams[slot, i], 0.0)
-            copy(self.priors, self.weights[slot])
+            fill(self.weights[slot], 0.0)
             self.lessons[slot], self.solved_at[slot] = 0, 0
 
     def solve(self, slot: int, decay: float) -> None:
@@ -86,12 +85,9 @@ class Ridge(NamedTuple):
             if i < count:
                 # The second term keeps a regressor that has barely moved from taking a huge weight.
                 base = self.shrinkage * gram[i, i] / min(self.lessons[slot], self.memory) + 4 * noise
-                penalty = (
-                    base * noise / (noise + base * min((weights[i] - self.priors[i]) ** 2, 4.0) + 1e-300)
-                )
+                penalty = base * noise / (noise + base * min(weights[i] ** 2, 4.0) + 1e-300)
                 factor[i, i] += penalty + 1e-10 * gram[i, i] + 1e-30
-                weights[i] = penalty * self.priors[i]
-        add_scaled(1.0, factor[count, :count], weights)
+        copy(factor[count, :count], weights)
         solve_in_place(factor, weights)
 
 
@@ -103,18 +99,16 @@ def new_ridge(
     shrinkage: float,
     slots: int = 1,
     robust: bool = True,
-    priors: Mapping[int, float] | None = None,
 ) -> Ridge:
-    """`ring` is the most rounds from a forecast to its lesson. `priors` are by pick, and else 0."""
-    size, means = len(picks) + 1, np.array([(priors or {}).get(pick, 0.0) for pick in picks])
+    """`ring` is the most rounds from a forecast to its lesson."""
+    size = len(picks) + 1
     return Ridge(
         picks=np.array(picks, np.int64),
         memory=float(memory),
         shrinkage=float(shrinkage),
-        priors=means,
         robust=robust,
         grams=np.zeros((slots, size, size)),
-        weights=np.tile(means, (slots, 1)),
+        weights=np.zeros((slots, size - 1)),
         error=np.zeros(slots),
         largest=np.zeros(1),
         lessons=ints(slots),

@@ -28,9 +28,7 @@ EXPERTS = {
     "similar forecast and scale": Likeness({"forecast": 1, "scale": 2}),
     "similar last values": Likeness({"last value": 1, "value before": 1}),
     "similar last error and move": Likeness({"last error": 1, "move": 1}),
-    "most similar scale and move": Likeness(
-        {"scale": 2, "move": 1, "forecast": 0.5}, share=0.1, least=80, most=120
-    ),
+    "most similar scale and move": Likeness({"scale": 2, "move": 1, "forecast": 0.5}, most=120),
     "same time of season": Likeness({"sine": 4, "cosine": 4, "scale": 1}),
 }
 

@@ -17,7 +17,7 @@ from keepunder.jit import clip, compiled, kernel
 
 PEAKS, FEWEST_PEAKS, MOST_PEAKS = 0.1, 6, 100  # the share of a sample that is its tail, and their number
 PRIOR_SHAPE, PRIOR_PEAKS = 0.25, 20.0  # tails like Student's t with 4 degrees of freedom, worth so many peaks
-SMOOTHING = 0.5  # a quantile is averaged over tails this share larger and smaller, which hardly biases it
+SMOOTHING = 0.25  # a quantile is averaged over tails this share larger and smaller, which hardly biases it
 LIGHTEST, HEAVIEST = 0.01, 0.8  # shapes: an exponential tail, and one that hardly has a mean
 ACCIDENT = 10.0  # an error this many times those that come after it in size, and than
 PLAIN = 3.0  # this many scales, belongs to no tail: it is a glitch, or the moment of a break
