@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from keepunder.arrays import Floats, each_grown
-from keepunder.jit import clip, compiled, kernel
+from keepunder.jit import clip, compiled, fill, kernel
 
 RATES = np.array([1.0, 0.5, 0.25, 0.12, 0.05, 0.02, 0.0])  # of exponential smoothing; the last is the mean
 QUICK, BRISK, STEADY, SLOW, EVER = range(2, 7)
@@ -75,6 +75,14 @@ class Levels(NamedTuple):
                     means[what + 1, i] += share * (cell * cell - means[what + 1, i])
         self.droughts[series] = 0 if demand > 0 else self.droughts[series] + 1
         self.ages[series] += demand > 0 or self.ages[series] > 0
+
+    def presume(self, series: int, gauge: Gauge) -> None:
+        """A series with no value yet looks like Poisson demand at that level, until it has one."""
+        means, level = self.means[series], gauge.level
+        fill(means[DEMAND], level)
+        fill(means[SQUARE], level * (level + gauge.unit))
+        fill(means[ROOT], math.sqrt(level))
+        fill(means[OCCURS], -math.expm1(-level / gauge.unit))
 
     def gauge(self, series: int, is_whole: bool) -> Gauge:
         """A young series counts as noisy until it has shown otherwise, and a count as a Poisson one."""

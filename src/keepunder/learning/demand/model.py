@@ -77,7 +77,9 @@ class Model(NamedTuple):
     def gauge(self, series: int) -> Gauge:
         if self.levels.seen(series):
             return self.levels.gauge(series, self.is_whole(series))
-        return Gauge(self.newcomers[0], 1.0 if self.is_whole(series) else 0.1 * self.newcomers[0], 1.0)
+        return Gauge(
+            self.newcomers[0], 1.0 if self.is_whole(series) else 0.1 * self.newcomers[0] + 1e-30, 1.0
+        )
 
     def enter(self, history: History, cell: int) -> None:
         series, slot, grid = history.series[cell], self.pacing.slots[cell], self.grid
@@ -88,6 +90,8 @@ class Model(NamedTuple):
         seen = grid.values[start : start + grid.newest[series] + 1]
         self.periods.review(series, self.pacing.steps[cell], seen)
         self.gaps[cell] = slot - 1 - grid.newest[series] if self.newcomers[1] else -1
+        if self.levels.seen(series) == 0:
+            self.levels.presume(series, gauge)
         self.inputs.note(history, cell, self.levels, gauge)
         self.past.levels[cell] = gauge.level if self.levels.seen(series) >= SEASONED else np.nan
         if self.lead_column >= 0 and history.known[cell, self.lead_column] >= 0:
