@@ -140,6 +140,12 @@ def test_packs_are_whole_and_weights_need_not_be():
     assert shelf(weights, orders_of(run), 2)[0][30:].mean() < weights.mean()
 
 
+def test_vast_counts_are_served_or_else_refused():
+    assert ku.replay(FILL, long_table(counts() * 1e12)).limits.realised[0] > 0.94
+    with pytest.raises(ku.DataError, match="larger units"):
+        ku.replay(FILL, long_table(counts() * 1e60))
+
+
 def test_a_promotion_is_bought_for_a_lead_time_ahead():
     rng = np.random.default_rng(2)
     promo = 1.0 * (rng.random((100, 12)) < 0.1)
@@ -213,13 +219,14 @@ def test_a_nightly_run_records_the_orders_that_it_published_and_the_shelf_that_s
         (position(), "--lead-time -1", "--lead-time must be"),
         (position(), "--lead-time lead", "lead is 1.5, and must be a whole number"),
         (position(), "--lead-time item", "item"),
+        (position(), "--out {}", "position.csv"),
     ],
 )
 def test_bad_input_is_named(stated, words, cause, tmp_path, capsys):
     sales, shelves = tmp_path / "sales.csv", tmp_path / "position.csv"
     long_table(counts(10), lead=1.5).to_csv(sales, index=False)
     stated.to_csv(shelves, index=False)
-    options = f"--by item --target sold --fill-rate 95% --lead-time 2 {words}".split()
+    options = f"--by item --target sold --fill-rate 95% --lead-time 2 {words.format(shelves)}".split()
     assert main(["replenish", str(sales), "--position", str(shelves), *options]) == 2
     assert cause in capsys.readouterr().err
 

@@ -123,7 +123,8 @@ def _check_showing(arguments: argparse.Namespace, sweeps: bool) -> None:
 
 def _check_outputs(arguments: argparse.Namespace) -> None:
     """No output may be an input, or another output."""
-    taken = [getattr(arguments, name, None) for name in ("file", "problem", "mandate", "signals", "holdings")]
+    inputs = "file", "problem", "mandate", "signals", "holdings", "position"
+    taken = [getattr(arguments, name, None) for name in inputs]
     if (trades := getattr(arguments, "trades", None)) and not arguments.holdings:
         raise SettingError("--trades needs --holdings")
     for path, suffixes in (

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 
 LONGEST_LEAD_TIME = 120  # rounds: each costs a forecast in every cell
 USUAL_LONGEST = 12  # for a column of lead times, unless the user says otherwise
+LARGEST = 1e14  # demand: past it, floats cannot tell one piece from the next
 TERMS = ("lead_time", "holding_cost", "shortage_cost")  # each a number, or the column that gives it
 
 
@@ -144,6 +145,13 @@ class Replenish(Selling):
         position = known[:, -len(layout.position) :]
         for row, column in np.argwhere(position < 0)[:1]:
             raise DataError(f"{where(row)}: {layout.position[column]} cannot be {position[row, column]:g}")
+
+    def prepare(self, targets: Floats, known: Floats, layout: Layout, carry: Floats, where: Where) -> Floats:
+        for row in (targets > LARGEST).nonzero()[0][:1]:
+            raise DataError(
+                f"{where(row)}: {layout.targets[0]} is over {LARGEST:g}. Count it in larger units."
+            )
+        return super().prepare(targets, known, layout, carry, where)
 
     def sold_out(self, layout: Layout, values: Floats, known: Floats) -> Flags:
         """A real shelf that sold all it had was empty, whatever the row says."""

@@ -51,7 +51,7 @@ class Ordering(NamedTuple):
     def pays(self, low: float, high: float, lead: int, holding: float, price: float) -> bool:
         """Past the first round a pack is idle only while it is unopened. Else the next order would buy it."""
         later, saved = lead / (lead + HALFWAY), self.sold(0, low, high)
-        idle, opened = 1 - saved, low + FINEST * (high - low)
+        idle, opened = 1 - saved, low + max(FINEST * (high - low), 1e-12 * low)
         for step in range(BEYOND):
             idle += later * (1.0 if step else FIRST) * (1 - self.sold(step, low, opened))
         return price * saved > holding * idle
