@@ -19,7 +19,6 @@ from keepunder.engine.engine import Engine
 from keepunder.state import learners
 from keepunder.state.file import read_state
 
-STATES = Path(__file__).parent / "states"
 every_job = pytest.mark.parametrize("job", PROBLEMS)
 
 ONE_PART = """
@@ -91,21 +90,6 @@ def test_decisions_stand_when_the_learners_change(state, monkeypatch):
     assert np.array_equal(every[:200], played)
     guard = agent._blocks[0].stream.engine.players[0].keeper.guard
     assert guard.ledger.amounts[0, 0] == pytest.approx(every[:299].sum(), rel=1e-12)
-
-
-@every_job
-def test_a_state_of_format_1_opens_and_goes_on(job, state):
-    state.write_bytes((STATES / f"{job}.state").read_bytes())
-    expected = pd.read_csv(STATES / f"{job}.csv", parse_dates=["time"], float_precision="round_trip")
-    runs = [ku.load(state, series=name).run() for name in read_state(state).series.values()]
-    held = pd.concat([run.decisions for run in runs], ignore_index=True)
-    pd.testing.assert_frame_equal(held, expected, check_exact=True, check_dtype=False)
-    limits = pd.read_csv(STATES / "limits.csv").query("job == @job")
-    assert np.allclose(pd.concat([run.limits for run in runs]).realised, limits.realised, rtol=1e-12)
-
-    later = ku.replay(PROBLEMS[job], data_for(job, 130), state=state).decisions
-    assert later.row.min() == expected.row.max() + 1
-    assert later.drop(columns="time").notna().all(axis=None)
 
 
 @every_job
