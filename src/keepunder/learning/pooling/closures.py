@@ -8,6 +8,7 @@ from keepunder.learning.pooling.decomposition import Fit, Window
 from keepunder.learning.pooling.grid import ABSENT, Grid
 
 CHANCE = 1e-3  # that so many like rows were all zero by luck, below which they were closed
+FEWEST_CYCLES = 3  # two are no proof: Christmas and New Year fall on the same weekday
 LOOK_BACK = 400  # slots, in which rows with the same known cell are sought: holidays are rare
 
 
@@ -23,7 +24,7 @@ def is_closed(window: Window, fit: Fit, grid: Grid, history: History, cell: int,
         and window.values[phase + like * fit.period] == 0
     ):
         like += 1
-    if like > 1 and _is_beyond_luck(window, fit, like, like):
+    if like >= FEWEST_CYCLES and _is_beyond_luck(window, fit, like, like):
         return True
     for column in window.columns[:, row] if row < window.columns.shape[1] else window.columns[:0, 0]:
         like, lately = 0, 0
