@@ -105,6 +105,12 @@ class Steering(NamedTuple):
         variance = self.noise[account, limit] + 2 * self.clusters[account, limit]
         return clip(np.sqrt(max(variance, 0.0)), chance, MOST_BURSTINESS * chance)
 
+    def allowance(self, account: int, limit: int) -> float:
+        """What a cell may spend, on average."""
+        ledger = self.ledger
+        base = ledger.bases[account, limit] / ledger.rounds[account]
+        return -ledger.excess(limit, 0.0, base, ledger.anchor(account, limit))
+
     def inherit(self, account: int) -> None:
         """An account that has heard nothing starts where the others stand, as after `--start`."""
         if self.rounds[account] == 0 and self.pooled_rounds[0] > 0:
@@ -179,8 +185,12 @@ class Steering(NamedTuple):
         """Count the gathered round's excess. An accident counts as no more than all chance so far."""
         excess, self.latest[account, limit] = self.latest[account, limit], 0.0
         past = self.rounds[account] - 1
-        if self.forgives and self.ledger.measures[limit] == RATIO and past >= LEAST_ACCIDENT:
-            most = self.chance(account, limit) * max(1.0, LEAST_ACCIDENT / np.sqrt(past))
+        if self.forgives and self.ledger.measures[limit] == RATIO:
+            most = 0.0
+            if past >= LEAST_ACCIDENT:
+                most = self.chance(account, limit) * max(1.0, LEAST_ACCIDENT / np.sqrt(past))
+            elif self.spreads[limit] == 0:  # nothing tells the size of chance yet, but a round's allowance
+                most = LEAST_ACCIDENT * self.allowance(account, limit) * self.width(account)
             if 0 < most < excess:
                 self.forgiven[account, limit] += excess - most
                 excess = most
@@ -201,13 +211,11 @@ class Steering(NamedTuple):
         """
         if not period > 0:
             return 0.0
-        ledger, cells = self.ledger, self.gathered[account]
-        heard, period = ledger.rounds[account], max(period, cells)
+        cells = self.gathered[account]
+        heard, period = self.ledger.rounds[account], max(period, cells)
         chance = self.chance(account, limit) * np.sqrt(period / heard)
         margin = self.margin * chance / period
-        allowance = -ledger.excess(
-            limit, 0.0, ledger.bases[account, limit] / heard, ledger.anchor(account, limit)
-        )
+        allowance = self.allowance(account, limit)
         if allowance > 0:
             margin = min(margin, MOST_MARGIN * allowance)
         self.offsets[account, limit] += cells * margin

@@ -26,10 +26,11 @@ from keepunder.problems.bounds.scout import (
     SCALE,
     WHOLE,
 )
+from keepunder.problems.bounds.terms import LONG_MEMORY
 
 FAN = CONTEXT_WIDTH  # a cell's context ends with its fan, from its centre and in its scale
 ERROR_PER_WIDTH = 1 / (2 * NORMAL[HIGH] * DEVIATION_PER_ERROR)  # the mean error over the width of 80%
-FARTHEST = 5e-4  # the tail at which the reach is read: about that of the worst error in an own memory
+FEWEST_RECORDS = 100  # the reach is the worst error to expect in the cells so far, or in this many
 NEAR_ZERO = 0.2  # scales: a lower bound that is this close to zero goes there, or each zero would be a miss
 GRAIN = 1024.0  # a fan is kept to this fraction of its scale, so that a saved state deflates well
 
@@ -44,14 +45,15 @@ class PooledScout:
     def survey(self, history: History, start: int, stop: int) -> Samples:
         forecasts = self._forecaster.forecast(history, start, stop)
         context = np.empty((forecasts.fans.shape[1] * (stop - start), self.context_width))
-        _write_context(forecasts, context)
+        _write_context(forecasts, start, context)
         return without_rows(start, stop, context)
 
 
 @kernel
-def _write_context(forecasts: Forecasts, contexts: Floats) -> None:
+def _write_context(forecasts: Forecasts, start: int, contexts: Floats) -> None:
     cells = len(forecasts.fans)
     for cell in range(cells):
+        farthest = 1 / min(max(start + cell, FEWEST_RECORDS), LONG_MEMORY)
         for step in range(forecasts.fans.shape[1]):
             fan, context = forecasts.fans[cell, step], contexts[step * cells + cell]
             # Where most outcomes are the same, the middle of the fan has no width, and only its tails have.
@@ -60,8 +62,8 @@ def _write_context(forecasts: Forecasts, contexts: Floats) -> None:
             context[CENTRE], context[SCALE] = fan[MEDIAN], ERROR_PER_WIDTH * width
             for knot in range(KNOTS):
                 context[FAN + knot] = np.rint((fan[knot] - fan[MEDIAN]) / context[SCALE] * GRAIN) / GRAIN
-            context[REACH_BELOW] = -quantile(context[FAN:], -1.0, FARTHEST) * context[SCALE]
-            context[REACH_ABOVE] = quantile(context[FAN:], 1.0, FARTHEST) * context[SCALE]
+            context[REACH_BELOW] = -quantile(context[FAN:], -1.0, farthest) * context[SCALE]
+            context[REACH_ABOVE] = quantile(context[FAN:], 1.0, farthest) * context[SCALE]
             context[NON_NEGATIVE], context[WHOLE] = forecasts.non_negative[cell], forecasts.whole[cell]
 
 
