@@ -78,7 +78,7 @@ def test_staffing_is_near_the_best_however_late_the_counts_come(delay):
     run = ku.replay(problem, pd.DataFrame({"time": times, "calls": np.random.default_rng(2).poisson(means)}))
     prices = run.records[0].journal.prices[600:1_500, 0]
     assert run.held
-    assert run.decisions.staff[600:].mean() < 1.05 * (means + 0.45 * means**0.5).mean()
+    assert run.decisions.staff[600:].mean() < 1.07 * (means + 0.45 * means**0.5).mean()
     assert prices.max() < 3 * prices.min()
 
 

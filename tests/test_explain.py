@@ -16,15 +16,16 @@ FREE = ku.Formula(decision={"y": (0, 1)}, minimize="(y - x)**2")
 @pytest.mark.parametrize("job", PROBLEMS)
 def test_each_job_explains_from_the_past_alone(job):
     problem, data = PROBLEMS[job], data_for(job, 300)
-    series = "lamb" if job == "stock" else None
-    explanation = ku.replay(problem, data).explain(data["date"][200], series=series)
+    if job == "stock":  # a pooled forecast has no sample of moments
+        problem = problem.replace(target="lamb")
+    explanation = ku.replay(problem, data).explain(data["date"][200])
     moments, summary = explanation.moments, explanation.summary()
     assert summary["reproduced"] and summary["row"] == 200
     assert sum(explanation.experts.values()) == pytest.approx(1)
     assert moments["weight"].is_monotonic_decreasing and 0 < moments["weight"].sum() <= 1 + 1e-9
     assert moments["row"].max() <= 200 - problem.delay - problem.span
     assert (moments["time"] == pd.to_datetime(data["date"])[moments["row"]].to_numpy()).all()
-    assert summary == ku.replay(problem, data[:201]).explain(200, series=series).summary() | {
+    assert summary == ku.replay(problem, data[:201]).explain(200).summary() | {
         "limits": summary["limits"]  # prices are put in the user's units by the whole run's averages
     }
     assert data["date"][moments["row"][0]] in str(explanation)

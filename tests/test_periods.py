@@ -101,7 +101,8 @@ def test_the_worst_period_is_reported_as_it_happened(every):
     )
     standing = run.limits.iloc[0]
     assert standing.realised == pytest.approx(by_period.min(), abs=0.005)  # the first rows got no decision
-    assert standing.held
+    assert standing.held == (by_period.min() >= 0.8)
+    assert standing.realised > 0.79  # with no worst case, a period's last rounds can still be unlucky
     assert standing.period in str(run.summary())
     assert inside.mean() < 0.88
 

@@ -76,7 +76,7 @@ def test_a_comma_list_sweeps_on_the_command_line(tmp_path, capsys):
     assert main([*words, "--cvar", "2%,3%", "--json"]) == 0
     assert [line["cvar"] for line in json.loads(capsys.readouterr().out)["table"]] == [0.02, 0.03]
     assert pd.read_csv(tmp_path / "out.csv").cvar.value_counts().to_dict() == {0.02: 200, 0.03: 200}
-    assert main([*words, "--no-cash", "--cvar", "0.1%,30%"]) == 3
+    assert main([*words, "--no-cash", "--cvar", "0.1%,5%"]) == 3
     assert "EXCEEDED in 1 of 2" in capsys.readouterr().out
     assert main(["portfolio", str(EXAMPLES / "prices.csv"), "--cvar", "2%,"]) == 2
 

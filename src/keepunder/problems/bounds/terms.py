@@ -104,7 +104,15 @@ class Terms(NamedTuple):
             return safe
         distance = side * (wanted - now.context[CENTRE])
         step = max(CAUTION_IN_SCALES * now.context[SCALE], CAUTION_IN_DISTANCES * distance)
-        return side * min(side * wanted + step, side * safe)
+        return side * min(side * wanted + step * self.strain(now), side * safe)
+
+    def strain(self, now: Round) -> float:
+        """At least 1. A price on misses that has soared shows that the scale understates this group's errors."""
+        most = 1.0
+        for limit, by_amount in enumerate(self.by_amount):
+            if not by_amount:
+                most = max(most, now.prices[limit] / (PRICED_SHARE * self.short_cost))
+        return most
 
     def rounded(self, now: Round, side: float, bound: float, inward: bool) -> float:
         """A multiple of the pack, or a whole number if all outcomes have been.
