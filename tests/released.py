@@ -14,6 +14,7 @@ DISHES = {"by": "dish", "target": "sold"}
 PANELS = {
     "horizon": ku.Interval(**DISHES, horizon=2, overall=True, known="is_holiday", start="2013-10-10"),
     "shared": ku.Stock(**DISHES, fill_rate=0.95, overall=True, every="month"),
+    "replenish": ku.Replenish(**DISHES, lead_time=2, fill_rate=0.95, overall=True),
 }
 CASES = {
     1: PROBLEMS,

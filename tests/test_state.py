@@ -17,7 +17,6 @@ from numpy.testing import assert_array_equal
 import keepunder as ku
 from keepunder.engine.engine import Engine
 from keepunder.state import learners
-from keepunder.state.file import read_state
 
 every_job = pytest.mark.parametrize("job", PROBLEMS)
 
