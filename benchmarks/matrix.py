@@ -74,6 +74,7 @@ def cases():
         yield "portfolio, CVaR", risk, market, rows, assets
     yield "portfolio, two limits, fee", risk.replace(volatility=0.01, fee=0.001), market, 5_000, 30
     yield "portfolio, CVaR, short", risk.replace(short=True), market, 5_000, 30
+    yield "portfolio, drawdown, turnover", risk.replace(drawdown=0.2, turnover=0.05), market, 5_000, 30
     yield "portfolio, CVaR, mha", risk.replace(method="mha"), market, 2_000, 10
     for method in ("bnn", "bk", "bh", "corn"):
         yield f"portfolio, {method}", ku.Portfolio(method=method), market, 2_000, 30
@@ -92,6 +93,7 @@ def cases():
         ("interval", ku.Interval()),
         ("interval, 12 steps", ku.Interval(horizon=12, overall=True)),
         ("stock", ku.Stock(fill_rate=0.95, overall=True)),
+        ("replenish", ku.Replenish(lead_time=2, fill_rate=0.95, overall=True)),
     ):
         for rows, series in ((100, 10), (50_000, 500)):
             yield f"panel, {name}", problem.replace(by="series", target="y"), shops, rows, series

@@ -2,11 +2,11 @@
 
 A round takes this way through the folders, and `engine/loop.py` plays it:
 
-    tables -> running -> engine.history -> learning -> matchers -> solver -> mixers -> engine.guard
-                                                                     ^                      | decision
-                                                               engine.prices <------ engine.ledger
+    tables -> running -> learning, matchers -> experts' proposals -> mixers -> engine.guard
+                                                      ^                            | decision
+                                                engine.prices <-------------- engine.ledger
 
-`problems` holds the six jobs, and `methods` the ways to keep limits: each is a set of parts for that loop.
+`problems` holds the jobs, and `methods` the ways to keep limits: each is a set of parts for that loop.
 `results`, `report` and `state` read what it recorded, and `jit` compiles it.
 """
 

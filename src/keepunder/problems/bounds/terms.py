@@ -107,7 +107,7 @@ class Terms(NamedTuple):
         return side * min(side * wanted + step * self.strain(now), side * safe)
 
     def strain(self, now: Round) -> float:
-        """At least 1. A price on misses that has soared shows that the scale understates this group's errors."""
+        """At least 1. A price on misses that has soared shows that the scale understates the errors."""
         most = 1.0
         for limit, by_amount in enumerate(self.by_amount):
             if not by_amount:
