@@ -235,6 +235,15 @@ def test_a_wild_or_bad_series_leaves_the_others_much_as_they_were():
     assert np.mean(ratios) == pytest.approx(1, abs=0.05)
 
 
+def test_on_staggered_clocks_a_decision_rests_on_what_was_in_by_its_previous_row():
+    data = panel(spans=dict.fromkeys("abc", (0, 110)))
+    data["date"] += pd.to_timedelta(data.item.map({"a": 0, "b": 5, "c": 9}), "h")
+    other = data.assign(x=data.x.mask(data.date >= DAYS[60], 3 * data.x + 7))
+    a, b = (ku.replay(INTERVAL, each, overall=True).decisions for each in (data, other))
+    assert_same(a[a.row <= 60], b[b.row <= 60])
+    assert (a.upper != b.upper)[a.row == 61].all()
+
+
 def test_many_series_get_one_summary():
     run = ku.replay(INTERVAL, panel())
     text, saving = str(run), run.summary()["overall"]["overall_would_save"]

@@ -1,9 +1,10 @@
 """The order of a panel's cells, and the moment at which each outcome reaches the other series.
 
 A round is one time, with a cell for each series that has a row then. Delays and spans count a series' own
-rounds. An outcome that is due is released when the next round begins, never within one, so no cell learns
-from another of its own time. A delay may also be a duration, which ends with the first round that is that
-much later.
+rounds. An outcome that is due is released when a round begins, never within one, so no cell learns from
+another of its own time. Nor is it released before the round's *origin*, the latest of its series' previous
+rows, has reached it: where clocks are staggered, a row's decision is needed as soon as the row before is in.
+A delay may also be a duration, which ends with the first round that is that much later.
 """
 
 from typing import Any, NamedTuple
@@ -32,7 +33,7 @@ class Cells(NamedTuple):
     queue_head: Ints  # and the ends of its queue of cells that are settled, but not yet released
     queue_tail: Ints
     arrived: Ints  # one number
-    round_start: Ints  # one number: the first cell of the last round to be opened
+    passed: Ints  # one number: the cells that lie at or before some round's origin
     wait: float  # the delay in seconds, or 0
 
     def decided(self, history: History, series: int) -> int:
@@ -69,6 +70,18 @@ class Cells(NamedTuple):
             history.settled_count[0] += 1
             cell = self.queue_head[series] = self.queued_next[cell]
 
+    def begin_round(self, history: History, first: int) -> None:
+        """Release what is due of the rounds up to this one's origin, and then of this one's own series."""
+        stop, origin = first, NONE
+        while stop == first or not self.begins[stop]:
+            last = self.last[history.series[stop]]
+            stop, origin = stop + 1, max(origin, history.rounds[last] if last != NONE else NEVER)
+        while self.passed[0] < first and history.rounds[self.passed[0]] <= origin:
+            self.release(history, history.series[self.passed[0]], first)
+            self.passed[0] += 1
+        for cell in range(first, stop):
+            self.release(history, history.series[cell], first)
+
     def settle(self, history: History, cell: int, at: int) -> None:
         outcome, part, series = history.outcomes[cell], cell, history.series[cell]
         fill(outcome, 0.0)
@@ -90,11 +103,7 @@ def open_cells(history: History, cells: Cells, stop: int) -> None:
     """Give the announced cells up to `stop` their place in their series."""
     for cell in range(history.opened[0], stop):
         if cells.begins[cell]:
-            other = cells.round_start[0]
-            while other <= cell or not cells.begins[other]:  # the last round's series, and then this one's
-                cells.release(history, history.series[other], cell)
-                other += 1
-            cells.round_start[0] = cell
+            cells.begin_round(history, cell)
         series = history.series[cell]
         history.rounds[cell] = history.rounds[cell - 1] + cells.begins[cell] if cell else 0
         history.rows[cell], cells.previous[cell] = cells.decided(history, series), cells.last[series]
