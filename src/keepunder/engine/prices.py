@@ -37,6 +37,7 @@ SHORT_RUN, MOST_GROWTH = 1_000.0, 1.7
 TRAIL = 0.9  # runs of excesses are looked for over about ten rounds
 MOST_BURSTINESS = 2.0  # beyond it, a run is no luck but a wrong price
 TURNOVER = 4.0  # what fades is remembered for about this fraction of the run so far: a quarter
+LAPSE = 4.0  # over the age: the share of a panel's savings that lapses in each round that draws on them
 SATURATED = 0.7  # of what the safe decision earns: where the experts earn this, a higher price buys little
 
 
@@ -66,7 +67,7 @@ class Steering(NamedTuple):
     noise: Floats  # the sum of the rounds' squared excesses, weighted by their numbers over the mean number,
     trails: Floats  # the fading sum of the last few excesses,
     clusters: Floats  # and the excesses' products with it, weighted like the noise
-    offsets: Floats  # what is added to the ledger's overdraft: margins,
+    offsets: Floats  # what is added to the ledger's overdraft: margins and lapsed savings,
     forgiven: Floats  # less the debts of accidents,
     released: Floats  # or the guard's savings of long ago, if they are more;
     pace: Floats  # a cell's recent mean excess,
@@ -166,11 +167,12 @@ class Steering(NamedTuple):
             )
             is_rare = is_ratio and self.spreads[limit] > abs(self.ledger.bounds[limit])
             wanted = reserve * (clip(np.sqrt(rounds / SHORT_RUN), 1.0, MOST_GROWTH) if is_rare else 1.0)
+            shortage = debt + wanted * self.straying(account, limit)
+            # Over many cells chance evens out, so living on old savings would show as a long run of misses.
+            if is_rare and shortage < 0 < self.pace[account, limit]:
+                self.offsets[account, limit] -= LAPSE * (1 - 1 / self.width(account)) * shortage / age
             # However much was saved long ago, a bad spell may spend only as much as the prices can see.
-            pressure = max(
-                (debt + wanted * self.straying(account, limit)) / chance,
-                self.spells[account, limit] / chance - MOST_PRESSURE,
-            )
+            pressure = max(shortage / chance, self.spells[account, limit] / chance - MOST_PRESSURE)
             # The open rounds may all err alike, and no price can answer until they are heard.
             pressure = min(pressure, MOST_PRESSURE) / np.sqrt(1 + lag * lag / rounds)
             if is_rare:
