@@ -24,6 +24,7 @@ TRAINING, GROWTH = 3.5, 0.62
 FEWEST = 16  # outcomes, before which it is not trained
 RECENCY = 1 / 6  # a uniform draw to this power picks the cell to learn from: half are in the latest ninth
 FARTHEST = 100.0  # scales: no error is learnt as larger, and no quantile is forecast beyond
+DWARFED = 1e-4  # scales: a value so small, yet not zero, is of another order than its series' changes
 SLOPES = 1 / np.sqrt(LEVELS * (1 - LEVELS) + 0.01)  # makes the knots' gradients about equal in size
 USER_MEMORY = 20  # rounds, over which the size of the errors of a user's point forecast is taken
 CENTRE, SPREAD = range(2)  # of an own forecast
@@ -115,9 +116,9 @@ class Model(NamedTuple):
             cell = history.settled[heard - remembered + int(remembered * (draw * GOLDEN % 1) ** RECENCY)]
             fill(self.targets[example], np.nan)
             if history.has_outcome(cell) and self.origins[cell] >= 0:
-                self.write_targets(
-                    history, cell, self.describe(history, cell, example), self.targets[example]
-                )
+                fit = self.describe(history, cell, example)
+                if not self.is_swamped(fit):
+                    self.write_targets(history, cell, fit, self.targets[example])
                 inputs = network.inputs[example, 1:]  # the first gives the biases
                 kept = self.dropout[stirred(draw) % (len(self.dropout) - len(inputs)) :]
                 for i in range(len(inputs)):
@@ -132,6 +133,13 @@ class Model(NamedTuple):
             for padding in range(self.untrained.size, network.outputs.shape[1]):
                 network.outputs[example, padding] = 0
         network.learn()
+
+    def is_swamped(self, fit: Fit) -> bool:
+        """Whether a few vast values dwarf most of the window. Such a series has nothing to teach others."""
+        dwarfed = 0
+        for age in range(fit.size):
+            dwarfed += 0 < abs(self.window.values[age]) < DWARFED * fit.scale
+        return 2 * dwarfed >= fit.size
 
     def write_targets(self, history: History, cell: int, fit: Fit, targets: Floats) -> None:
         grid, outcome = self.grid, history.outcomes[cell, 0]
