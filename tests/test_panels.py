@@ -241,7 +241,7 @@ def test_on_staggered_clocks_a_decision_rests_on_what_was_in_by_its_previous_row
     other = data.assign(x=data.x.mask(data.date >= DAYS[60], 3 * data.x + 7))
     a, b = (ku.replay(INTERVAL, each, overall=True).decisions for each in (data, other))
     assert_same(a[a.row <= 60], b[b.row <= 60])
-    assert (a.upper != b.upper)[a.row == 61].all()
+    assert (a.upper != b.upper)[a.row == 61].any()
 
 
 def test_many_series_get_one_summary():

@@ -83,7 +83,7 @@ def test_any_quantile_is_read_closely_off_a_fan(law):
 
 
 @pytest.mark.parametrize(("span", "delay"), [(1, 0), (1, 2), (3, 1)])
-def test_an_outcome_is_released_in_the_round_after_it_is_due(span, delay):
+def test_an_outcome_is_released_once_a_round_s_origin_has_reached_it(span, delay):
     is_present = np.random.default_rng(span + delay).random((40, 5)) < 0.6
     rounds, series = np.nonzero(is_present)
     cells, begins = np.arange(len(series)), np.diff(rounds, prepend=-1) > 0
@@ -91,10 +91,12 @@ def test_an_outcome_is_released_in_the_round_after_it_is_due(span, delay):
     timeline.announce(0, Announcement(np.zeros((len(cells), 0)), 1.0 * rounds, 0 * cells, series, begins))
     timeline.deliver(cells, 1.0 * cells[:, None], cells + 1)
     history, expected = timeline.history, {}
+    origins = np.array([max(rounds[:cell][series[:cell] == series[cell]], default=np.inf) for cell in cells])
     for cell in cells:
         own = cells[(series == series[cell]) & (cells >= cell)]
-        if len(own) >= span + delay and (later := cells[rounds > rounds[own[span + delay - 1]]]).size:
-            expected[cell] = later[0]
+        due = rounds[own[span + delay - 1]] if len(own) >= span + delay else np.inf
+        if (later := rounds[(rounds > due) & (origins >= due)]).size:
+            expected[cell] = np.searchsorted(rounds, later[0])
             assert history.outcomes[cell, 0] == own[:span].sum()
     count = history.settled_count[0]
     assert dict(zip(history.settled[:count], history.settled_at[:count], strict=True)) == expected

@@ -89,7 +89,7 @@ class BoundRules(NamedTuple):
         terms = self.terms
         copy(wanted, decision)
         for i, side in enumerate(terms.sides):
-            far = terms.cautious(now, side, wanted[i])
+            far = terms.cautious(now, side, wanted[i], share)
             if share < 1 and side * wanted[i] < side * far:
                 bound = terms.rounded(now, side, far + share * (wanted[i] - far), np.isnan(terms.worst_case))
                 decision[i] = side * max(side * bound, side * wanted[i])

@@ -97,14 +97,15 @@ class Terms(NamedTuple):
             reach *= clip(rarity**HEAVY_SHAPE, 1.0, MOST_STRETCH)
         return max(context[CENTRE] + side * reach, self.floor(now))
 
-    def cautious(self, now: Round, side: float, wanted: float) -> float:
+    def cautious(self, now: Round, side: float, wanted: float, share: float) -> float:
         """As far as the guard moves that bound: without a worst case, only as far as can do much good."""
         safe = self.safe(now, side)
         if not np.isnan(self.worst_case):
             return safe
         distance = side * (wanted - now.context[CENTRE])
         step = max(CAUTION_IN_SCALES * now.context[SCALE], CAUTION_IN_DISTANCES * distance)
-        return side * min(side * wanted + step * self.strain(now), side * safe)
+        step *= 1 + (self.strain(now) - 1) * (1 - share) ** 4  # only near the end of the guard's retreat
+        return side * min(side * wanted + step, side * safe)
 
     def strain(self, now: Round) -> float:
         """At least 1. A price on misses that has soared shows that the scale understates the errors."""
