@@ -18,11 +18,12 @@ ERRORS = stats.norm.ppf(np.arange(1, 200) / 200)[:, None] / MEAN_SIZE
 
 class NormalScout:
     experts = ("normal errors",)
-    context_width = 6
+    context_width = 7
 
     def survey(self, history, start, stop):
         count, (centres, deviations) = stop - start, history.known[start:stop].T
-        context = [centres, MEAN_SIZE * deviations, 4 * deviations, 4 * deviations, 0 * centres, 0 * centres]
+        context = [centres, MEAN_SIZE * deviations, 4 * deviations, 4 * deviations]
+        context += [np.arange(start, stop).clip(max=2047), 0 * centres, 0 * centres]
         rows = np.tile(np.arange(len(ERRORS), dtype=np.int32), (count, 1))
         sizes = np.full((count, 1), len(ERRORS))
         return Samples(start, ERRORS, rows, np.zeros(1, np.int64), sizes, np.column_stack(context))

@@ -56,3 +56,20 @@ def test_durations_are_read_in_any_unit_and_need_times():
             ku.Alarm(delay=wrong)
     with pytest.raises(ku.SettingError, match="needs each round's time"):
         ku.replay(PROBLEMS["alarm"], DATA.drop(columns="time"))
+
+
+@pytest.mark.parametrize(("hours", "horizon"), [(6, None), (300, None), (6, 2)])
+def test_forecasts_are_as_good_as_with_the_same_delay_in_rounds(hours, horizon):
+    rng, t = np.random.default_rng(0), np.arange(2000)
+    drift = pd.Series(rng.normal(size=len(t))).ewm(alpha=0.1).mean()
+    data = pd.DataFrame(
+        {
+            "time": pd.date_range("2024", periods=len(t), freq="h"),
+            "y": 10 * np.sin(t * np.pi / 12) + 5 * drift,
+        }
+    )
+    by_clock, in_rounds = (
+        ku.replay(ku.Interval(target="y", horizon=horizon, delay=delay), data).records[0].mean_loss
+        for delay in (f"{hours}h", hours - 1)
+    )
+    assert by_clock == pytest.approx(in_rounds, rel=0.02)

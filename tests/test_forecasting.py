@@ -152,7 +152,7 @@ def test_the_ridge_solves_its_normal_equations():
         ridge.learn(t, y[t], weights[t])
     gram, noise, before = (x.T * weights) @ x, CAUTION * ridge.error[0] ** 2, ridge.weights[0].copy()
     prior_variances = noise / (20 * gram.diagonal() / 200 + 4 * noise) + before**2
-    ridge.solve(0, 1.0)
+    ridge.solve(0)
     expected = np.linalg.solve(gram + np.diag(noise / prior_variances), (x.T * weights) @ y)
     np.testing.assert_allclose(ridge.weights[0], expected, atol=1e-8)
 

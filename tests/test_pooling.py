@@ -10,17 +10,17 @@ from keepunder.engine.history import empty_history
 from keepunder.engine.timeline import Announcement, Timeline
 from keepunder.jit import kernel
 from keepunder.learning.pooling import fan
-from keepunder.learning.pooling.network import BATCH, add_product, new_network
+from keepunder.learning.pooling.network import BATCH, multiply, new_network
 
 INTERVAL = ku.Interval(by="item", target="x", coverage=0.8, overall=True)
 
 
-@pytest.mark.parametrize("transposed", [False, True])
-def test_the_product_is_numpys(transposed):
+@pytest.mark.parametrize(("order", "adds"), [("C", True), ("F", False)])
+def test_the_product_is_numpys(order, adds):
     rng = np.random.default_rng(0)
-    left, right, out = (rng.normal(size=shape).astype(np.float32) for shape in ((8, 12), (12, 16), (8, 16)))
-    expected = out + left @ right
-    add_product(left.T.copy() if transposed else left, transposed, right, out)
+    left, right, out = (rng.normal(size=shape).astype(np.float32) for shape in ((16, 5), (5, 48), (16, 48)))
+    expected = adds * out + left @ right
+    multiply(left.copy(order), right, out, adds)
     np.testing.assert_allclose(out, expected, atol=1e-5)
 
 
@@ -74,10 +74,10 @@ def test_empirical_quantiles_are_order_statistics():
 def test_any_quantile_is_read_closely_off_a_fan(law):
     knots = law.ppf(fan.LEVELS)
     for tail in (0.4, 0.2, 0.05, 0.01, 0.001):
-        assert law.sf(fan.quantile(knots, 1.0, tail)) == pytest.approx(
+        assert law.sf(fan.quantile(knots, fan.logit(1 - tail))) == pytest.approx(
             tail, rel=0.4 if tail < 0.003 else 0.15
         )
-        assert law.cdf(fan.quantile(knots, -1.0, tail)) == pytest.approx(
+        assert law.cdf(fan.quantile(knots, fan.logit(tail))) == pytest.approx(
             tail, rel=0.7 if tail < 0.003 else 0.2
         )
 

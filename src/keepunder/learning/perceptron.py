@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from keepunder.arrays import Floats
 from keepunder.jit import compiled, kernel
+from keepunder.jit.vectors import SINGLES, aligned_zeros, load, repeated, store, summed
 
 Singles: TypeAlias = NDArray[np.float32]  # twice as many fit a register
 
@@ -28,8 +29,18 @@ class Perceptron(NamedTuple):
     reliance: Singles  # on each input, at the last call to `weigh_inputs`
 
     def forward(self, weights: Singles, inputs: Singles) -> None:
-        for unit in range(len(self.activity)):
-            self.activity[unit] = max(product(weights[unit], inputs), np.float32(0))
+        """Four units at a time, which share the loads of the inputs."""
+        zero = np.float32(0)
+        for unit in range(0, UNITS, 4):
+            a = b = c = d = repeated(zero)
+            for start in range(0, weights.shape[1], SINGLES):
+                part = load(inputs, start)
+                a, b = a + load(weights[unit], start) * part, b + load(weights[unit + 1], start) * part
+                c, d = c + load(weights[unit + 2], start) * part, d + load(weights[unit + 3], start) * part
+            for i, sums in enumerate((a, b, c, d), unit):
+                self.activity[i] = summed(sums)
+        for unit in range(UNITS):
+            self.activity[unit] = max(self.activity[unit], zero)
 
     def output(self, weights: Singles, output: int) -> float:
         return float(product(self.activity, weights[UNITS + output]))
@@ -42,8 +53,8 @@ class Perceptron(NamedTuple):
                 for output in range(len(slopes)):
                     self.gradient[UNITS + output, unit] += slopes[output] * activity
                     blame += slopes[output] * self.weights[UNITS + output, unit]
-                for i in range(len(gradient)):
-                    gradient[i] += blame * inputs[i]
+                for start in range(0, len(gradient), SINGLES):
+                    store(gradient, start, load(gradient, start) + load(inputs, start) * blame)
 
     def weigh_inputs(self, weights: Singles, least: float) -> None:
         """Sum the squares of each input's weights. A penalty on its root silences useless inputs."""
@@ -58,11 +69,11 @@ class Perceptron(NamedTuple):
 
 @kernel
 def product(left: Singles, right: Singles) -> np.float32:
-    """A dot product that stays in single precision."""
-    result = np.float32(0)
-    for i in range(len(left)):
-        result += left[i] * right[i]
-    return result
+    """A dot product in single precision, of padded rows."""
+    sums = repeated(np.float32(0))
+    for start in range(0, len(left), SINGLES):
+        sums = sums + load(left, start) * load(right, start)
+    return np.float32(summed(sums))
 
 
 def padded(inputs: int) -> int:
@@ -72,7 +83,7 @@ def padded(inputs: int) -> int:
 def new_perceptron(first: Floats, outputs: int) -> Perceptron:
     """`first` has the units' first weights, `UNITS` x inputs. The outputs' weights start at zero."""
     inputs = first.shape[1]
-    weights = np.zeros((UNITS + outputs, padded(inputs)), np.float32)
-    weights[:UNITS, :inputs] = first
+    weights, averaged, gradient = aligned_zeros((3, UNITS + outputs, padded(inputs)), np.float32)
+    weights[:UNITS, :inputs] = averaged[:UNITS, :inputs] = first
     activity, reliance = np.zeros(UNITS, np.float32), np.ones(padded(inputs), np.float32)
-    return Perceptron(weights, weights.copy(), np.zeros_like(weights), activity, reliance)
+    return Perceptron(weights, averaged, gradient, activity, reliance)

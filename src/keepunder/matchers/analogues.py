@@ -1,9 +1,11 @@
-"""Nearest neighbours by a round's traits, for scouts that match inside their own kernels.
+"""The method of analogues: the nearest past rounds by a few traits, each sample in the order of its errors.
 
-Each expert has its own measure of likeness, and looks among the last outcomes to arrive. These are kept
-sorted by their errors, which are the table's first column. One pass then yields a sorted sample, from which
-any quantile can be read at once, whatever the prices. The radius that takes in the wanted number of rounds
-is found by trial, since counting vectorises and selecting does not.
+Each expert has its own weighted Euclidean distance, and looks among the last outcomes to arrive. These are
+kept sorted by their errors, which are the table's first column. One pass then yields a sorted sample, from
+which any quantile can be read at once, whatever the prices. The radius that takes in the wanted number of
+rounds is found by trial, since counting vectorises and selecting does not.
+
+It is a part for a scout's kernels, where a `Matcher` takes whole blocks and compares windows of points.
 """
 
 import math
@@ -13,11 +15,14 @@ from typing import NamedTuple
 import numpy as np
 
 from keepunder.arrays import Floats, Ints, Points, Rows, ints
-from keepunder.jit import compiled, kernel
+from keepunder.jit import compiled, copy, kernel
 from keepunder.jit.bits import trailing_zeros
+from keepunder.jit.vectors import SINGLES, aligned_zeros, below, count_ones, load, padded, store
 
 WHOLE_WINDOW = 1 << 31  # a size that no window reaches
 NEAREST, FARTHEST = 1e-12, 1e12  # squared distances
+WORD = 64  # rounds that are tested at once, into the bits of one number
+BURST = 12  # of those, how many are listed without a look at their count: a sample's usual eighth, and some
 
 
 class Likeness(NamedTuple):
@@ -32,71 +37,70 @@ class Likeness(NamedTuple):
 
 @compiled
 class Analogues(NamedTuple):
-    """The last outcomes to arrive, in a ring of slots."""
+    """The arrays from `errors` to `distances` are in the order of the errors, and padded to whole words."""
 
     weights: Points  # experts x traits: what a squared difference counts for
     shares: Floats  # for each expert, as in `Likeness`
     least: Ints
     most: Ints
-    traits: Points  # traits x slots
-    rounds: Rows  # for each slot
-    errors: Floats  # rising
-    slots: Rows  # in the order of the errors,
-    ranked: Rows  # and their rounds
+    radii: Floats  # and the last one found
+    arrivals: Rows  # a ring of the window's rounds, in the order in which they came
     admitted: Ints  # one number: the outcomes so far
-    radii: Floats  # for each expert: the last one found
-    distances: Points  # scratch, for each slot:
-    members: Rows  # a bit for each expert whose sample has it,
-    ranked_members: Rows  # and the same in the order of the errors
+    errors: Floats
+    rounds: Rows
+    traits: Points  # trait x round
+    distances: Points  # scratch
+    found: Rows  # scratch: a sample
 
     def size(self) -> int:
-        return min(self.admitted[0], len(self.rounds))
+        return min(self.admitted[0], len(self.arrivals))
 
     def admit(self, round_: int, traits: Points, table: Floats) -> None:
-        """Put a round in the oldest one's slot, and move that slot to its place among the errors."""
-        errors, slots, size = self.errors, self.slots, self.size()
-        error, slot, place = table[round_, 0], self.admitted[0] % len(slots), size
-        if size == len(slots):
-            place = _count_below(errors, table[self.rounds[slot], 0])
-            while slots[place] != slot:
-                place += 1
-        goal = _count_below(errors[:size], error)
-        goal -= goal > place
-        _move_gap(errors, place, goal)
-        _move_gap(slots, place, goal)
-        _move_gap(self.ranked, place, goal)
-        errors[goal], slots[goal], self.ranked[goal], self.rounds[slot] = error, slot, round_, round_
+        """Put a round in its place among the errors. The oldest leaves a full window."""
+        errors, error = self.errors[: self.size()], table[round_, 0]
+        slot, gap = self.admitted[0] % len(self.arrivals), self.size()
+        if gap == len(self.arrivals):
+            gap = _rank(errors, table[self.arrivals[slot], 0])
+            while self.rounds[gap] != self.arrivals[slot]:
+                gap += 1
+        place = _rank(errors, error)
+        place -= place > gap
+        _move_gap(self.errors, gap, place)
+        _move_gap(self.rounds, gap, place)
+        self.errors[place], self.rounds[place], self.arrivals[slot] = error, round_, round_
         for trait in range(len(traits)):
-            self.traits[trait, slot] = traits[trait]
+            _move_gap(self.traits[trait], gap, place)
+            self.traits[trait, place] = traits[trait]
         self.admitted[0] += 1
 
     def match(self, traits: Points, rows: Rows, starts: Ints, sizes: Ints) -> None:
         """Write the samples of the first experts, each of which needs room for its `most` rows."""
         size = self.size()
-        distances, members = self.distances[:size], self.members[:size]
-        ranked_members = self.ranked_members[:size]
-        for slot in range(size):
-            members[slot] = 0
+        distances = self.distances[: (size + WORD - 1) // WORD * WORD]
         for expert in range(len(self.weights)):
-            sizes[expert] = min(
-                max(int(self.shares[expert] * size), self.least[expert]), self.most[expert], size
-            )
-            if sizes[expert] < size:
-                _measure(self.traits, traits, self.weights[expert], distances)
-                self.radii[expert] = radius = _radius(distances, sizes[expert], self.radii[expert])
-                _mark(distances, radius, np.int32(1 << expert), members)
-        _gather(members, self.slots, ranked_members)
-        for expert in range(len(self.weights)):
-            sample = rows[starts[expert] :]
-            if sizes[expert] < size:
-                sizes[expert] = _list_members(ranked_members, np.int32(1 << expert), self.ranked, sample)
-            else:
-                for i in range(size):
-                    sample[i] = self.ranked[i]
+            wanted = min(max(int(self.shares[expert] * size), self.least[expert]), self.most[expert])
+            sample = self.rounds[:size]
+            if wanted < size:
+                _measure(self.traits, traits, self.weights[expert], size, distances)
+                self.radii[expert] = radius = _radius(distances, wanted, self.radii[expert])
+                sample = self.found[: _list_within(distances, radius, self.rounds, self.found)]
+            copy(sample, rows[starts[expert] :])  # type: ignore[arg-type]
+            sizes[expert] = len(sample)
 
 
 @kernel
-def _move_gap(values: Floats | Rows, start: int, goal: int) -> None:
+def _rank(rising: Floats, value: float) -> int:
+    """How many are smaller, by bisection."""
+    low, count = 0, len(rising)
+    while count:
+        half = count // 2
+        low += (count - half) * (rising[low + half] < value)
+        count = half
+    return low
+
+
+@kernel
+def _move_gap(values: Points | Rows, start: int, goal: int) -> None:
     between = values[min(start, goal) : max(start, goal) + 1]
     if start < goal:
         for i in range(len(between) - 1):
@@ -107,22 +111,28 @@ def _move_gap(values: Floats | Rows, start: int, goal: int) -> None:
 
 
 @kernel
-def _measure(points: Points, point: Points, weights: Points, distances: Points) -> None:
-    for i in range(len(distances)):
-        distances[i] = 0
+def _measure(points: Points, point: Points, weights: Points, size: int, distances: Points) -> None:
+    """Squared distances. The padding after the first `size` is infinitely far."""
+    is_first = True  # the round always has a weight, so some trait is
     for trait, weight in enumerate(weights):
         if weight > 0:
             values, value = points[trait], point[trait]
-            for i in range(len(distances)):
-                distances[i] += weight * (values[i] - value) ** 2
+            for start in range(0, len(distances), SINGLES):
+                difference = load(values, start) - value
+                term = difference * difference * weight
+                store(distances, start, term if is_first else term + load(distances, start))
+            is_first = False
+    for i in range(size, len(distances)):
+        distances[i] = np.inf
 
 
 @kernel
-def _count_below(values: Points, bound: float | np.float32) -> int:
-    count = np.int32(0)
-    for i in range(len(values)):
-        count = np.int32(count + (values[i] < bound))
-    return int(count)
+def _within(distances: Points, start: int, radius: np.float32) -> np.uint64:
+    """A bit for each of the `WORD` rounds from `start` on."""
+    word = np.uint64(0)
+    for offset in range(0, WORD, SINGLES):
+        word |= below(load(distances, start + offset), radius) << np.uint64(offset)
+    return word
 
 
 @kernel
@@ -133,10 +143,12 @@ def _radius(distances: Points, wanted: int, guess: float) -> np.float32:
     ends it.
     """
     inner, outer, found, middle = NEAREST, FARTHEST, 0.0, guess
-    for step in range(30):
+    for step in range(30):  # enough halvings to part any two distances in single precision
         if not inner < middle < outer or step > 4:
             middle = math.sqrt(inner * outer)
-        count = _count_below(distances, np.float32(middle))
+        count = 0
+        for start in range(0, len(distances), WORD):
+            count += count_ones(_within(distances, start, np.float32(middle)))
         if count > wanted:
             outer = middle
         else:
@@ -148,50 +160,37 @@ def _radius(distances: Points, wanted: int, guess: float) -> np.float32:
 
 
 @kernel
-def _mark(distances: Points, radius: np.float32, bit: np.int32, members: Rows) -> None:
-    for i in range(len(distances)):
-        members[i] |= bit if distances[i] < radius else np.int32(0)
-
-
-@kernel
-def _gather(values: Rows, places: Rows, out: Rows) -> None:
-    for i in range(len(out)):
-        out[i] = values[np.uint32(places[i])]
-
-
-@kernel
-def _list_members(members: Rows, bit: np.int32, rounds: Rows, sample: Rows) -> int:
-    """Test 64 slots at a time into the bits of a word, so that no branch or address waits on a test."""
-    size, one = 0, np.uint64(1)
-    for start in range(0, len(members), 64):
-        chunk, bits = members[start : min(start + 64, len(members))], np.uint64(0)
-        for i in range(len(chunk)):
-            bits |= np.uint64(chunk[i] & bit != 0) << np.uint64(i)
-        while bits:
-            place = np.uint64(trailing_zeros(bits))  # type: ignore[arg-type]
-            sample[np.uint64(size)] = rounds[np.uint64(start) + place]
-            size += 1
-            bits &= bits - one
+def _list_within(distances: Points, radius: np.float32, rounds: Rows, found: Rows) -> int:
+    """Return their number. Listing in bursts writes some rubbish past it, but leaves no branch to guess."""
+    size, one, last = 0, np.uint64(1), np.uint64(1 << WORD - 1)
+    for start in range(0, len(distances), WORD):
+        word, own = _within(distances, start, radius), rounds[start:]
+        end = size + count_ones(word)
+        for first in range(size, end, BURST):
+            burst = found[first:]
+            for i in range(BURST):
+                burst[i] = own[np.uint64(trailing_zeros(word | last))]  # type: ignore[arg-type]
+                word &= word - one
+        size = end
     return size
 
 
 def new_analogues(experts: Sequence[Likeness], traits: Sequence[str], window: int) -> Analogues:
-    """One of the traits must be the "round". There may be 31 experts."""
+    """One of the traits must be the "round"."""
     weights = np.array([[each.weights.get(trait, 0.0) for trait in traits] for each in experts])
     weights[:, traits.index("round")] = [each.age / window**2 for each in experts]
+    room = padded(window, WORD)
     return Analogues(
         weights=weights.astype(np.float32),
         shares=np.array([each.share for each in experts]),
         least=np.array([each.least for each in experts]),
         most=np.array([min(each.most, window) for each in experts]),
-        traits=np.zeros((weights.shape[1], window), np.float32),
-        rounds=np.zeros(window, np.int32),
-        errors=np.zeros(window),
-        slots=np.zeros(window, np.int32),
-        ranked=np.zeros(window, np.int32),
-        admitted=ints(1),
         radii=np.ones(len(experts)),
-        distances=np.zeros(window, np.float32),
-        members=np.zeros(window, np.int32),
-        ranked_members=np.zeros(window, np.int32),
+        arrivals=np.zeros(window, np.int32),
+        admitted=ints(1),
+        errors=np.zeros(room),
+        rounds=np.zeros(room, np.int32),
+        traits=aligned_zeros((len(traits), room), np.float32),
+        distances=aligned_zeros((room,), np.float32),
+        found=np.zeros(room + BURST, np.int32),
     )

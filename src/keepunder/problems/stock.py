@@ -50,7 +50,7 @@ class Stock(Selling, Bounds):
 
     def shelves(self, journal: Journal) -> Shelves:
         from keepunder.learning.censoring import Shelves
-        from keepunder.problems.bounds.scout import CENTRE, SCALE, WHOLE
+        from keepunder.problems.bounds.context import CENTRE, SCALE, WHOLE
 
         context = journal.context
         forecasts = context[:, CENTRE], context[:, SCALE], context[:, WHOLE]

@@ -15,9 +15,9 @@ from keepunder.learning.demand.seasons import Past
 from keepunder.learning.pooling.decomposition import is_skipped
 from keepunder.learning.pooling.fan import KNOTS, LEVELS, NORMAL, put_in_order
 from keepunder.learning.pooling.grid import ABSENT, Grid, Pacing
-from keepunder.learning.pooling.model import FEWEST, GROWTH, SLOPES
 from keepunder.learning.pooling.network import BATCH, Network
 from keepunder.learning.pooling.periods import Periods
+from keepunder.learning.pooling.training import FEWEST, GROWTH, SLOPES
 
 TRAINING = 8.0  # after n outcomes the network has had TRAINING x n**GROWTH steps
 RECENCY = 0.3  # a uniform draw to this power picks the outcome to learn from: half are in the latest fifth

@@ -244,11 +244,19 @@ class Breaks(NamedTuple):
             self.close()
 
 
-def new_breaks(ring: int) -> Breaks:
+def breaks_with_ring(breaks: Breaks, ring: int) -> Breaks:
+    """With room for at least that many open rounds. A longer ring starts empty, and so ends any trial."""
+    if ring <= len(breaks.centres):
+        return breaks
+    breaks.close()
+    return breaks._replace(centres=np.zeros((ring, RIVALS)), scales=np.full((ring, RIVALS), np.nan))
+
+
+def new_breaks() -> Breaks:
     return Breaks(
         rivals=new_rivals(),
-        centres=np.zeros((ring, RIVALS)),
-        scales=np.full((ring, RIVALS), np.nan),
+        centres=np.zeros((0, RIVALS)),
+        scales=np.zeros((0, RIVALS)),
         wild_rows=ints(2, fill=-BURST),
         leader=ints(1),
         opened=ints(1, fill=-1),

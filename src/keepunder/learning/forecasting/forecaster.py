@@ -8,7 +8,7 @@ from keepunder.engine.layout import Layout
 from keepunder.learning.columns import centre_and_spread, standardised
 from keepunder.learning.features import REVIEW_WINDOW, Encoder, Features, describe_rounds, first_change
 from keepunder.learning.forecasting.adjustments import adjusted_history, adjustments_with_room
-from keepunder.learning.forecasting.breaks import new_breaks
+from keepunder.learning.forecasting.breaks import breaks_with_ring
 from keepunder.learning.forecasting.conditions import leave_out_closed, with_seasons
 from keepunder.learning.forecasting.recipe import LATENESS, new_ensemble
 from keepunder.learning.forecasting.relevance import relevant
@@ -34,13 +34,15 @@ class Forecaster:
         self.user_forecasts = len(layout.known) + np.arange(len(layout.forecasts))
         self.inputs = ints(0)
         self.values_at_birth = 0
+        self.delay = 0  # that the ensemble was made for: the stated one, and the values' usual lateness
         self.ensemble = new_ensemble(self.features, [], [], positive=False, step=0.0, delay=0, span=1)
         self.accidents = new_accidents(layout)
 
     def forecast(self, history: History, start: int, stop: int) -> Floats:
         """A row for each round: its centre, its scale and its traits. Calls must follow on one another."""
         if len(self.accidents.adjustments.gains) < stop + history.span:
-            self._make_room(history, stop + history.span)
+            adjustments = adjustments_with_room(self.accidents.adjustments, stop + history.span)
+            self.accidents = self.accidents._replace(adjustments=adjustments)
         forecasts, first = np.empty((stop - start, FORECAST_WIDTH)), start
         while first < stop:
             if first >= self.features.next_review:
@@ -48,20 +50,17 @@ class Forecaster:
             end = min(stop, self.features.next_review)
             own = forecasts[first - start : end - start]
             if self.values_at_birth >= FEWEST:
-                forecast_rounds(self.ensemble, self.accidents, history, first, first, own)
+                forecast_rounds(self.ensemble, self.accidents, self._as_it_comes(history), first, first, own)
             else:
                 own[:] = np.nan
             first = end
         return forecasts
 
-    def _make_room(self, history: History, rows: int) -> None:
-        adjustments, breaks = self.accidents[:2]
-        self.accidents = self.accidents._replace(
-            adjustments=adjustments_with_room(adjustments, rows),
-            breaks=breaks if len(breaks.centres) else new_breaks(history.delay + history.span + LATENESS),
-        )
+    def _as_it_comes(self, history: History) -> History:
+        return history if history.delay == self.delay else history._replace(delay=self.delay)
 
     def _review(self, history: History, now: int) -> None:
+        history = history._replace(delay=history.delay + _usual_lateness(history, now))
         adjustments, column = self.accidents.adjustments, self.features.encoder.column
         rows = slice(max(0, now - REVIEW_WINDOW), now)
         values = np.where(history.seen_at[rows] <= now, history.values[rows, column], np.nan)
@@ -74,7 +73,7 @@ class Forecaster:
         adjusted = adjusted_history(adjustments, history, column, rows)
         self.features.stretch(adjusted, now, now)
         outdated = self.values_at_birth < SETTLED or _has_moved(self.ensemble.encoder, self.features.encoder)
-        if outdated or self._newcomers(adjusted, now, self.inputs.tolist(), 1):
+        if outdated or history.delay != self.delay or self._newcomers(adjusted, now, self.inputs.tolist(), 1):
             free = self._free_inputs()
             self.inputs = np.array(
                 free + self._newcomers(adjusted, now, free, MOST_INPUTS - len(free)), np.int64
@@ -120,6 +119,7 @@ class Forecaster:
         if count < FEWEST <= self.values_at_birth:  # nothing but empty, closed or stuck rows to learn from
             return
         before, self.values_at_birth = self.ensemble.encoder.calendar.periods, count
+        self.delay = history.delay
         self.ensemble = new_ensemble(
             self.features,
             self.inputs.tolist(),
@@ -130,12 +130,24 @@ class Forecaster:
             span=history.span,
         )
         conditions = with_seasons(self.accidents.conditions, before, self.features.encoder.calendar.periods)
-        self.accidents = self.accidents._replace(conditions=conditions)
+        breaks = breaks_with_ring(self.accidents.breaks, len(self.ensemble.issued))
+        self.accidents = self.accidents._replace(conditions=conditions, breaks=breaks)
         # Empty rows at the start have nothing to teach, and of a constant start a few rows are enough.
         first += max(first_change(values) - history.delay - CONSTANT_START, int(np.isnan(values).argmin()))
         self.ensemble.absorbed[0], self.ensemble.teachable[0] = first, first + history.delay + 1
         self.ensemble.heard[0] = np.searchsorted(history.settled_at, first)
         forecast_rounds(self.ensemble, self.accidents, history, first, now, np.empty((0, FORECAST_WIDTH)))
+
+
+def _usual_lateness(history: History, now: int) -> int:
+    """That of most of the latest values, or else the least: no fresh value should go unused for a rare gain.
+
+    This is how a delay that is stated as a duration, or not at all, comes to be known in rounds.
+    """
+    rows = np.arange(max(0, now - REVIEW_WINDOW), now)
+    rows = rows[history.seen_at[rows] <= now][-LATENESS:]
+    counts = np.bincount(history.seen_at[rows] - rows - 1 - history.delay, minlength=1)
+    return int(counts.argmax() if 2 * counts.max() > len(rows) else (counts > 0).argmax())
 
 
 def _idle_start(values: Floats) -> int:

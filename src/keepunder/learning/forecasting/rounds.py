@@ -57,7 +57,7 @@ def new_accidents(layout: Layout) -> Accidents:
     """With no room yet for rows, or for open rounds."""
     return Accidents(
         adjustments=Adjustments(np.zeros(0), np.zeros(0), np.zeros(0)),
-        breaks=new_breaks(0),
+        breaks=new_breaks(),
         conditions=new_conditions(layout),
         heard=ints(1),
         values=ints(1),

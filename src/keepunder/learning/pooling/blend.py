@@ -46,6 +46,7 @@ class Losses(NamedTuple):
 class Blend(NamedTuple):
     own: Losses
     panel: Losses
+    newest: Ints  # for each series: its last row that has been settled
     rows: Ints  # series x slot: a ring of the rows whose forecasts await their outcomes,
     units: Floats  # their scales,
     centres: Floats  # x end: the network's medians,
@@ -54,17 +55,11 @@ class Blend(NamedTuple):
     weights: Floats  # scratch, for each member
 
     def mix(self, series: int, row: int, scale: float, fans: Floats, out: Floats) -> None:
-        """Write each target's fan, and keep what the members said."""
-        slot, last = row % self.rows.shape[1], len(fans) - 1
-        self.rows[series, slot], self.units[series, slot] = row, scale
+        """Write each target's fan."""
+        last = len(fans) - 1
+        self.keep(series, row, scale, fans)
         for end in range(min(ENDS, len(fans))):
-            own = fans[end * last]
-            centre = self.centres[series, slot, end] = own[NETWORK, MEDIAN]
             for member in range(len(NAMES)):
-                for i, (knot, _) in enumerate(SCORED):
-                    self.said[series, slot, end, member, i] = clip(
-                        (own[member, knot] - centre) / scale, -1e30, 1e30
-                    )
                 self.evidence[end, member] = -KEENNESS * self.relative_excess(
                     series, end, member, 1 + end * last
                 )
@@ -79,6 +74,19 @@ class Blend(NamedTuple):
             fan, network = out[target], fans[target, NETWORK]
             fan[0] = min(fan[0], fan[1] + network[0] - network[1])
             fan[KNOTS - 1] = max(fan[KNOTS - 1], fan[KNOTS - 2] + network[KNOTS - 1] - network[KNOTS - 2])
+
+    def keep(self, series: int, row: int, scale: float, fans: Floats) -> None:
+        """Keep what the members said, unless the slot's last forecast still awaits its outcomes."""
+        slot, last = row % self.rows.shape[1], len(fans) - 1
+        if self.rows[series, slot] >= 0 and self.rows[series, slot] + last > self.newest[series]:
+            return
+        self.rows[series, slot], self.units[series, slot] = row, scale
+        for end in range(min(ENDS, len(fans))):
+            own, said = fans[end * last], self.said[series, slot, end]
+            centre = self.centres[series, slot, end] = own[NETWORK, MEDIAN]
+            for member in range(len(NAMES)):
+                for i, (knot, _) in enumerate(SCORED):
+                    said[member, i] = clip((own[member, knot] - centre) / scale, -1e30, 1e30)  # fits 32 bits
 
     def relative_excess(self, series: int, end: int, member: int, step: int) -> float:
         """Forecasts of a far step overlap, so a series' own losses there prove less."""
@@ -125,12 +133,13 @@ def new_blend(wait: int) -> Blend:
     own, panel = (Losses(*(np.zeros((count, ENDS, members)) for _ in range(3))) for count in (0, 1))
     rings = ints(0, depth), np.zeros((0, depth)), np.zeros((0, depth, ENDS))
     said = np.zeros((0, depth, ENDS, members, len(SCORED)), np.float32)
-    return Blend(own, panel, *rings, said, np.zeros((ENDS, members)), np.zeros(members))
+    return Blend(own, panel, ints(0), *rings, said, np.zeros((ENDS, members)), np.zeros(members))
 
 
 def blend_with_room(blend: Blend, series: int) -> Blend:
     return blend._replace(
         own=Losses(**each_grown(blend.own, Losses._fields, series)),
+        newest=grown(blend.newest, series, -1),
         rows=grown(blend.rows, series, -1),
         **each_grown(blend, ("units", "centres", "said"), series),
     )

@@ -18,7 +18,9 @@ BEND = 2.0  # scales: errors are seen through asinh, which is about straight up 
 
 @kernel
 def bent(error: float) -> float:
-    return BEND * math.asinh(error / BEND)
+    """The library's asinh takes several times as long, for digits that nothing here needs."""
+    size = min(abs(error) / BEND, 1e100)
+    return math.copysign(BEND * math.log(size + math.sqrt(1 + size * size)), error)
 
 
 @kernel
@@ -28,17 +30,22 @@ def unbent(value: float) -> float:
 
 
 @kernel
-def quantile(fan: Floats, side: float, tail: float) -> float:
-    """The error that is passed with the chance `tail` on that side, -1 for below or 1 for above.
+def logit(level: float) -> float:
+    return math.log(level / (1 - level))
 
-    The fan is of errors in scales. Once bent, it is taken as linear in the logit of the level: so tails that
-    are near stay exponential, and far ones follow a power law, also beyond the outer knots.
+
+@kernel
+def quantile(fan: Floats, log_odds: float) -> float:
+    """The quantile of a fan of errors in scales, at the level that has this `logit`.
+
+    Once bent, the fan is taken as linear in the logit: so tails that are near stay exponential, and far ones
+    follow a power law, also beyond the outer knots.
     """
-    logit, knot = side * math.log((1 - tail) / tail), 0
-    while knot < KNOTS - 2 and logit > LOGITS[knot + 1]:
+    knot = 0
+    while knot < KNOTS - 2 and log_odds > LOGITS[knot + 1]:
         knot += 1
     inner, outer = bent(fan[knot]), bent(fan[knot + 1])
-    return unbent(inner + (outer - inner) * (logit - LOGITS[knot]) / (LOGITS[knot + 1] - LOGITS[knot]))
+    return unbent(inner + (outer - inner) * (log_odds - LOGITS[knot]) / (LOGITS[knot + 1] - LOGITS[knot]))
 
 
 @kernel

@@ -31,6 +31,9 @@ NEWCOMERS = 256  # the latest series whose first values stand for the next one's
 # An own forecaster costs ten times the global model, and a megabyte. It pays once its series has this many
 # rows, and this many for each series in the panel: the more there are, the more the global model knows.
 OWN_ROWS, OWN_ROWS_A_SERIES, MOST_OWN = 64, 2, 256
+UNSTATED_DELAY = (
+    32  # rounds allowed for a duration. Under a longer one, only some forecasts score the members.
+)
 UNBOUNDED = 1 << 40
 STRETCH = 1 << 16  # cells that the own forecasters run ahead by
 
@@ -84,13 +87,14 @@ class PanelForecaster:
     """Each of its `targets` is a sum of `span` rows: from a cell's own row on, from the next, and so on."""
 
     def __init__(
-        self, layout: Layout, targets: int, span: int, delay: int, memory: int | None = None
+        self, layout: Layout, targets: int, span: int, delay: int | None, memory: int | None = None
     ) -> None:
+        """The `delay` is None if it is a duration."""
         window = new_window(layout, targets + span - 1)
         inputs = new_inputs(layout, window)
         network = new_network(len(inputs.vector), targets * KNOTS)
         is_kept = np.random.default_rng(0).random(8192 + network.inputs.shape[1]) > DROPOUT
-        self.own = OwnForecasters(layout, span, delay)
+        self.own = OwnForecasters(layout, span, delay or 0)
         self.model = Model(
             pacing=new_pacing(),
             grid=new_grid(),
@@ -99,7 +103,7 @@ class PanelForecaster:
             inputs=inputs,
             network=network,
             members=new_members(targets, span, len(layout.known) + np.arange(len(layout.forecasts))),
-            blend=new_blend(delay + targets + span - 1),
+            blend=new_blend((UNSTATED_DELAY if delay is None else delay) + targets + span - 1),
             memory=memory or UNBOUNDED,
             origins=np.zeros(0, np.int32),
             own=np.zeros((0, 2)),
@@ -109,6 +113,7 @@ class PanelForecaster:
             firsts=np.zeros(NEWCOMERS),
             first_count=ints(1),
             heard=ints(1),
+            scored=ints(1),
             met=ints(1),
             targets=np.zeros((BATCH, targets)),
         )
@@ -121,7 +126,7 @@ class PanelForecaster:
             self.own.run(history, end, self.model.own)
         count = stop - start
         fans = np.empty((count, *self.model.untrained.shape))
-        out = Forecasts(fans, np.empty(count), np.empty(count, bool), np.empty(count, bool))
+        out = Forecasts(fans, np.empty(count), np.empty(count, bool), np.empty(count, bool), ints(count))
         forecast_cells(self.model, history, start, out)
         return out
 

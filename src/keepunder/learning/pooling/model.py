@@ -18,14 +18,12 @@ from keepunder.learning.pooling.inputs import Inputs
 from keepunder.learning.pooling.members import DEVIATION_PER_ERROR, NETWORK, OWN, USERS, Members
 from keepunder.learning.pooling.network import BATCH, Network
 from keepunder.learning.pooling.periods import Periods
+from keepunder.learning.pooling.training import SLOPES, catch_up
 
-# After n outcomes the network has had TRAINING x n**GROWTH steps: about as many as still pay.
-TRAINING, GROWTH = 3.5, 0.62
-FEWEST = 16  # outcomes, before which it is not trained
+TRAINING = 3.5  # the pace of `catch_up`: about as many steps as still pay
 RECENCY = 1 / 6  # a uniform draw to this power picks the cell to learn from: half are in the latest ninth
 FARTHEST = 100.0  # scales: no error is learnt as larger, and no quantile is forecast beyond
 DWARFED = 1e-4  # scales: a value so small, yet not zero, is of another order than its series' changes
-SLOPES = 1 / np.sqrt(LEVELS * (1 - LEVELS) + 0.01)  # makes the knots' gradients about equal in size
 USER_MEMORY = 20  # rounds, over which the size of the errors of a user's point forecast is taken
 CENTRE, SPREAD = range(2)  # of an own forecast
 
@@ -38,6 +36,7 @@ class Forecasts(NamedTuple):
     scales: Floats  # the usual change in its series
     non_negative: Flags  # whether all of that series' values have been so,
     whole: Flags  # and whole numbers
+    outcomes: Ints  # how many the whole panel had by then
 
 
 @compiled
@@ -58,15 +57,18 @@ class Model(NamedTuple):
     dropout: Singles  # a long run of zeros and ones over their mean, from which each example takes a stretch
     firsts: Floats  # a ring of the first outcomes of the latest series to appear
     first_count: Ints  # one number
-    heard: Ints  # one number
+    heard: Ints  # one number: the settled cells so far,
+    scored: Ints  # and those of them that had an outcome
     met: Ints  # one number: the series so far
     targets: Floats  # scratch, example x target
 
     def hear(self, history: History, cell: int) -> None:
         series, row, outcome = history.series[cell], history.rows[cell], history.outcomes[cell, 0]
         self.absorb(history, cell)
+        self.blend.newest[series] = row
         if not history.has_outcome(cell):
             return
+        self.scored[0] += 1
         if self.origins[cell] < 0:
             self.firsts[self.first_count[0] % len(self.firsts)] = outcome
             self.first_count[0] += 1
@@ -233,12 +235,8 @@ def _floor_at_zero(fans: Floats) -> None:
 def forecast_cells(model: Model, history: History, start: int, out: Forecasts) -> None:
     for i in range(len(out.fans)):
         cell = start + i
-        for place in history.newly_settled(model.heard, cell):
-            model.hear(history, history.settled[place])
-        while model.heard[0] >= FEWEST and model.network.steps[0] < TRAINING * model.heard[0] ** GROWTH:
-            model.train(history)
-        model.enter(history, cell)
-        out.scales[i] = model.forecast(history, cell, out.fans[i])
+        catch_up(model, history, cell, TRAINING)
+        out.scales[i], out.outcomes[i] = model.forecast(history, cell, out.fans[i]), model.scored[0]
         if model.origins[cell] >= 0:
             series = history.series[cell]
             out.non_negative[i], out.whole[i] = model.grid.non_negative[series], model.grid.whole[series]

@@ -11,10 +11,11 @@ import numpy as np
 
 from keepunder.arrays import Ints, ints
 from keepunder.jit import compiled, fill, kernel
+from keepunder.jit.vectors import SINGLES, aligned_zeros, load, padded, repeated, store
 from keepunder.learning.perceptron import Singles
 
 UNITS, BATCH = 128, 128
-LANES = 16  # layers are padded to a multiple of this, so that vectorised loops leave no remainder
+TILE = 8  # rows of a product that are summed at once: enough to keep two multipliers busy
 RATE = 2e-3
 DECAY = (
     0.5  # of the weights. A panel has many cells but few times, and would learn each time's shocks by heart.
@@ -44,7 +45,6 @@ class Layer(NamedTuple):
             for i in range(len(weights)):
                 weights[i] = kept * weights[i] - rate * momentum[i] / np.sqrt(variance[i])
                 averaged[i] += follow * (weights[i] - averaged[i])
-                gradient[i] = 0
 
 
 @compiled
@@ -59,9 +59,9 @@ class Network(NamedTuple):
     lower: Singles  # the two layers' activities
     upper: Singles
     outputs: Singles  # and then, for `learn`, the loss's slopes in them
-    blame_lower: Singles
-    blame_upper: Singles
-    flipped: Singles  # scratch, for a transpose
+    lower_slopes: Singles  # the same in the activities
+    upper_slopes: Singles
+    transposed: Singles  # scratch
     steps: Ints  # one number
     decay: float
 
@@ -77,62 +77,69 @@ class Network(NamedTuple):
         _add_response(self.inputs[0], self.skip.averaged, self.outputs[0])
 
     def forward(self) -> None:
-        for batch in (self.lower, self.upper, self.outputs):
-            _clear(batch)
-        add_product(self.inputs, False, self.first.weights, self.lower)
+        multiply(self.inputs, self.first.weights, self.lower, False)
         _rectify(self.lower)
-        add_product(self.lower, False, self.second.weights, self.upper)
+        multiply(self.lower, self.second.weights, self.upper, False)
         _rectify(self.upper)
-        add_product(self.upper, False, self.last.weights, self.outputs)
-        add_product(self.inputs, False, self.skip.weights, self.outputs)
+        multiply(self.upper, self.last.weights, self.outputs, False)
+        multiply(self.inputs, self.skip.weights, self.outputs, True)
 
     def learn(self) -> None:
         """Take a step against the slopes that have been written over the outputs of `forward`."""
-        add_product(self.inputs, True, self.outputs, self.skip.gradient)
-        self.backward(self.last, self.upper, self.outputs, self.blame_upper)
-        self.backward(self.second, self.lower, self.blame_upper, self.blame_lower)
-        add_product(self.inputs, True, self.blame_lower, self.first.gradient)
+        multiply(self.inputs.T, self.outputs, self.skip.gradient, False)
+        self.backward(self.last, self.upper, self.outputs, self.upper_slopes)
+        self.backward(self.second, self.lower, self.upper_slopes, self.lower_slopes)
+        multiply(self.inputs.T, self.lower_slopes, self.first.gradient, False)
         self.steps[0] += 1
         for layer in (self.first, self.second, self.last, self.skip):
             layer.step(self.steps[0], self.decay)
 
-    def backward(self, layer: Layer, activities: Singles, slopes: Singles, blame: Singles) -> None:
-        add_product(activities, True, slopes, layer.gradient)
-        flipped = self.flipped[: slopes.shape[1]]
-        for unit in range(blame.shape[1]):
-            for output in range(len(flipped)):
-                flipped[output, unit] = layer.weights[unit, output]
-        _clear(blame)
-        add_product(slopes, False, flipped, blame)
+    def backward(self, layer: Layer, activities: Singles, slopes: Singles, out: Singles) -> None:
+        """Given the loss's slopes in a layer's outputs, write its gradient, and the slopes in its inputs."""
+        multiply(activities.T, slopes, layer.gradient, False)
+        transposed = self.transposed[: slopes.shape[1]]
+        _transpose(layer.weights, transposed)
+        multiply(slopes, transposed, out, False)
         for example in range(BATCH):
-            own, active = blame[example], activities[example]
+            own, active = out[example], activities[example]
             for unit in range(len(own)):
-                own[unit] = own[unit] if active[unit] > 0 else np.float32(0)
+                own[unit] *= np.float32(active[unit] > 0)
             own[0] = 0  # it is held at 1
 
 
 @kernel
-def add_product(left: Singles, transposed: bool, right: Singles, out: Singles) -> None:
-    """Add left @ right, or left.T @ right, in tiles of 4 x 4. That nearly matches BLAS, with no threads."""
-    for i in range(0, len(out), 4):
-        out_0, out_1, out_2, out_3 = out[i], out[i + 1], out[i + 2], out[i + 3]
-        for k in range(0, len(right), 4):
-            a, b = _four(left, transposed, i, k), _four(left, transposed, i + 1, k)
-            c, d = _four(left, transposed, i + 2, k), _four(left, transposed, i + 3, k)
-            row_0, row_1, row_2, row_3 = right[k], right[k + 1], right[k + 2], right[k + 3]
-            for j in range(len(out_0)):
-                w, x, y, z = row_0[j], row_1[j], row_2[j], row_3[j]
-                out_0[j] += a[0] * w + a[1] * x + a[2] * y + a[3] * z
-                out_1[j] += b[0] * w + b[1] * x + b[2] * y + b[3] * z
-                out_2[j] += c[0] * w + c[1] * x + c[2] * y + c[3] * z
-                out_3[j] += d[0] * w + d[1] * x + d[2] * y + d[3] * z
+def multiply(left: Singles, right: Singles, out: Singles, adds: bool) -> None:
+    """Write left @ right, or add it. A tile of sums stays in registers, as in BLAS, but with no threads."""
+    for top in range(0, len(out), TILE):
+        for column in range(0, out.shape[1], SINGLES):
+            a = b = c = d = e = f = g = h = repeated(np.float32(0))
+            for k in range(len(right)):
+                row, by = load(right[k], column), left[top:, k]
+                a, b, c, d = (
+                    a + row * by[0],
+                    b + row * by[1],
+                    c + row * by[2],
+                    d + row * by[3],
+                )
+                e, f, g, h = (
+                    e + row * by[4],
+                    f + row * by[5],
+                    g + row * by[6],
+                    h + row * by[7],
+                )
+            for i, sums in enumerate((a, b, c, d, e, f, g, h), top):
+                store(out[i], column, load(out[i], column) + sums if adds else sums)
 
 
 @kernel
-def _four(matrix: Singles, transposed: bool, i: int, k: int) -> tuple[np.float32, ...]:
-    if transposed:
-        return matrix[k, i], matrix[k + 1, i], matrix[k + 2, i], matrix[k + 3, i]
-    return matrix[i, k], matrix[i, k + 1], matrix[i, k + 2], matrix[i, k + 3]
+def _transpose(matrix: Singles, out: Singles) -> None:
+    """A strip at a time, so that each cache line is fetched once."""
+    for top in range(0, len(matrix), TILE):
+        strip = matrix[top:]
+        for column in range(len(out)):
+            row = out[column, top:]
+            for i in range(TILE):
+                row[i] = strip[i, column]
 
 
 @kernel
@@ -140,8 +147,9 @@ def _add_response(inputs: Singles, weights: Singles, out: Singles) -> None:
     for k in range(0, len(inputs), 4):
         a, b, c, d = inputs[k], inputs[k + 1], inputs[k + 2], inputs[k + 3]
         row_0, row_1, row_2, row_3 = weights[k], weights[k + 1], weights[k + 2], weights[k + 3]
-        for j in range(len(out)):
-            out[j] += a * row_0[j] + b * row_1[j] + c * row_2[j] + d * row_3[j]
+        for j in range(0, len(out), SINGLES):
+            terms = load(row_0, j) * a + load(row_1, j) * b + load(row_2, j) * c + load(row_3, j) * d
+            store(out, j, load(out, j) + terms)
 
 
 @kernel
@@ -154,24 +162,18 @@ def _rectify(batch: Singles) -> None:
         units[0] = 1
 
 
-@kernel
-def _clear(batch: Singles) -> None:
-    for example in range(len(batch)):
-        fill(batch[example], 0.0)
-
-
 def new_network(inputs: int, outputs: int, units: int = UNITS, decay: float = DECAY) -> Network:
-    """Its outputs start at zero."""
-    inputs, outputs = (-(-count // LANES) * LANES for count in (inputs, outputs))
+    """Its outputs start at zero. Each width is padded to whole vectors."""
+    inputs, outputs = padded(inputs, SINGLES), padded(outputs, SINGLES)
     random = np.random.default_rng(0)
 
     def layer(shape: tuple[int, int], spread: float) -> Layer:
-        weights = random.normal(0, spread / math.sqrt(shape[0]), shape).astype(np.float32)
-        return Layer(weights, weights.copy(), *(np.zeros_like(weights) for _ in range(3)))
+        new = Layer(*aligned_zeros((len(Layer._fields), *shape), np.float32))
+        new.weights[:] = new.averaged[:] = random.normal(0, spread / math.sqrt(shape[0]), shape)
+        return new
 
     shapes = (inputs, units), (units, units), (units, outputs), (inputs, outputs)
-    batches = (
-        np.zeros((BATCH, width), np.float32) for width in (inputs, units, units, outputs, units, units)
-    )
-    flipped = np.zeros((max(outputs, units), units), np.float32)
-    return Network._make([*map(layer, shapes, (1.0, 1.0, 0.0, 0.0)), *batches, flipped, ints(1), decay])
+    widths = inputs, units, units, outputs, units, units
+    batches = (aligned_zeros((BATCH, width), np.float32) for width in widths)
+    transposed = aligned_zeros((max(outputs, units), units), np.float32)
+    return Network._make([*map(layer, shapes, (1.0, 1.0, 0.0, 0.0)), *batches, transposed, ints(1), decay])

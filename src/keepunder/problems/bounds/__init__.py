@@ -57,7 +57,7 @@ class Bounds(Problem):
         if self.is_pooled(layout):
             from keepunder.problems.bounds.pooled import PooledScout
 
-            return PooledScout(layout, self.steps, self.span, self.delay, self.memory)
+            return PooledScout(layout, self.steps, self.span, None if self.wait else self.delay, self.memory)
         if self.approach.steers:
             return ErrorScout(layout, self.memory or MEMORY)
         from keepunder.matchers.presets import asked_matcher
@@ -82,7 +82,7 @@ class Bounds(Problem):
         return BoundRules(terms, new_saddles(terms, len(scout.experts)))
 
     def shown_context(self, layout: Layout) -> int | None:
-        from keepunder.problems.bounds.scout import SCALE
+        from keepunder.problems.bounds.context import SCALE
 
         return SCALE + 1 if self.is_pooled(layout) else None
 
@@ -96,7 +96,7 @@ class Bounds(Problem):
         return (sides * gaps).clip(min=0).sum(axis=1)
 
     def beyond_worst_case(self, record: Record, worst: float) -> Flags:
-        from keepunder.problems.bounds.scout import CENTRE
+        from keepunder.problems.bounds.context import CENTRE
 
         values = (record.history.outcomes if record.step else record.history.values)[: record.rounds, :1]
         centres = record.journal.context[: record.rounds, [CENTRE]]
@@ -104,7 +104,7 @@ class Bounds(Problem):
 
     def price_unit(self, record: Record, limit: int) -> Floats:
         """A miss is priced by its shortfall, or with `mha` against a loss in scales of the error."""
-        from keepunder.problems.bounds.scout import SCALE
+        from keepunder.problems.bounds.context import SCALE
 
         sizes = (
             record.journal.context[record.scored, SCALE] if self.approach.saddles else self.shortfalls(record)

@@ -11,8 +11,9 @@ from keepunder.arrays import Floats
 from keepunder.engine.journal import Round
 from keepunder.engine.parts import ADVISED, Quote
 from keepunder.engine.samples import Samples
-from keepunder.jit import compiled
-from keepunder.problems.bounds.scout import CENTRE, REACH_ABOVE, SCALE
+from keepunder.jit import compiled, kernel
+from keepunder.jit.vectors import prefetch
+from keepunder.problems.bounds.context import CENTRE, REACH_ABOVE, SCALE
 from keepunder.problems.bounds.tails import tail_quantile
 from keepunder.problems.bounds.terms import PRICED_SHARE, Terms
 
@@ -29,6 +30,7 @@ class Quantiles(NamedTuple):
     ) -> int:
         terms = self.terms
         tail, everything = terms.tail(now, quote), samples.of(now.t, 0)[0]
+        _fetch_tails(samples, now.t, tail)
         for i, side in enumerate(terms.sides):
             farthest = side * terms.safe(now, side)
             for expert in range(len(samples.starts)):
@@ -62,3 +64,13 @@ class Quantiles(NamedTuple):
 
     def with_room(self, rows: int) -> "Quantiles":
         return self
+
+
+@kernel
+def _fetch_tails(samples: Samples, t: int, tail: float) -> None:
+    """Another thread wrote the samples. Asked for one by one, they would take longer to come than to use."""
+    for expert in range(len(samples.starts)):
+        rows = samples.of(t, expert)[0]
+        for depth in (0, int(tail * len(rows))):
+            prefetch(rows, depth)
+            prefetch(rows, len(rows) - 1 - depth)

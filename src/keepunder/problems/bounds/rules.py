@@ -10,7 +10,7 @@ from keepunder.engine.journal import Round
 from keepunder.engine.parts import TOO_EARLY, Quote
 from keepunder.engine.samples import Samples
 from keepunder.jit import compiled, copy
-from keepunder.problems.bounds.scout import CENTRE, SCALE
+from keepunder.problems.bounds.context import CENTRE, SCALE
 from keepunder.problems.bounds.terms import Terms
 
 # Without a worst case, the guard keeps this much in hand, and moves the bounds outward as it runs down:

@@ -14,7 +14,7 @@ from keepunder.engine.journal import Round
 from keepunder.engine.parts import ADVISED, UNSOLVED, Quote
 from keepunder.engine.samples import Samples
 from keepunder.jit import clip, compiled, copy, fill, kernel, total
-from keepunder.problems.bounds.scout import CENTRE, SCALE
+from keepunder.problems.bounds.context import CENTRE, SCALE
 from keepunder.problems.bounds.terms import Terms
 from keepunder.solver.continuation import minimise
 from keepunder.solver.lagrangian import TOLERANCE, Lagrangian

@@ -14,12 +14,17 @@ from keepunder.learning.forecasting.forecaster import Forecaster
 from keepunder.learning.forecasting.rounds import FIRST_TRAIT, IS_CERTAIN, TRAITS
 from keepunder.matchers.analogues import WHOLE_WINDOW, Analogues, Likeness, new_analogues
 from keepunder.matchers.view import Matcher, View
+from keepunder.problems.bounds.context import (
+    CENTRE,
+    CONTEXT_WIDTH,
+    NON_NEGATIVE,
+    REACH_ABOVE,
+    REACH_BELOW,
+    REMEMBERED,
+    SCALE,
+    WHOLE,
+)
 from keepunder.problems.bounds.tails import ACCIDENT, PLAIN
-
-# A round's context: the forecast, the scale of its error, how far the worst error in memory would reach to
-# either side today, and whether all outcomes so far were non-negative, and whole numbers.
-CENTRE, SCALE, REACH_BELOW, REACH_ABOVE, NON_NEGATIVE, WHOLE = range(6)
-CONTEXT_WIDTH = 6
 
 EVERYTHING = Likeness({}, least=WHOLE_WINDOW, most=WHOLE_WINDOW)
 EXPERTS = {
@@ -41,7 +46,7 @@ class Pool(NamedTuple):
     largest: Floats  # the largest errors below and above, in the user's units; they fade with the memory
 
     def admit(self, row: int, error: float, traits: Points, table: Floats) -> None:
-        fade = 1 - 0.25 / len(self.analogues.rounds)
+        fade = 1 - 0.25 / len(self.analogues.arrivals)
         self.largest[0] = max(fade * self.largest[0], -error)
         self.largest[1] = max(fade * self.largest[1], error)
         self.analogues.admit(row, traits, table)
@@ -52,6 +57,7 @@ class Pool(NamedTuple):
         # One surprise in a calm spell is a vast number of scales, which says nothing of a rough spell.
         context[REACH_BELOW] = min(-lowest * context[SCALE], 2 * self.largest[0])
         context[REACH_ABOVE] = min(highest * context[SCALE], 2 * self.largest[1])
+        context[REMEMBERED] = analogues.size()
 
 
 @compiled
@@ -129,7 +135,7 @@ def _survey(forecasts: Floats, errors: Errors, history: History, samples: Sample
         for place in history.newly_settled(errors.heard, t):
             row = history.settled[place]
             if history.has_outcome(row):
-                errors.hear(row, history.outcomes[row, 0], history.delay + history.span)
+                errors.hear(row, history.outcomes[row, 0], t - row)
         errors.note(t, forecast, samples.context[b])
         pool = errors.pools[int(forecast[IS_CERTAIN] == 1)]
         pool.reach(samples.context[b])

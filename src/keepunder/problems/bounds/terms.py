@@ -1,5 +1,6 @@
 """What a bound costs: for the slack that it leaves, and for the amount by which the outcome passes it."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -7,16 +8,22 @@ import numpy as np
 from keepunder.arrays import Flags, Floats
 from keepunder.engine.journal import Round
 from keepunder.engine.parts import Quote
-from keepunder.jit import clip, compiled, kernel
-from keepunder.problems.bounds.scout import CENTRE, NON_NEGATIVE, REACH_ABOVE, REACH_BELOW, SCALE, WHOLE
+from keepunder.jit import compiled, kernel
+from keepunder.problems.bounds.context import (
+    CENTRE,
+    NON_NEGATIVE,
+    REACH_ABOVE,
+    REACH_BELOW,
+    REMEMBERED,
+    SCALE,
+    WHOLE,
+)
 
 LEAST_REACH = 5.0  # scales: the safe bound lies at least this far out, however calm the past was
-RECORDS = 10.0  # the safe bound is to be passed this many times less often than the limit allows,
-HEAVY_SHAPE = (
-    0.5  # even in a Pareto tail of this shape, which is that of Student's t with 2 degrees of freedom
-)
+# The safe bound is to be passed this many times less often than the limit allows, even in a Pareto tail of
+# shape 1/2 (Student's t with 2 degrees of freedom), whose quantiles go with the root of their rarity.
+RARER = 10.0
 MOST_STRETCH = 4.0  # beyond which a few dozen errors would give bounds that nobody could use
-LONG_MEMORY = 2048  # errors: the usual memory, of which the record is the worst
 # Without a worst case, the guard moves a bound outward by the larger of these. For normal errors the first,
 # and for heavy tails the second, leaves about a tenth of the misses: going farther could save little more.
 CAUTION_IN_SCALES, CAUTION_IN_DISTANCES = 1.5, 0.75
@@ -92,9 +99,9 @@ class Terms(NamedTuple):
         if self.is_order and context[CENTRE] <= 0 and context[REACH_ABOVE] <= 0:  # there has been no demand
             return 0.0
         reach = max(context[REACH_ABOVE if side > 0 else REACH_BELOW], LEAST_REACH * context[SCALE])
-        if self.miss_rate():
-            rarity = RECORDS / (self.miss_rate() * min(now.t + 1, LONG_MEMORY))
-            reach *= clip(rarity**HEAVY_SHAPE, 1.0, MOST_STRETCH)
+        allowed = self.miss_rate() * (context[REMEMBERED] + 1)  # misses, for each time that the record falls
+        if 0 < allowed < RARER:
+            reach *= min(math.sqrt(RARER / allowed), MOST_STRETCH)
         return max(context[CENTRE] + side * reach, self.floor(now))
 
     def cautious(self, now: Round, side: float, wanted: float, share: float) -> float:

@@ -9,7 +9,7 @@ import pandas as pd
 from keepunder.arrays import Floats, Ints
 from keepunder.clock import DAY
 from keepunder.problems.bounds import Bounds
-from keepunder.problems.bounds.scout import CENTRE, SCALE
+from keepunder.problems.bounds.context import CENTRE, SCALE
 from keepunder.problems.bounds.terms import Terms
 from keepunder.report.blocks import BLUE, INK, RED, Block, Cell, Chart, Section, Table, Trace, spell, table_of
 from keepunder.report.moments import MOST_DATED, by_date
