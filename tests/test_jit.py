@@ -1,6 +1,8 @@
 """What `@kernel` and `@compiled` promise, both freshly compiled and loaded from the cache."""
 
+import copy
 import os
+import pickle
 import re
 import subprocess
 import sys
@@ -57,6 +59,16 @@ class Norm(NamedTuple):
         return dot(point, point) ** (self.power / 2)
 
 
+@compiled
+class Sum(NamedTuple):
+    lines: tuple[Line, Line]
+    is_on: bool
+    shift: float
+
+    def at(self, point):
+        return self.is_on * (self.lines[0].at(point) + self.lines[1].at(point)) + self.shift
+
+
 def evaluate(function, point):
     return function.at(point) - Norm(2.0).at(point[:1])
 
@@ -65,6 +77,19 @@ def test_the_class_chooses_the_method_whether_a_tuple_is_passed_or_built():
     point = np.array([3.0, 4.0])
     for function in (Line(np.array([1.0, -2.0])), Norm(1.0)):
         assert kernel(evaluate)(function, point) == evaluate(function, point)
+
+
+def test_a_tuple_that_is_passed_often_is_still_read_afresh_and_copied_apart():
+    run, point, line = kernel(evaluate), np.array([3.0, 4.0]), Line(np.zeros(2))
+    pair = Sum((line, line._replace(slopes=np.ones(2))), True, 0.5)
+    for turn in range(20):
+        line.slopes[0] = turn
+        assert run(pair, point) == evaluate(pair, point) and run(line, point) == evaluate(line, point)
+    assert not isinstance(pair._passed, tuple)
+    twins = copy.deepcopy(pair), pickle.loads(pickle.dumps(pair)), pair._replace(is_on=False)
+    line.slopes[0] = -1
+    for twin in twins * 20:
+        assert run(twin, point) == evaluate(twin, point) != run(pair, point)
 
 
 def test_an_error_in_a_method_reaches_python():

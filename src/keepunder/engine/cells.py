@@ -39,6 +39,9 @@ class Cells(NamedTuple):
     def decided(self, history: History, series: int) -> int:
         return history.rows[self.last[series]] + 1 if self.last[series] != NONE else 0
 
+    def before(self, cell: int) -> int:
+        return self.previous[cell] if cell != NONE else NONE
+
     def complete_at(self, history: History, cell: int) -> int:
         """The round of its series from which all the rows of the cell's span are seen."""
         at = 0
@@ -65,9 +68,7 @@ class Cells(NamedTuple):
     def release(self, history: History, series: int, now: int) -> None:
         cell = self.queue_head[series]
         while cell != NONE and self.is_due(history, cell, now):
-            count = history.settled_count[0]
-            history.settled[count], history.settled_at[count] = cell, now
-            history.settled_count[0] += 1
+            history.add_settled(cell, now)
             cell = self.queue_head[series] = self.queued_next[cell]
 
     def begin_round(self, history: History, first: int) -> None:

@@ -35,20 +35,17 @@ class Engine:
 
     @property
     def history(self) -> History:
-        return self.timeline.steps[0]
+        return self.timeline.history
 
     def step(self, stop: int) -> None:
         """Decide one round, of the cells up to `stop`. Its predecessors may stay open for any time."""
+        timeline = self.timeline
+        is_all_in = timeline.cells.arrived.item() == self.decided == timeline.history.opened.item()
         self._prepare(stop)
-        history = self.timeline.steps[0]
-        for i, player in enumerate(self.players):
-            for t in range(self.decided, stop):
-                if player.advice.is_taken(history, player.journal, t):
-                    if player.advice.proposals.nbytes < ADVICE_BYTES:
-                        self.players[i] = player._replace(advice=doubled(player.advice))
-                    break
+        if timeline.cells.wait or not is_all_in:
+            self._keep_overdue_advice(stop)
         while self.decided < stop:
-            self._play(self.scout.survey(history, self.decided, stop))
+            self._play(self.scout.survey(timeline.history, self.decided, stop))
 
     def advance(self, stop: int, progress: Progress | None = None) -> None:
         """Decide the cells up to `stop`. A second thread surveys each block while the last is played."""
@@ -93,6 +90,13 @@ class Engine:
             self._room = self.timeline.room
             self.players = [player.with_room(*self._room) for player in self.players]
 
+    def _keep_overdue_advice(self, stop: int) -> None:
+        for i, player in enumerate(self.players):
+            advice, cells = player.advice, range(self.decided, stop)
+            is_full = any(advice.is_taken(self.history, player.journal, t) for t in cells)
+            if is_full and advice.proposals.nbytes < ADVICE_BYTES:
+                self.players[i] = player._replace(advice=doubled(advice))
+
     def _deepen_advice(self, stop: int) -> None:
         """Keep it for as many rounds as a duration has spanned, as single steps would."""
         rows, seen_at = self.history.rows[:stop], self.history.seen_at[:stop]
@@ -115,8 +119,8 @@ class Engine:
             ]
         steps = self.timeline.steps
         for i, player in enumerate(self.players):
-            own = samples.of_step(i % len(steps)) if len(steps) > 1 else samples
-            if (failed := play(player, steps[i % len(steps)], own)) >= 0:
+            step = i % len(steps)
+            if (failed := play(player, steps[step], samples, step)) >= 0:
                 raise SolverError(
                     f"row {self.history.rows[failed]}: an expert's problem could not be solved to the "
                     "promised accuracy. If the losses are your own, check that they are convex and finite "

@@ -53,6 +53,11 @@ class History(NamedTuple):
         """The first target, as the user gave it."""
         return self.values[row, 0] if np.isnan(self.floors[row]) else self.floors[row]
 
+    def add_settled(self, cell: int, known_from: int) -> None:
+        count = self.settled_count[0]
+        self.settled[count], self.settled_at[count] = cell, known_from
+        self.settled_count[0] += 1
+
     def newly_settled(self, heard: Ints, t: int) -> range:
         """The places in `settled`, from `heard[0]` on, that cell `t` may know of. That count moves past."""
         first = heard[0]

@@ -4,13 +4,13 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from keepunder.arrays import Ints, Rows, grown, ints
+from keepunder.arrays import Flags, Ints, Rows, grown, ints
 from keepunder.engine.history import History, empty_history, with_room
 from keepunder.engine.layout import Layout
 from keepunder.engine.parts import Scout
 from keepunder.engine.roster import Roster
 from keepunder.engine.samples import Samples
-from keepunder.jit import kernel
+from keepunder.jit import copy, kernel
 
 
 class Lane:
@@ -21,25 +21,51 @@ class Lane:
         self.history = empty_history(*widths, span, delay)
         self.cells = ints(0)  # each round's cell in the panel
         self.rounds = 0
-        self._awaited = ints(0)
+        self._is_settled = np.zeros(0, bool)
+        self._awaited, self._awaited_count = ints(0), 0  # the rounds that are not settled yet
 
     def follow(self, panel: History, cells: Ints, settled: Ints) -> None:
         """Take in the series' new cells, and its new places in the panel's list of settled ones."""
-        new = np.arange(self.rounds, self.rounds + len(cells))
-        self.rounds += len(cells)
+        first, self.rounds = self.rounds, self.rounds + len(cells)
         if len(self.cells) < self.rounds:
             self.cells = grown(self.cells, self.rounds)
+            self._is_settled = grown(self._is_settled, len(self.cells))
             self.history = with_room(self.history, len(self.cells))
-        own, self.cells[new] = self.history, cells
-        own.known[new], own.times[new] = panel.known[cells, : own.known.shape[1]], panel.times[cells]
+        self.cells[first : self.rounds] = cells
+        count = self._awaited_count + len(cells)
+        self._awaited = grown(self._awaited, count)
+        self._awaited_count = _follow(
+            panel,
+            self.cells[: self.rounds],
+            first,
+            settled,
+            self._awaited[:count],
+            self._is_settled,
+            self.history,
+        )
 
-        rows = np.concatenate((self._awaited, new))
-        for name in ("values", "seen_at", "outcomes", "scored_at"):
-            getattr(own, name)[rows] = getattr(panel, name)[self.cells[rows]]
-        places = slice(own.settled_count[0], own.settled_count[0] + len(settled))
-        own.settled[places], own.settled_count[0] = panel.rows[panel.settled[settled]], places.stop
-        own.settled_at[places] = np.searchsorted(self.cells[: self.rounds], panel.settled_at[settled])
-        self._awaited = np.setdiff1d(rows, own.settled[places], assume_unique=True)
+
+@kernel
+def _follow(
+    panel: History, cells: Ints, first: int, settled: Ints, awaited: Ints, is_settled: Flags, own: History
+) -> int:
+    """The rounds from `first` on are new, and go at the end of `awaited`. Return how many of those remain."""
+    for row in range(first, len(cells)):
+        copy(panel.known[cells[row], : own.known.shape[1]], own.known[row])
+        own.times[row], awaited[len(awaited) - len(cells) + row] = panel.times[cells[row]], row
+    for row in awaited:
+        copy(panel.values[cells[row]], own.values[row])
+        copy(panel.outcomes[cells[row]], own.outcomes[row])
+        own.seen_at[row], own.scored_at[row] = panel.seen_at[cells[row]], panel.scored_at[cells[row]]
+    for place in settled:
+        row = panel.rows[panel.settled[place]]
+        own.add_settled(row, np.searchsorted(cells, panel.settled_at[place]))
+        is_settled[row] = True
+    count = 0
+    for row in awaited:
+        awaited[count] = row
+        count += not is_settled[row]
+    return count
 
 
 def news_by_series(panel: History, cells: range, settled: range) -> Iterator[tuple[int, Ints, Ints]]:
@@ -53,6 +79,8 @@ def news_by_series(panel: History, cells: range, settled: range) -> Iterator[tup
 
 
 def _grouped(series: Rows, first: int) -> dict[int, Ints]:
+    if len(series) <= 1:  # as in a live step
+        return {own: np.array([first]) for own in series.tolist()}
     order = np.argsort(series, kind="stable")
     distinct, starts = np.unique(series[order], return_index=True)
     return dict(zip(distinct.tolist(), np.split(first + order, starts[1:]), strict=False))

@@ -41,14 +41,14 @@ class Player(NamedTuple):
 
 
 @kernel
-def play(player: Player, history: History, samples: Samples) -> int:
+def play(player: Player, history: History, samples: Samples, step: int) -> int:
     """Play a block of cells. Return -1, or the cell in which an expert's problem could not be solved."""
     rules, keeper, journal, advice = player.rules, player.keeper, player.journal, player.advice
     for t in range(samples.first, samples.first + len(samples.sizes)):
         for place in history.newly_settled(player.heard, t):
             _hear(player, history, history.settled[place])
 
-        copy(samples.context[t - samples.first], journal.context[t])
+        copy(samples.context[samples.place(t, step)], journal.context[t])
         now, slot = journal.round(t), advice.slot(history, t)
         quote = keeper.quote(now, history.groups[t])
         status = rules.advise(now, history, samples, quote, advice.proposals[slot], advice.multipliers[slot])

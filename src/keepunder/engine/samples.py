@@ -28,10 +28,9 @@ class Samples(NamedTuple):
         """The most rows that any sample has."""
         return 1 if self.pooled else self.sizes.item(self.sizes.argmax())
 
-    def of_step(self, step: int) -> "Samples":
-        """For a horizon, `context` has all the block's rows for the first step, then those for the next."""
-        count = len(self.sizes)
-        return self._replace(context=self.context[step * count : (step + 1) * count])
+    def place(self, t: int, step: int) -> int:
+        """In `context`. For a horizon, it has all the block's rows for the first step, then for the next."""
+        return step * len(self.sizes) + t - self.first
 
     def of(self, t: int, expert: int) -> tuple[Rows, int]:
         """The rows that an expert learns from in round `t`, and how many of them the expert before it had."""

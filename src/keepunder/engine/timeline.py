@@ -2,9 +2,12 @@
 
 from typing import NamedTuple
 
-from keepunder.arrays import Flags, Floats, Ints, Rows, ints
-from keepunder.engine.cells import NONE, cells_with_room, deliver, no_cells, open_cells, positions
+import numpy as np
+
+from keepunder.arrays import Flags, Floats, Ints, ints
+from keepunder.engine.cells import NONE, Cells, cells_with_room, deliver, no_cells, open_cells, positions
 from keepunder.engine.history import History, empty_history, with_room
+from keepunder.jit import copy, kernel
 
 _OF_A_STEP = ("outcomes", "scored_at", "settled", "settled_at")
 
@@ -30,13 +33,10 @@ class Timeline:
         blank = empty_history(0, history.outcomes.shape[1], 0)
         own = {name: getattr(blank, name) for name in _OF_A_STEP}
         self.steps = [history, *(history._replace(settled_count=ints(1), **own) for _ in range(1, steps))]
+        self.history = history  # the first step's
         self.cells = no_cells(wait)
         self.room = (0, 0, 0)  # the cells, series and accounts that the arrays can hold
         self._passed_on = 0  # the settled cells that the later steps have been told of
-
-    @property
-    def history(self) -> History:
-        return self.steps[0]
 
     def announce(self, first: int, news: Announcement) -> None:
         stop = first + len(news.times)
@@ -49,25 +49,22 @@ class Timeline:
         self, cell: int, known: Floats, seconds: float, account: int, series: int, begins: bool
     ) -> None:
         self.make_room(cell + 1, series + 1, account + 1)
-        history = self.steps[0]
+        history = self.history
         history.known[cell], history.times[cell], history.groups[cell] = known, seconds, account
         history.series[cell], self.cells.begins[cell] = series, begins
         self.cells.begins[cell + 1] = True  # a longer round may have been refused here
 
     def deliver(self, arrivals: Ints, values: Floats, arrived_at: Ints) -> None:
         """Write down what some cells revealed. No cell sees it before its time."""
-        first = self.steps[0]
-        origins: Ints | Rows = arrivals
-        deliver(first, self.cells, arrivals, values, arrived_at)
-        for history in self.steps[1:]:
-            origins = self.cells.previous[origins]
-            origins, arrivals = origins[origins != NONE], arrivals[origins != NONE]
-            history.outcomes[origins] = first.outcomes[arrivals]
-            history.scored_at[origins] = first.scored_at[arrivals]
+        deliver(self.history, self.cells, arrivals, values, arrived_at)
+        if len(self.steps) > 1:
+            origins = arrivals.astype(np.int64)
+            for later in self.steps[1:]:
+                _pass_outcomes_on(self.history, self.cells, arrivals, origins, later)
 
     def open(self, stop: int) -> None:
         """Make the cells up to `stop` ready to be played."""
-        open_cells(self.steps[0], self.cells, stop)
+        open_cells(self.history, self.cells, stop)
         if len(self.steps) > 1:
             self._pass_on()
 
@@ -75,9 +72,10 @@ class Timeline:
         """The cells of each of that many series, up to `stop`."""
         return positions(self.history.series[:stop], count)
 
-    def last_cell(self, series: int) -> int:
-        """Of those that have been opened; negative if there is none."""
-        return self.cells.last.item(series) if series < len(self.cells.last) else NONE
+    def rounds(self, series: int) -> int:
+        """How many of the series' cells have been opened."""
+        cell = self.cells.last.item(series) if series < self.room[1] else NONE
+        return self.history.rows.item(cell) + 1 if cell != NONE else 0
 
     def make_room(self, cells: int, series: int, accounts: int) -> None:
         room = self.room
@@ -86,22 +84,34 @@ class Timeline:
         cells, series, _ = self.room = max(cells + 64, room[0]), max(series, room[1]), max(accounts, room[2])
         first = with_room(self.history, cells)
         further = (with_room(history, cells, _OF_A_STEP) for history in self.steps[1:])
-        self.steps = [first]
+        self.history, self.steps = first, [first]
         for history in further:
             own = {name: getattr(history, name) for name in (*_OF_A_STEP, "settled_count")}
             self.steps.append(first._replace(**own))
         self.cells = cells_with_room(self.cells, cells, series)
 
     def _pass_on(self) -> None:
-        news = slice(self._passed_on, self.history.settled_count[0])
-        origins: Ints | Rows = self.history.settled[news]
-        moments = self.history.settled_at[news]
-        scored_at = self.history.scored_at[origins]  # which a duration may have left open until now
-        self._passed_on = news.stop
-        for history in self.steps[1:]:
-            origins = self.cells.previous[origins]
-            origins, moments, scored_at = (each[origins != NONE] for each in (origins, moments, scored_at))
-            history.scored_at[origins] = scored_at
-            places = slice(history.settled_count[0], history.settled_count[0] + len(origins))
-            history.settled[places], history.settled_at[places] = origins, moments
-            history.settled_count[0] = places.stop
+        first, self._passed_on = self._passed_on, self.history.settled_count.item()
+        origins = self.history.settled[first : self._passed_on].copy()
+        for later in self.steps[1:]:
+            _pass_releases_on(self.history, self.cells, first, origins, later)
+
+
+@kernel
+def _pass_outcomes_on(history: History, cells: Cells, arrivals: Ints, origins: Ints, later: History) -> None:
+    """`origins` are the cells that the step before scores on the arrivals. Each moves one row back."""
+    for i, cell in enumerate(arrivals):
+        origin = origins[i] = cells.before(origins[i])
+        if origin != NONE:
+            copy(history.outcomes[cell], later.outcomes[origin])
+            later.scored_at[origin] = history.scored_at[cell]
+
+
+@kernel
+def _pass_releases_on(history: History, cells: Cells, first: int, origins: Ints, later: History) -> None:
+    """Likewise for the settled cells from the place `first` on, which a duration may have kept until now."""
+    for i in range(len(origins)):
+        origin = origins[i] = cells.before(origins[i])
+        if origin != NONE:
+            later.scored_at[origin] = history.scored_at[history.settled[first + i]]
+            later.add_settled(origin, history.settled_at[first + i])

@@ -40,8 +40,7 @@ def compiled(cls: Class) -> Class:
     while (identity := (cls.__name__, cls._fields)) in _namesakes:  # type: ignore[attr-defined]
         cls.__name__ += "_"
     _namesakes.add(identity)
-    _backend.register(cls)
-    return cls
+    return _backend.register(cls)
 
 
 @kernel

@@ -19,8 +19,9 @@ def kernel(function: Callable[..., Any]) -> Any:
     return dispatcher
 
 
-def register(cls: Any) -> None:
+def register(cls: Any) -> Any:
     methods.compilers[cls] = _compiled
+    return cls
 
 
 @functools.cache

@@ -16,7 +16,7 @@ from keepunder.jit.methods import TupleMethods
 
 
 class Struct(types.Type):
-    """A named tuple that came from Python: a pointer to its fields, on the stack of the call that took it."""
+    """A named tuple that came from Python: a pointer to its fields, on the stack of the call or in a pin."""
 
     def __init__(self, instance_class: Any, members: tuple[Any, ...]) -> None:
         self.instance_class = instance_class
@@ -38,17 +38,37 @@ class _Model(models.PrimitiveModel):
 
 @unbox(Struct)
 def _unbox(kind: Struct, value: Any, c: Any) -> Any:
-    pointer_type = c.context.get_value_type(kind)
-    fields, failed = cgutils.alloca_once(c.builder, pointer_type.pointee), cgutils.false_bit
-    for i, member in enumerate(kind.types):
-        native = c.unbox(member, c.pyapi.tuple_getitem(value, i))
-        c.builder.store(native.value, cgutils.gep_inbounds(c.builder, fields, 0, i))
-        failed = c.builder.or_(failed, native.is_error)
+    """The fields of a tuple go on the stack. Those of a pin go in the pin, the first time only."""
+    builder, api, pointer_type = c.builder, c.pyapi, c.context.get_value_type(kind)
+    place = cgutils.alloca_once_value(builder, cgutils.alloca_once(builder, pointer_type.pointee))
+    source, failed = (cgutils.alloca_once_value(builder, each) for each in (value, cgutils.false_bit))
+    has_buffer = api._get_function(ir.FunctionType(ir.IntType(32), [api.pyobj]), "PyObject_CheckBuffer")
+    with builder.if_then(cgutils.is_true(builder, builder.call(has_buffer, [value]))):
+        _open_pin(value, place, source, c)
+    fields, members = builder.load(place), builder.load(source)
+    with builder.if_then(cgutils.is_not_null(builder, members)):
+        for i, member in enumerate(kind.types):
+            native = c.unbox(member, api.tuple_getitem(members, i))
+            builder.store(native.value, cgutils.gep_inbounds(builder, fields, 0, i))
+            builder.store(builder.or_(builder.load(failed), native.is_error), failed)
     # Reads are marked invariant below. An opaque step keeps them from being moved before these writes.
-    opaque = c.builder.asm(
-        ir.FunctionType(pointer_type, [pointer_type]), "", "=r,0,~{memory}", [fields], True
-    )
-    return NativeValue(opaque, is_error=failed)
+    opaque = builder.asm(ir.FunctionType(pointer_type, [pointer_type]), "", "=r,0,~{memory}", [fields], True)
+    return NativeValue(opaque, is_error=builder.load(failed))
+
+
+def _open_pin(pin: Any, place: Any, source: Any, c: Any) -> None:
+    """Point `place` at the pin's room, and `source` at its fields, or at nothing once they are there."""
+    builder, api, word = c.builder, c.pyapi, ir.IntType(64)
+    view = api.alloca_buffer()
+    api.get_buffer(pin, view)
+    is_filled = builder.load(builder.bitcast(view, word.as_pointer().as_pointer()))
+    api.release_buffer(view)
+    builder.store(builder.bitcast(builder.gep(is_filled, [word(1)]), place.type.pointee), place)
+    builder.store(api.get_null_object(), source)
+    with builder.if_then(cgutils.is_false(builder, builder.load(is_filled)), likely=False):
+        builder.store(word(1), is_filled)
+        builder.store(fields := api.object_getattr_string(pin, "fields"), source)
+        api.decref(fields)  # the pin holds them
 
 
 @lower_getattr_generic(Struct)

@@ -2,22 +2,18 @@
 
 import functools
 from collections.abc import Callable
-from itertools import compress
-from operator import is_not
 from typing import Any
 
 import numba
-from numba._dispatcher import compute_fingerprint
 from numba.core.registry import CPUDispatcher
 
-from keepunder.jit import methods, plain, structs
+from keepunder.jit import methods, pins, plain, structs
 from keepunder.jit.cache import Cache
-from keepunder.jit.dispatch import last_calls
 from keepunder.jit.linking import AsPart, AsWhole
 
 OPTIONS = plain.OPTIONS | {"_nrt": False, "no_cfunc_wrapper": True}
 
-_machine_code: dict[tuple[Any, bytes], Any] = {}
+_dispatch = CPUDispatcher.__call__
 
 
 def kernel(function: Callable[..., Any]) -> Any:
@@ -26,9 +22,11 @@ def kernel(function: Callable[..., Any]) -> Any:
     return dispatcher
 
 
-def register(cls: Any) -> None:
+def register(cls: Any) -> Any:
+    cls = pins.pinnable(cls)
     methods.compilers[cls] = _as_part
     structs.register(cls)
+    return cls
 
 
 @functools.cache
@@ -51,23 +49,4 @@ class _Kernel(CPUDispatcher):
         return _as_part(self.py_func)._numba_type_
 
     def __call__(self, *arguments: Any, **named: Any) -> Any:
-        calls = last_calls.get()
-        if calls is None or named:
-            return super().__call__(*arguments, **named)
-        last, last_change, code = calls.get(self, ((), None, None))
-        is_new = [*map(is_not, arguments, last)]
-        try:
-            change = is_new, compute_fingerprint((*compress(arguments, is_new),))
-            if change != last_change:
-                code = self._code_for(arguments)
-        except NotImplementedError:
-            return super().__call__(*arguments)
-        calls[self] = arguments, change, code
-        return code(*arguments)
-
-    def _code_for(self, arguments: tuple[Any, ...]) -> Any:
-        if len(arguments) != self.py_func.__code__.co_argcount:
-            raise NotImplementedError  # Numba fills in the defaults
-        if (key := (self, compute_fingerprint(arguments))) not in _machine_code:
-            _machine_code[key] = self.compile(tuple(map(numba.typeof, arguments)))
-        return _machine_code[key]
+        return _dispatch(self, *[getattr(each, "_passed", each) for each in arguments], **named)

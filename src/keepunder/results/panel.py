@@ -127,7 +127,7 @@ class PanelResult:
         history, cells = whole.history._replace(groups=kinds[whole.history.groups]), whole.rounds
         player = new_player(problem, self.layout, problem.scout(self.layout))
         player = player.with_room(cells, len(self.names.series), int(kinds.max()) + 1)
-        play(player, history, without_rows(0, cells, whole.journal.context[:cells]))
+        play(player, history, without_rows(0, cells, whole.journal.context[:cells]), 0)
         losses = audit(player.rules, problem.limits, history, player.journal, 0, cells).losses
         return float(losses[whole.scored].sum())
 
