@@ -119,7 +119,7 @@ def test_alarms_that_turn_out_false_are_paid_for(every):
         after = each.run()
         assert after.decisions.equals(before.decisions) and before.held and not after.held
         assert not each.decide({"a": 3, "b": 3})["alarm"]
-    quick, slow = (each._blocks[0].stream.engine.players[0].keeper.guard for each in (agent, relearnt))
+    quick, slow = (each._blocks.streams[0].engine.players[0].keeper.guard for each in (agent, relearnt))
     assert quick.ledger.amounts == pytest.approx(slow.ledger.amounts)
     assert quick.ledger.bases == pytest.approx(slow.ledger.bases)
     assert quick.allowances.spent == pytest.approx(slow.allowances.spent)

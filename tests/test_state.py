@@ -87,7 +87,7 @@ def test_decisions_stand_when_the_learners_change(state, monkeypatch):
     agent = ku.load(state)
     every = agent.run().decisions.y
     assert np.array_equal(every[:200], played)
-    guard = agent._blocks[0].stream.engine.players[0].keeper.guard
+    guard = agent._blocks.streams[0].engine.players[0].keeper.guard
     assert guard.ledger.amounts[0, 0] == pytest.approx(every[:299].sum(), rel=1e-12)
 
 

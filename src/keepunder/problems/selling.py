@@ -90,6 +90,9 @@ class Selling(Problem):
     def shelves(self, journal: Journal) -> Shelves:
         """What each round had to sell, and what it expected."""
 
+    def stocks(self, journal: Journal) -> Floats:
+        return self.shelves(journal).stocks
+
     def sold_out(self, layout: Layout, values: Floats, known: Floats) -> Flags:
         """The rows which say that their shelf was empty. The column of `in_stock` is the last past one."""
         return (values[:, -1] < 1) & (values[:, 0] >= 0) if self.in_stock else values[:, 0] < 0

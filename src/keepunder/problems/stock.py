@@ -48,6 +48,9 @@ class Stock(Selling, Bounds):
     def span(self) -> int:
         return self.cover
 
+    def stocks(self, journal: Journal) -> Floats:
+        return journal.decisions[:, 0]
+
     def shelves(self, journal: Journal) -> Shelves:
         from keepunder.learning.censoring import Shelves
         from keepunder.problems.bounds.context import CENTRE, SCALE, WHOLE
@@ -55,7 +58,7 @@ class Stock(Selling, Bounds):
         context = journal.context
         forecasts = context[:, CENTRE], context[:, SCALE], context[:, WHOLE]
         return Shelves(
-            journal.decisions[:, 0],
+            self.stocks(journal),
             *forecasts,
             self.pack_size or 0.0,
             self.cover,

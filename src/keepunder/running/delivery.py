@@ -28,8 +28,9 @@ def estimated(
     problem, engine = stream.problems[0], stream.engine
     if not isinstance(problem, Selling):
         return values, np.nan
-    sold_out = problem.sold_out(stream.feed.layout, values, engine.history.known[cells])
-    sold_out |= _unannounced(stream, problem, cells, values)
+    layout, sold_out = stream.feed.layout, _unannounced(stream, problem, cells, values)
+    if problem.in_stock or layout.position:
+        sold_out |= problem.sold_out(layout, values, engine.history.known[cells])
     if told is not None:
         sold_out = np.where(np.isnan(told), sold_out, (told > 0) & (values[:, 0] >= 0))
     if not np.count_nonzero(sold_out):
@@ -97,9 +98,9 @@ def _watches(stream: Stream, problem: Selling) -> bool:
 
 
 def _unannounced(stream: Stream, problem: Selling, cells: Ints, values: Floats) -> Flags:
-    engine, found = stream.engine, np.zeros(len(cells), bool)
-    if _watches(stream, problem):
-        shelves, sales = problem.shelves(engine.players[0].journal), values[:, 0].copy()
-        if np.count_nonzero(sales == shelves.stocks[cells]):
-            find_sell_outs(shelves, engine.history, engine.timeline.cells.previous, cells, sales, found)
+    engine, found, sales = stream.engine, np.zeros(len(cells), bool), values[:, 0]
+    journal = engine.players[0].journal
+    if _watches(stream, problem) and np.count_nonzero(sales == problem.stocks(journal)[cells]):
+        previous = engine.timeline.cells.previous
+        find_sell_outs(problem.shelves(journal), engine.history, previous, cells, sales.copy(), found)
     return found

@@ -2,7 +2,8 @@
 
 import functools
 import math
-from collections.abc import Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -12,9 +13,12 @@ from keepunder.arrays import Floats
 from keepunder.clock import HOUR, show
 from keepunder.engine.history import NEVER
 from keepunder.errors import DataError
+from keepunder.problems.base import Where
 from keepunder.running.delivery import deliver_decided, estimated
 from keepunder.running.future import present, refuse_leap
 from keepunder.running.stream import Stream
+
+_WHOLE = (int, np.integer)
 
 
 class Live:
@@ -26,47 +30,47 @@ class Live:
         history, cells = stream.engine.history, slice(stream.engine.decided)
         latest = np.full(len(stream.series), -np.inf)
         np.fmax.at(latest, history.series[cells], history.times[cells])
-        self._latest = dict(enumerate(latest.tolist()))  # each series' latest time
-        self._open: dict[int, dict[int, int]] = {}  # each series' open rounds, oldest first, and their cells
+        self._latest = defaultdict(lambda: -math.inf, enumerate(latest.tolist()))  # each series' latest time
+        self._open = defaultdict[int, dict[int, int]](dict)  # each series' open rounds, oldest first: cells
         for cell in np.flatnonzero(history.seen_at[cells] == NEVER).tolist():
-            self._open.setdefault(history.series.item(cell), {})[history.rows.item(cell)] = cell
+            self._open[history.series.item(cell)][history.rows.item(cell)] = cell
 
     def read_round(self, known: Mapping[int, Mapping[str, Any]], seconds: float, id: str | None) -> None:
         """Announce a round, with what is known of each series that has a cell in it."""
         stream = self.stream
-        timeline, first = stream.engine.timeline, stream.engine.decided
-        for cell, (series, own) in enumerate(known.items(), first):
-            row, latest = stream.rounds(series), self._latest.get(series, -math.inf)
+        timeline = stream.engine.timeline
+        cell = first = stream.engine.decided
+        for series, own in known.items():
+            row = stream.rounds(series)
             where = functools.partial(self._where, series, row)
             if id is not None and (named := self.named(series).get(id)) is not None:
                 raise DataError(f"the id {id!r} is taken: it names {self._where(series, named, 0)}")
-            if timeline.cells.wait and math.isnan(seconds):
-                raise DataError(f"{where(0)} needs a time, since the delay is a duration")
-            if seconds < latest - HOUR:  # as summer time ends
-                raise DataError(
-                    f"{where(0)}: {show(seconds)} is earlier than a round before it, at {show(latest)}. "
-                    "If that one was mistyped, replay the corrected rows with accept_revisions=True."
-                )
-            if seconds > latest and latest <= present() < seconds:
-                refuse_leap(timeline.history.times[stream.cells_by_series()[series]], seconds, where(0))
+            if timeline.cells.wait or not math.isnan(seconds):
+                self._check_time(series, seconds, where)
             cells, group = stream.feed.announce_one(own, seconds, where)
-            stream.add_positions(cells, [series], [row])
+            if stream.positions:
+                stream.add_positions(cells, [series], [row])
             account = stream.accounts.of_cell(series, group, row, seconds)
             timeline.announce_one(cell, cells, seconds, account, series, cell == first)
+            cell += 1
 
-    def decide(self, series: Sequence[int], seconds: float, id: str | None) -> list[Any]:
+    def decide(self, series: Collection[int], seconds: float, id: str | None) -> list[Any]:
         """Each series' decision in the round that was read: with a horizon, a list of one for each step."""
         stream, engine = self.stream, self.stream.engine
-        cells = range(engine.decided, engine.decided + len(series))
-        stream.run(engine.step, cells.stop)
-        for cell, own in zip(cells, series, strict=True):
-            row = engine.history.rows.item(cell)
-            self._open.setdefault(own, {})[row] = cell
+        first = cell = engine.decided
+        stream.run(engine.step, first + len(series))
+        for own in series:
+            row = engine.timeline.history.rows.item(cell)
+            self._open[own][row] = cell
             if id is not None:
                 stream.ids.setdefault(stream.series[own].key, {})[id] = row
-            self._latest[own] = max(self._latest.get(own, -math.inf), seconds)
-        steps = [self._shown(player.journal.decisions[cells.start : cells.stop]) for player in engine.players]
-        return [*map(list, zip(*steps, strict=True))] if stream.problems[0].has_steps else steps[0]
+            if seconds > self._latest[own]:
+                self._latest[own] = seconds
+            cell += 1
+        if not stream.feed.problem.has_steps:
+            return self._shown(engine.players[0].journal.decisions[first:cell])
+        shown = self._shown(np.concatenate([each.journal.decisions[first:cell] for each in engine.players]))
+        return [shown[own :: len(series)] for own in range(len(series))]
 
     def row_named(self, series: int, id: str) -> int:
         if (row := self.named(series).get(id)) is None:
@@ -77,11 +81,11 @@ class Live:
         self, series: int, row: Any, outcome: Any, past: Mapping[str, Any]
     ) -> tuple[int, Floats]:
         """The cell of one of a series' open rounds, by default the oldest, and its values."""
-        stream, awaited = self.stream, self._open.get(series, {})
+        stream, awaited = self.stream, self._open[series]
         if row is None:
             row = next(iter(awaited)) if awaited else stream.rounds(series)
         where = functools.partial(self._where, series, row)
-        if not isinstance(row, int | np.integer) or (cell := awaited.get(int(row))) is None:
+        if not isinstance(row, _WHOLE) or (cell := awaited.get(int(row))) is None:
             raise DataError(
                 f"{where(0)} is not open: it has not been decided, or its outcome is in, and needs correct()"
             )
@@ -91,11 +95,12 @@ class Live:
 
     def observe(self, outcomes: Mapping[int, Floats], sold_out: Mapping[str | None, float]) -> None:
         """`sold_out` has what was said of any series, by its name."""
-        engine, cells = self.stream.engine, sorted(outcomes)
+        stream, history, cells = self.stream, self.stream.engine.timeline.history, sorted(outcomes)
         values = outcomes[cells[0]] if len(cells) == 1 else np.concatenate([outcomes[cell] for cell in cells])
-        history, names = engine.history, self.stream.series
-        told = [sold_out.get(names[history.series[cell]].name, np.nan) for cell in cells] if sold_out else []
-        deliver_decided(self.stream, np.array(cells), values, np.array(told) if told else None)
+        told = None
+        if sold_out:
+            told = np.array([sold_out.get(stream.series[own].name, np.nan) for own in history.series[cells]])
+        deliver_decided(stream, np.array(cells), values, told)
         for cell in cells:
             del self._open[history.series.item(cell)][history.rows.item(cell)]
 
@@ -107,8 +112,8 @@ class Live:
         where = functools.partial(self._where, series, row)
         if history.lead:
             raise DataError("a price cannot be corrected, since it sets the next return too; a return can")
-        is_decided = isinstance(row, int | np.integer) and 0 <= row < stream.rounds(series)
-        if not is_decided or row in self._open.get(series, {}):
+        is_decided = isinstance(row, _WHOLE) and 0 <= row < stream.rounds(series)
+        if not is_decided or row in self._open[series]:
             raise DataError(f"{where(0)} has no outcome to correct yet: observe() reports the first")
         cell = int(row if len(stream.series) == 1 else np.flatnonzero(history.series == series)[row])
         known, targets = history.known[cell : cell + 1], stream.series[series].targets
@@ -119,8 +124,9 @@ class Live:
     def correct(self, outcomes: Mapping[int, Floats]) -> None:
         engine = self.stream.engine
         for cell, values in outcomes.items():
-            values, engine.history.floors[[cell]] = estimated(self.stream, np.array([cell]), values)
-            engine.history.values[cell] = values
+            engine.history.values[cell], engine.history.floors[[cell]] = estimated(
+                self.stream, np.array([cell]), values
+            )
             self.is_stale = self.is_stale or not self.stream.problems[0].amend(engine, cell)
 
     def make_category(self, name: str) -> bool:
@@ -143,11 +149,27 @@ class Live:
         """The series' rounds that have an id."""
         return self.stream.ids.get(self.stream.series[series].key, {})
 
+    def _check_time(self, series: int, seconds: float, where: Where) -> None:
+        latest = self._latest[series]
+        if math.isnan(seconds):
+            raise DataError(f"{where(0)} needs a time, since the delay is a duration")
+        if seconds < latest - HOUR:  # as summer time ends
+            raise DataError(
+                f"{where(0)}: {show(seconds)} is earlier than a round before it, at {show(latest)}. "
+                "If that one was mistyped, replay the corrected rows with accept_revisions=True."
+            )
+        if -math.inf < latest <= present() < seconds:
+            cells = self.stream.cells_by_series()[series]
+            refuse_leap(self.stream.engine.history.times[cells], seconds, where(0))
+
     def _shown(self, decisions: Floats) -> list[Any]:
-        columns = self.stream.problems[0].columns(self.stream.feed.layout, decisions)
+        feed = self.stream.feed
+        columns = feed.problem.columns(feed.layout, decisions)
         if len(columns) == 1:
             return columns.popitem()[1].tolist()
-        lines = zip(*(column.tolist() for column in columns.values()), strict=True)
+        if len(decisions) == 1:
+            return [{name: column.item() for name, column in columns.items()}]
+        lines = zip(*map(np.ndarray.tolist, columns.values()), strict=True)
         return [dict(zip(columns, line, strict=True)) for line in lines]
 
     def _where(self, series: int, row: int, _: int) -> str:

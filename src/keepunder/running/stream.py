@@ -55,8 +55,7 @@ class Stream:
         return number
 
     def rounds(self, series: int) -> int:
-        cell = self.engine.timeline.last_cell(series)
-        return self.engine.history.rows.item(cell) + 1 if cell >= 0 else 0
+        return self.engine.timeline.rounds(series)
 
     def rounds_by_series(self) -> Ints:
         return np.bincount(self.engine.history.series[: self.engine.decided], minlength=len(self.series))
@@ -93,7 +92,7 @@ class Stream:
         self.feed.problem.explain_failure(self.feed.layout)
 
     def check_prices_in_order(self, t: int) -> None:
-        if self.engine.history.lead and t and self.engine.history.seen_at[t - 1] == NEVER:
+        if self.engine.timeline.history.lead and t and self.engine.history.seen_at[t - 1] == NEVER:
             raise DataError(
                 f"prices must be observed in order, and round {t - 1} is still open; or pass returns"
             )
