@@ -1,5 +1,6 @@
 """What holds for a panel of any job: no look-ahead through another series, and one result by every road."""
 
+import gc
 import itertools
 import json
 
@@ -10,6 +11,7 @@ from daily import TRACKER, assert_same
 
 import keepunder as ku
 from keepunder.cli import main
+from keepunder.running.stream import Stream
 
 DAYS = pd.date_range("2024-01-01", periods=110)
 SPANS = {"a": (0, 110), "b": (0, 70), "c": (30, 110), "d": (0, 110), "e": (90, 110), "f": (5, 110)}
@@ -265,3 +267,19 @@ def test_a_panel_is_drawn_and_explained(overall):
             1 - run.records[2].figures[0, 0]
             == run.limits.query("series == 'c' and step == 1").realised.item()
         )
+
+
+def test_a_run_leaves_no_array_for_the_garbage_collector(tmp_path):
+    """A finished block that waited for it would be in memory beside the next."""
+    data = pd.DataFrame(np.random.default_rng(0).poisson(9, (30, 3)))
+    ku.replay(ku.Interval(target="*"), data[:20], state=tmp_path / "state")
+    gc.collect()
+    gc.set_debug(gc.DEBUG_SAVEALL)
+    try:
+        ku.replay(ku.Interval(target="*"), data, state=tmp_path / "state")
+        gc.collect()
+        left = [*gc.garbage, *gc.get_referents(*gc.garbage)]
+    finally:
+        gc.set_debug(0)
+        gc.garbage.clear()
+    assert not [each for each in left if isinstance(each, np.ndarray | Stream)]

@@ -1,6 +1,6 @@
 """Plays a table's rows on a stream, and then the rounds to come. A series with bad rows is left out."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -64,19 +64,23 @@ def _read_sound(
                 failures[str(part.series[chosen[0]].name)] = error.with_traceback(None)
             return None
 
-    def sound_among(suspects: Sequence[int]) -> list[int]:
-        sound: list[int] = []
-        for half in (suspects[: len(suspects) // 2], suspects[len(suspects) // 2 :]) * (len(suspects) > 1):
-            mark = stream.mark()
-            sound += half if attempt(half) else sound_among(half)
-            stream.rewind(mark)
-        return sound
-
     everyone = range(len(part.series))
     if batch := attempt(everyone):
         return batch, failures
-    sound = sound_among(everyone)
+    sound = _sound_among(everyone, stream, attempt)
     return (_read(stream, part.only(sound), accept_revisions, overlaps) if sound else None), failures
+
+
+def _sound_among(
+    suspects: Sequence[int], stream: Stream, attempt: Callable[[Sequence[int]], Batch | None]
+) -> list[int]:
+    """By bisection, of series that cannot be read together."""
+    sound: list[int] = []
+    for half in (suspects[: len(suspects) // 2], suspects[len(suspects) // 2 :]) * (len(suspects) > 1):
+        mark = stream.mark()
+        sound += half if attempt(half) else _sound_among(half, stream, attempt)
+        stream.rewind(mark)
+    return sound
 
 
 def play(stream: Stream, batch: Batch, progress: Progress | None = None) -> None:

@@ -4,6 +4,7 @@ Nothing saved names a class or a function. To restore, a new learner is built fr
 value is put back at the place where it was found.
 """
 
+import functools
 import json
 from typing import Any
 
@@ -19,6 +20,9 @@ from keepunder.release import FINGERPRINT
 _BUILT_ANEW = (Kernels, Program, Problem, Layout)  # addresses in this process, and settings
 _SMALL = 256  # an array of fewer entries is not searched for spare rows
 
+# By identity, each array's number and itself: one with two owners is still shared when it is restored.
+_Found = dict[int, tuple[int, Any]]
+
 
 def fingerprint() -> str:
     """Of the code. Learners' arrays mean something only to the code that filled them."""
@@ -27,23 +31,10 @@ def fingerprint() -> str:
 
 def flatten(learners: Any) -> tuple[bytes, list[NDArray[Any]]]:
     """An outline in JSON, and the arrays."""
-    arrays: list[NDArray[Any]] = []
-    places: dict[int, int] = {}  # so that an array with two owners is still shared when it is restored
-
-    def outline(value: Any) -> Any:
-        if isinstance(value, np.ndarray | np.generic):
-            if places.setdefault(id(value), len(arrays)) == len(arrays):
-                arrays.append(np.asarray(value))
-            return {"array" if isinstance(value, np.ndarray) else "scalar": places[id(value)]}
-        if value is None or isinstance(value, int | float | str):
-            return value
-        if isinstance(value, _BUILT_ANEW):
-            return {}
-        if type(value) in (list, tuple, Roster):
-            return [outline(each) for each in value]
-        return {"fields": {name: outline(each) for name, each in _fields(value).items()}}
-
-    tree, heads = outline(learners), [_without_spare_rows(array) for array in arrays]
+    found: _Found = {}
+    tree = _outline(learners, found)
+    arrays = [np.asarray(array) for _, array in found.values()]
+    heads = [_without_spare_rows(array) for array in arrays]
     return json.dumps([tree, [(array.shape, np.isfortran(array)) for array in arrays]]).encode(), heads
 
 
@@ -54,29 +45,43 @@ def restore(new: Any, outline: bytes, heads: list[NDArray[Any]]) -> Any:
         _padded(head, np.empty(shape, head.dtype, "F" if is_fortran else "C"))
         for head, (shape, is_fortran) in zip(heads, shapes, strict=True)
     ]
+    return _filled(arrays, new, tree)
 
-    def filled(value: Any, saved: Any) -> Any:
-        match saved:
-            case {"array": place}:
-                return arrays[place]
-            case {"scalar": place}:
-                return arrays[place][()]
-            case {"fields": fields}:
-                own = _fields(value)
-                own.update({name: filled(own.get(name), each) for name, each in fields.items()})
-                return value._make(own.values()) if hasattr(value, "_make") else value
-            case dict():
-                return value
-            case list() if isinstance(value, Roster):
-                value.grow(len(saved))
-                value[:] = map(filled, value, saved)
-                return value
-            case list():
-                blanks = [*value, *[None] * (len(saved) - len(value))]
-                return type(value)(map(filled, blanks, saved))
-        return saved
 
-    return filled(new, tree)
+def _outline(value: Any, found: _Found) -> Any:
+    if isinstance(value, np.ndarray | np.generic):
+        place, _ = found.setdefault(id(value), (len(found), value))
+        return {"array" if isinstance(value, np.ndarray) else "scalar": place}
+    if value is None or isinstance(value, int | float | str):
+        return value
+    if isinstance(value, _BUILT_ANEW):
+        return {}
+    if type(value) in (list, tuple, Roster):
+        return [_outline(each, found) for each in value]
+    return {"fields": {name: _outline(each, found) for name, each in _fields(value).items()}}
+
+
+def _filled(arrays: list[NDArray[Any]], value: Any, saved: Any) -> Any:
+    filled = functools.partial(_filled, arrays)
+    match saved:
+        case {"array": place}:
+            return arrays[place]
+        case {"scalar": place}:
+            return arrays[place][()]
+        case {"fields": fields}:
+            own = _fields(value)
+            own.update({name: filled(own.get(name), each) for name, each in fields.items()})
+            return value._make(own.values()) if hasattr(value, "_make") else value
+        case dict():
+            return value
+        case list() if isinstance(value, Roster):
+            value.grow(len(saved))
+            value[:] = map(filled, value, saved)
+            return value
+        case list():
+            blanks = [*value, *[None] * (len(saved) - len(value))]
+            return type(value)(map(filled, blanks, saved))
+    return saved
 
 
 def _fields(value: Any) -> dict[str, Any]:
