@@ -9,6 +9,7 @@ from daily import PROBLEMS, TRACKER, data_for, long_noise, noise, tracker_comman
 
 import keepunder as ku
 from keepunder.cli import main
+from keepunder.engine.engine import Engine
 
 FREE = ku.Formula(decision={"y": (0, 1)}, minimize="(y - x)**2")
 
@@ -30,6 +31,22 @@ def test_each_job_explains_from_the_past_alone(job):
     }
     assert data["date"][moments["row"][0]] in str(explanation)
     json.dumps(summary, allow_nan=False)
+
+
+@pytest.mark.parametrize("job", PROBLEMS)
+def test_from_a_state_only_the_new_rounds_are_played_again(job, tmp_path, monkeypatch):
+    problem, data, series = PROBLEMS[job], data_for(job, 300), "lamb" if job == "stock" else None
+    ku.replay(problem, data[:280], state=tmp_path / "state")
+    runs = ku.load(tmp_path / "state").replay(data), ku.replay(problem, data, state=tmp_path / "state")
+    firsts, play = [], Engine._play
+    for row in (290, 100):
+        expected = ku.replay(problem, data).explain(row, series=series).summary()
+        for run in runs:
+            with monkeypatch.context() as patch:
+                patch.setattr(Engine, "_play", lambda *args: firsts.append(args[1].first) or play(*args))
+                assert run.explain(row, series=series).summary() == expected
+            assert (min(firsts) >= 280) == (row == 290)
+            firsts.clear()
 
 
 @pytest.mark.parametrize("settings", [{}, {"matcher": "histogram"}, {"matcher": "histogram", "memory": 20}])

@@ -1,5 +1,6 @@
 """Runs the loop from Python: makes room, cuts the cells into blocks, and scouts one block ahead."""
 
+import bisect
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -70,7 +71,7 @@ class Engine:
         self._play(samples, progress)
 
     def relearn(self, stop: int) -> None:
-        """Bring new learners up to a cell. What was played before it must be in the journals, and stands."""
+        """Bring the learners up to a cell. What was played before it must be in the journals, and stands."""
         self._prepare(stop)
         for player in self.players:
             player.standing[0] = stop
@@ -81,7 +82,7 @@ class Engine:
         turn = np.searchsorted(starts, is_late.argmax(), "right") - 1 if is_late.any() else len(starts)
         first, *ends = np.append(starts[turn:], stop).tolist()
         self.advance(first)
-        for end in ends:
+        for end in ends[bisect.bisect(ends, self.decided) :]:
             self.step(end)
 
     def make_room(self) -> None:

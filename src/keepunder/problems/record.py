@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -12,6 +12,7 @@ import numpy as np
 from keepunder.arrays import Floats, Ints
 from keepunder.clock import period_name, show, times_of
 from keepunder.engine.audit import Audit
+from keepunder.engine.engine import Engine
 from keepunder.engine.history import NEVER, History
 from keepunder.engine.journal import Journal
 from keepunder.engine.layout import Layout
@@ -26,6 +27,13 @@ from keepunder.tables.table import distinct_names
 ROUNDING = 1e-10  # a figure that is over its bound by less than this share of it has not exceeded it
 
 
+class Checkpoint(NamedTuple):
+    """Learners as they were saved along the way."""
+
+    cells: int  # that they had decided
+    restore: Callable[[], Engine]
+
+
 class Source(NamedTuple):
     """The panel that a record was cut from, as it takes to play it again."""
 
@@ -34,6 +42,7 @@ class Source(NamedTuple):
     journals: list[Journal]  # for each step
     cells: Ints  # for each of the record's rounds
     shared: Record | None  # of all the cells, if the record's limits are theirs
+    checkpoints: Sequence[Checkpoint]  # the earliest first
 
 
 @dataclass(frozen=True)

@@ -59,7 +59,8 @@ def reenact(record: Record, t: int) -> Reenactment:
 
 
 def _engine_before(record: Record, source: Source, cell: int) -> Engine:
-    engine = new_engine([record.problem], source.layout)
+    saved = [checkpoint for checkpoint in source.checkpoints if checkpoint.cells <= cell]
+    engine = saved[-1].restore() if saved else new_engine([record.problem], source.layout)
     engine.timeline = copy.deepcopy(source.timeline)
     engine.make_room()
     for player, journal in zip(engine.players, source.journals, strict=True):

@@ -22,7 +22,7 @@ from keepunder.engine.samples import without_rows
 from keepunder.limits import Standing
 from keepunder.methods.players import new_player
 from keepunder.problems.base import Problem, clear_of
-from keepunder.problems.record import Record, Source
+from keepunder.problems.record import Checkpoint, Record, Source
 from keepunder.results.reach import offer_what_holds
 from keepunder.results.standings import standings_of
 
@@ -60,12 +60,14 @@ class PanelResult:
         shown: Sequence[int],
         first: int,
         later: Floats,
+        checkpoints: Sequence[Checkpoint],
     ) -> None:
         """The `shown` series' decisions from the cell `first` on are new. `later` has the times of the rounds
         that follow each series' last, as far as the horizon reaches.
         """
         self.problem, self.layout, self.names, self.shown = problem, layout, names, list(shown)
         self._timeline, self._first, self._later = engine.timeline, first, later
+        self._checkpoints = list(checkpoints)
         self._counts = np.array([era is not Era.TEACHING for *_, era in names.accounts], bool)
         players = engine.players[variant * problem.steps :][: problem.steps]
         experts = problem.experts(engine.scout)
@@ -221,7 +223,7 @@ class PanelResult:
             audit=counted,
             groups=[whole.groups[account] for account in accounts if self.problem.per],
             standings=self._standings(whole, accounts),
-            source=Source(self._timeline, self.layout, self._played, cells, shared),
+            source=Source(self._timeline, self.layout, self._played, cells, shared, self._checkpoints),
             **labels,
         )
 

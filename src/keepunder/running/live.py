@@ -122,7 +122,7 @@ class Live:
         return cell, np.where(kept, history.values[cell], values)
 
     def correct(self, outcomes: Mapping[int, Floats]) -> None:
-        engine = self.stream.engine
+        engine, self.stream.checkpoints = self.stream.engine, []
         for cell, values in outcomes.items():
             engine.history.values[cell], engine.history.floors[[cell]] = estimated(
                 self.stream, np.array([cell]), values

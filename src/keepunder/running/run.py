@@ -40,7 +40,7 @@ class Run(Results):
     def explain(self, when: Any = "next", *, series: str | None = None) -> Explanation:
         """The past moments and the limits behind one decision.
 
-        The run is played again up to that round, which takes as long as it did the first time.
+        The run is played again up to that round: from where its state was saved, or else from the start.
 
         Args:
             when: The number of a row, a date or time, or "next".

@@ -1,5 +1,6 @@
 """A stream as a block of a saved state, and back."""
 
+import functools
 from collections.abc import Mapping, Sequence, Set
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -8,10 +9,12 @@ import numpy as np
 
 from keepunder.arrays import Floats
 from keepunder.engine.cells import positions
+from keepunder.engine.engine import Engine
 from keepunder.engine.history import as_stated
 from keepunder.engine.journal import PLAYED
 from keepunder.engine.timeline import Announcement
 from keepunder.problems.base import Problem
+from keepunder.problems.record import Checkpoint
 from keepunder.running.stream import Stream
 from keepunder.state import learners
 from keepunder.state.adjusting import with_limits
@@ -120,7 +123,20 @@ def record_of(stream: Stream) -> Snapshot:
 def unpack(block: Block, problems: Sequence[Problem]) -> Unpacked:
     with reporting_damage("The saved series"):
         snapshot = snapshot_of(block, learners.fingerprint())
-    return Unpacked(_stream_of(snapshot, problems), not snapshot.cache)
+    stream = _stream_of(snapshot, problems)
+    if snapshot.cache:
+        add_checkpoint(stream, block)
+    return Unpacked(stream, not snapshot.cache)
+
+
+def add_checkpoint(stream: Stream, block: Block) -> None:
+    """The block must hold the stream as it now stands, learners and all."""
+    restore = functools.partial(_engine_of, block, stream.problems)
+    stream.checkpoints.append(Checkpoint(stream.engine.decided, restore))
+
+
+def _engine_of(block: Block, problems: Sequence[Problem]) -> Engine:
+    return unpack(block, problems).stream.engine
 
 
 def revised_stream(stream: Stream, revisions: Revisions, carry: Floats) -> Stream:

@@ -14,6 +14,7 @@ from keepunder.engine.layout import Layout, Series
 from keepunder.errors import DataError, SolverError
 from keepunder.methods.players import new_engine
 from keepunder.problems.base import Problem
+from keepunder.problems.record import Checkpoint
 from keepunder.results.panel import Names, PanelResult
 from keepunder.running.accounts import Accounts
 from keepunder.running.feed import Feed
@@ -33,6 +34,7 @@ class Stream:
         self.accounts = Accounts(problems[0], bool(layout.time))
         self.engine = new_engine(problems, layout)
         self.revisions: Revisions | None = None  # accepted, and still to be learnt from
+        self.checkpoints: list[Checkpoint] = []  # which spare an explanation the rounds before them
         self.joining: list[int] = []  # new assets, whose old prices are no revision
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
@@ -112,8 +114,9 @@ class Stream:
         """How each variant has fared. Those series' decisions are to be shown, from the cell `first` on."""
         names = Names(list(self.series), list(self.feed.groups), list(self.accounts))
         later = self.times_after(self.problems[0].steps - 1, stated)
+        saved = self.checkpoints if len(self.problems) == 1 else []
         return [
-            PanelResult(problem, self.feed.layout, self.engine, variant, names, shown, first, later)
+            PanelResult(problem, self.feed.layout, self.engine, variant, names, shown, first, later, saved)
             for variant, problem in enumerate(self.problems)
         ]
 

@@ -13,7 +13,7 @@ from keepunder.options import whole
 from keepunder.problems.base import Problem
 from keepunder.results.panel import PanelResult
 from keepunder.running.batches import Failures, conclude, play, read_sound
-from keepunder.running.saving import pack, unpack
+from keepunder.running.saving import add_checkpoint, pack, unpack
 from keepunder.running.series import Part
 from keepunder.running.stream import Stream
 from keepunder.state.file import Block
@@ -86,6 +86,8 @@ def _play(task: Task, progress: Progress | None) -> Played:
     changed |= stream.engine.decided > first or stream is not saved or bool(task.part.positions)
     changed |= not np.array_equal(carry, stream.feed.carry, True)
     block = pack(stream) if task.saves and changed else None  # before the rounds to come, which may change
+    if block:
+        add_checkpoint(stream, block)
     return Played(conclude(stream, batch, first), failures, block)
 
 
