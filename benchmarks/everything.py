@@ -14,6 +14,7 @@ if __name__ == "__main__":
         ["limits.py"],
         ["budgets.py"],
         ["streams.py"],
+        ["tails.py"],
         ["panels.py"],
         ["replenishment.py"],
         ["alarms.py"],

@@ -12,6 +12,7 @@ import subprocess
 import sys
 import tempfile
 import time
+import tomllib
 from pathlib import Path
 
 import numpy as np
@@ -22,7 +23,14 @@ from timing import seconds
 import keepunder as ku
 from keepunder.options import flag_of
 
-MOST_LIVE = 20_000  # rounds
+MOST_LIVE = 50_000  # rows
+FEWEST_STREAMED = 5_000  # with fewer, a new process spends its time on loading machine code
+MANDATE = """[assets]
+"*" = { max = "10%" }
+[groups]
+first = { assets = ["s0", "s1", "s2", "s3", "s4", "s5"], min = "10%", max = "30%" }
+second = { assets = ["s6", "s7", "s8", "s9", "s10", "s11"], max = "20%" }
+"""
 
 
 def market(rows, assets, rng):
@@ -75,6 +83,7 @@ def cases():
     yield "portfolio, two limits, fee", risk.replace(volatility=0.01, fee=0.001), market, 5_000, 30
     yield "portfolio, CVaR, short", risk.replace(short=True), market, 5_000, 30
     yield "portfolio, drawdown, turnover", risk.replace(drawdown=0.2, turnover=0.05), market, 5_000, 30
+    yield "portfolio, CVaR, mandate", risk.replace(mandate=tomllib.loads(MANDATE)), market, 5_000, 30
     yield "portfolio, CVaR, mha", risk.replace(method="mha"), market, 2_000, 10
     for method in ("bnn", "bk", "bh", "corn"):
         yield f"portfolio, {method}", ku.Portfolio(method=method), market, 2_000, 30
@@ -83,11 +92,13 @@ def cases():
         ("interval", ku.Interval(target="y", coverage=0.9), hours),
         ("stock, two limits", ku.Stock(target="y", stockouts=0.05, fill_rate=0.99), hours),
     ):
-        for rows, columns in ((500, 0), (20_000, 0), (10_000, 100), (1_000_000, 3)):
+        for rows, columns in ((10, 0), (500, 0), (20_000, 0), (10_000, 100), (1_000_000, 3)):
             yield name, problem, make, rows, columns
         yield f"{name}, mha", problem.replace(method="mha"), make, 5_000, 3
     yield "alarm, daily cap", ku.Alarm(target="y", max_alarms=2, every="day"), incidents, 20_000, 3
     yield "alarm, precision", ku.Alarm(target="y", precision=0.5), incidents, 20_000, 3
+    yield "alarm, recall", ku.Alarm(target="y", recall=0.9), incidents, 20_000, 3
+    yield "replenish", ku.Replenish(target="y", lead_time=2, fill_rate=0.95), hours, 5_000, 0
     yield "interval, 24 steps", ku.Interval(target="y", horizon=24), hours, 20_000, 0
     for name, problem in (
         ("interval", ku.Interval()),
@@ -97,6 +108,7 @@ def cases():
     ):
         for rows, series in ((100, 10), (50_000, 500)):
             yield f"panel, {name}", problem.replace(by="series", target="y"), shops, rows, series
+    yield "panel, stock", ku.Stock(by="series", target="y", fill_rate=0.95), shops, 900_000, 30_000
     for name, *formulas in (
         ("smooth", "({y} - {x})**2", "{y} <= 0.4"),
         ("kinked", "abs({y} - {x})", "max({x} - {y}, 0) <= 0.03"),
@@ -107,9 +119,9 @@ def cases():
 
 
 def typical(measure, *arguments):
-    """The median of up to five runs, begun within five seconds."""
+    """The median of up to three runs, begun within two seconds."""
     began, results = time.perf_counter(), []
-    while len(results) < 5 and time.perf_counter() < began + 5:
+    while len(results) < 3 and time.perf_counter() < began + 2:
         results.append(measure(*arguments))
     return np.median(results, axis=0)
 
@@ -120,41 +132,64 @@ def replay_seconds(problem, data):
     return seconds(ku.replay, problem, data), time.process_time() - began
 
 
-def live_panel_seconds(problem, data):
-    rounds = [(when, dict(zip(rows.series, rows.y, strict=True))) for when, rows in data.groupby("time")]
-    agent, began = ku.Agent(problem), time.process_time()
-    for when, outcomes in rounds:
-        agent.decide(time=when, series=outcomes)
-        agent.observe(outcomes)
-    return time.process_time() - began
+def live_rounds(problem, data):
+    """Each round's arguments of `decide`, and its outcome."""
+    if problem.by:
+        rounds = [(when, dict(zip(rows.series, rows.y, strict=True))) for when, rows in data.groupby("time")]
+        return [({"time": when, "series": list(outcomes)}, outcomes) for when, outcomes in rounds]
+    known = [name for name in data if problem.known and name.startswith("x")]
+    targets = [name for name in data if name not in (*known, "time")]
+    return [
+        (
+            {"known": {name: row[name] for name in known}, "time": row.get("time")},
+            {t: row[t] for t in targets},
+        )
+        for row in data.to_dict("records")
+    ]
 
 
 def live_seconds(problem, data):
-    if problem.by:
-        return live_panel_seconds(problem, data)
-    records = data.to_dict("records")
-    known = [name for name in data if problem.known and name.startswith("x")]
-    targets = [name for name in data if name not in (*known, "time")]
-    rounds = [
-        ({name: row[name] for name in known}, row.get("time"), [row[name] for name in targets])
-        for row in records
-    ]
-    agent = ku.Agent(problem.replace(known=known))
+    rounds = live_rounds(problem, data)
+    agent = ku.Agent(problem.replace(known=list(rounds[0][0].get("known", ()))))
     if problem.lead:
-        _, when, prices = rounds.pop(0)
-        agent.observe(prices, time=when)
+        asked, prices = rounds.pop(0)
+        agent.observe(prices, time=asked["time"])
     began = time.process_time()
-    for cells, when, outcome in rounds:
-        agent.decide(cells, when)
+    for asked, outcome in rounds:
+        agent.decide(**asked)
         agent.observe(outcome)
     return time.process_time() - began
+
+
+def stream_seconds(problem, data):
+    """From the line that says that the process is ready, to the last reply."""
+    lines = [line for asked, outcome in live_rounds(problem, data) for line in (asked, {"outcome": outcome})]
+    if problem.lead:
+        lines[:2] = [lines[1] | {"time": lines[0]["time"]}]
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "in").write_text("".join(json.dumps(line, default=str) + "\n" for line in lines))
+        words = words_for(problem.replace(known=list(lines[0].get("known", ()))), Path(folder))
+        words = [sys.executable, "-m", "keepunder", problem.job, "--stream", *words]
+        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
+        with (
+            Path(folder, "in").open() as file,
+            subprocess.Popen(words, cwd=folder, stdin=file, **pipes) as run,
+        ):
+            ready = run.stdout.readline()
+            began, replies = time.perf_counter(), [run.stdout.readline() for _ in lines]
+            ended = time.perf_counter()
+    assert ready and all(reply and b'"error"' not in reply for reply in replies), replies[:2]
+    return ended - began
 
 
 def words_for(problem, folder):
     """The command line that states the problem."""
     words = []
     for field in dataclasses.fields(problem):
-        if field.metadata and (value := getattr(problem, field.name)) != field.default:
+        if field.name == "mandate" and problem.mandate:
+            (folder / "mandate.toml").write_text(MANDATE)
+            words += ["--mandate", "mandate.toml"]
+        elif field.metadata and (value := getattr(problem, field.name)) != field.default:
             values = [] if value is True else [",".join(value) if isinstance(value, tuple) else str(value)]
             words += [flag_of(field.name), *values]
     if isinstance(problem, ku.Formula):
@@ -178,7 +213,8 @@ def command_seconds(problem, data):
 
 
 def main(words, seed, quick):
-    print("| job | rows x columns | replay | CPU a round | live step | command line |\n" + "|---" * 6 + "|")
+    print("| job | rows x columns | replay | CPU a round | live step | `--stream` | command line |")
+    print("|---" * 7 + "|")
     for name, problem, make, rows, columns in cases():
         name = f"{name} | {rows:,} x {columns}"
         if words and not any(word in name for word in words):
@@ -188,11 +224,13 @@ def main(words, seed, quick):
             problem = problem.replace(known="x*")
         ku.replay(problem, data[:100])  # compile, or load what was compiled
         wall, cpu = typical(replay_seconds, problem, data)
-        cells = [name, f"{wall:.2f} s", f"{1e6 * cpu / rows:,.0f} µs", "", ""]
+        cells = [name, f"{wall:.2f} s", f"{1e6 * cpu / rows:,.0f} µs", "", "", ""]
         if not quick:
-            if rows <= MOST_LIVE or problem.by:
+            if rows <= MOST_LIVE:
                 step = typical(live_seconds, problem, data)
-                cells[-2] = f"{1e6 * step / rows:,.0f} µs, {step / cpu:.1f}x"
+                cells[-3] = f"{1e6 * step / rows:,.0f} µs, {step / cpu:.1f}x"
+                if rows >= FEWEST_STREAMED:
+                    cells[-2] = f"{1e6 * stream_seconds(problem, data) / rows:,.0f} µs"
             cells[-1] = f"{typical(command_seconds, problem, data):.1f} s"
         print("|", " | ".join(cells), "|", flush=True)
 

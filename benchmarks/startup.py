@@ -19,6 +19,8 @@ COMMANDS = (
     "alarm weather.csv --target rain --false-alarms 5% --past temp_max,wind",
     "interval weather.csv --target temp_max --coverage 90%",
     "stock demand.csv --target lamb --stockouts 5%",
+    "interval sales.csv --by item --target sold --horizon 4 --overall",
+    "replenish sales.csv --by item --target sold --known promo --lead-time 2 --fill-rate 95% --overall",
 )
 
 
@@ -29,7 +31,8 @@ def run(command, **environment):
 
 if __name__ == "__main__":
     for command in COMMANDS:
-        line = f"{command.split()[0]}: {sorted(seconds(run, command) for _ in range(4))[1]:.2f} s"
+        name = command.split()[0] + " of a panel" * ("--by" in command)
+        line = f"{name}: {sorted(seconds(run, command) for _ in range(4))[1]:.2f} s"
         if "--cold" in sys.argv and command != "--help":
             with tempfile.TemporaryDirectory() as empty:
                 line += f", and {seconds(run, command, NUMBA_CACHE_DIR=empty):.0f} s at first"

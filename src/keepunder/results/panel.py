@@ -68,7 +68,8 @@ class PanelResult:
         self.problem, self.layout, self.names, self.shown = problem, layout, names, list(shown)
         self._timeline, self._first, self._later = engine.timeline, first, later
         self._checkpoints = list(checkpoints)
-        self._counts = np.array([era is not Era.TEACHING for *_, era in names.accounts], bool)
+        eras = np.array([era for *_, era in names.accounts], object)
+        self._counts, self._is_superseded = eras != Era.TEACHING, eras == Era.SUPERSEDED
         players = engine.players[variant * problem.steps :][: problem.steps]
         experts = problem.experts(engine.scout)
         self.steps = [self._whole(step, each, experts, engine.decided) for step, each in enumerate(players)]
@@ -91,10 +92,9 @@ class PanelResult:
     def superseded_until(self) -> str | None:
         """The last round before the limits were made stricter, if they were."""
         history, cells = self._timeline.history, self.steps[0].rounds
-        is_superseded = np.array([era is Era.SUPERSEDED for *_, era in self.names.accounts], bool)
-        if not is_superseded.any():
+        if not self._is_superseded.any():
             return None
-        last = np.flatnonzero(is_superseded[history.groups[:cells]])[-1]
+        last = np.flatnonzero(self._is_superseded[history.groups[:cells]])[-1]
         return self.steps[0].time_of(last) or f"row {history.rows[last]}"
 
     def record(self, series: int) -> Record:
@@ -208,7 +208,7 @@ class PanelResult:
         """The record of those cells, whose groups are those accounts."""
         history, journal, counted = whole.history, whole.journal, whole.audit
         if len(cells) < whole.rounds or len(accounts) < len(self._counts):
-            groups = len(accounts) * np.array([era is Era.SUPERSEDED for *_, era in self.names.accounts])
+            groups = len(accounts) * self._is_superseded
             groups[accounts] = np.arange(len(accounts))
             history, journal = _rows_of(history, journal, cells, self._releases[(whole.step or 1) - 1])
             history = history._replace(groups=groups[history.groups])
