@@ -71,7 +71,7 @@ def at(program, point, row, g=0.5):
     return values
 
 
-def means(program, point, rows, counts=None, blur=0.0, g=0.5, pool=False):
+def means(program, point, rows, counts=None, smoothing=0.0, g=0.5, pool=False):
     terms = program.terms(rows)
     counts = np.full(len(terms), 1 / len(terms)) if counts is None else counts
     if pool:
@@ -79,7 +79,9 @@ def means(program, point, rows, counts=None, blur=0.0, g=0.5, pool=False):
     columns = np.full((program.width, len(terms) + 3), np.nan)  # room that must not be read
     columns[:, : len(terms)] = terms.T
     results = [np.full((len(program.recipe.losses), *[2] * order), np.nan) for order in range(3)]
-    program.kernels.means(np.array(point, float), np.array([g]), columns, counts, len(terms), blur, *results)
+    program.kernels.means(
+        np.array(point, float), np.array([g]), columns, counts, len(terms), smoothing, *results
+    )
     return results
 
 
@@ -114,8 +116,10 @@ def test_values_and_derivatives(text, pools, rng):
             np.testing.assert_allclose(
                 means(program, point, rows, counts, pool=pool)[0], expected @ counts, atol=1e-13
             )
-            for blur in (0, 0.2):
-                evaluate = functools.partial(means, program, rows=rows, counts=counts, blur=blur, pool=pool)
+            for smoothing in (0, 0.2):
+                evaluate = functools.partial(
+                    means, program, rows=rows, counts=counts, smoothing=smoothing, pool=pool
+                )
                 assert_derivatives_fit(evaluate, point)
 
 
@@ -136,7 +140,7 @@ def test_random_formulas(seed):
     expected = plain(text, point, rows, g=0.37)
     assert at(program, point, rows[0], g=0.37) == pytest.approx(expected[0])
     assert means(program, point, rows, g=0.37, pool=program.pools)[0] == pytest.approx(expected.mean())
-    assert_derivatives_fit(lambda point: means(program, point, rows, blur=0.1, g=0.37), point)
+    assert_derivatives_fit(lambda point: means(program, point, rows, smoothing=0.1, g=0.37), point)
 
 
 @pytest.mark.parametrize("text", KINKED)
@@ -151,31 +155,31 @@ def test_gradients_at_ties_are_subgradients(text, rng):
 
 
 @pytest.mark.parametrize("text", KINKED)
-def test_a_blurred_loss_is_convex_and_just_below(text, rng):
+def test_a_smoothed_loss_is_convex_and_just_below(text, rng):
     program = program_of(text)
     for _ in range(100):
-        point, rows, blur = rng.random(2), rng.uniform(0.1, 1, (1, 2)), 10 ** rng.uniform(-3, -0.5)
-        values, _, hessians = means(program, point, rows, blur=blur)
-        assert -1e-14 <= plain(text, point, rows)[0] - values[0] <= 10 * blur
+        point, rows, smoothing = rng.random(2), rng.uniform(0.1, 1, (1, 2)), 10 ** rng.uniform(-3, -0.5)
+        values, _, hessians = means(program, point, rows, smoothing=smoothing)
+        assert -1e-14 <= plain(text, point, rows)[0] - values[0] <= 10 * smoothing
         assert np.linalg.eigvalsh(hessians[0]).min() >= -1e-9
 
 
-def test_blur_is_free_of_units(rng):
+def test_smoothing_is_free_of_units(rng):
     text, point, rows = (
         "abs(a - x) + max(b - z, 0) + sqrt((a - x)**2 + b**2)",
         rng.random(2),
         rng.random((50, 2)),
     )
-    values, gradients, hessians = means(program_of(text), point, rows, blur=0.1)
+    values, gradients, hessians = means(program_of(text), point, rows, smoothing=0.1)
     for unit in (1e-9, 1e9):
-        scaled = means(program_of(text, bounds=[(0, unit)] * 2), point * unit, rows * unit, blur=0.1)
+        scaled = means(program_of(text, bounds=[(0, unit)] * 2), point * unit, rows * unit, smoothing=0.1)
         for found, expected in zip(scaled, [values * unit, gradients, hessians / unit], strict=True):
             np.testing.assert_allclose(found, expected)
 
 
-def test_blur_keeps_slopes_away_from_the_kink():
+def test_smoothing_keeps_slopes_away_from_the_kink():
     program, rows = program_of("3*max(a - x, 0) + abs(b - z)"), np.array([[0.5, 0.5]])
-    values, gradients, hessians = means(program, [0.7, 0.3], rows, blur=0.1)
+    values, gradients, hessians = means(program, [0.7, 0.3], rows, smoothing=0.1)
     assert values == pytest.approx(0.8 - 3 * 0.1 / 4 - 0.1 / 2)
     assert gradients.tolist() == [[3, -1]]
     assert not hessians.any()
@@ -204,7 +208,7 @@ def test_pooling_takes_few_terms_and_gives_up_on_many():
 def test_outside_the_domain_is_not_finite(text):
     program, rows = program_of(text), np.array([[0.5, 0.5]])
     assert not np.isfinite(at(program, [0.25, 0], rows[0]))
-    assert not np.isfinite(means(program, [0.25, 0], rows, blur=0.1)[0])
+    assert not np.isfinite(means(program, [0.25, 0], rows, smoothing=0.1)[0])
 
 
 def test_a_zero_weight_removes_a_pole():

@@ -107,6 +107,14 @@ def test_memory_bounds_how_far_back_a_match_may_lie():
         assert sorted(samples.of(t, 1)[0]) == sorted(sorted(near, key=near.get)[:6])
 
 
+def test_a_histogram_lists_only_the_rounds_within_its_memory():
+    rows = np.random.default_rng(3).normal(size=(ROUNDS, 1))
+    both = (samples_of(Histogram(1, 2, 2, memory=memory), rows, 11) for memory in (None, 30))
+    for (t, whole), (_, recent) in zip(*both, strict=True):
+        for expert in range(5):
+            assert [*recent.of(t, expert)[0]] == [row for row in whole.of(t, expert)[0] if row >= t - 30]
+
+
 @pytest.mark.parametrize("last_wins", [False, True])
 def test_selection_equals_a_stable_sort(last_wins):
     rng = np.random.default_rng(4)

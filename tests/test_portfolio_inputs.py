@@ -173,6 +173,31 @@ def test_holdings_replace_the_drifted_weights_and_the_trades_lead_to_the_decisio
             ku.replay(problem, prices, holdings=bad)
 
 
+@pytest.mark.parametrize("delay", [0, 2])
+def test_a_state_goes_on_from_the_stated_holdings(tmp_path, delay):
+    prices, state = market(), tmp_path / "s.state"
+    problem, holdings = ku.Portfolio(volatility=0.006, turnover=0.05, delay=delay), {"x0": 0.9, "cash": 0.1}
+    ku.replay(problem, prices[:250], state=state)
+    told = ku.replay(problem, prices[:250], state=state, holdings=holdings).next_decision
+    later = ku.replay(problem, prices[["x2", "x0", "x1"]], state=state)
+    made = later.decisions.set_index("row")[list(prices)]
+    assert made.loc[told["row"]].to_dict() == pytest.approx({name: told[name] for name in prices})
+    plain = ku.replay(problem, prices)
+    assert made.x0[told["row"] + 1] > plain.decisions.set_index("row").x0[told["row"] + 1] + 0.01
+
+    agent = ku.load(state)
+    weights, growth = agent.run().decisions[list(prices)].to_numpy(), (prices / prices.shift())[1:].to_numpy()
+    held = weights * growth / (1 + (weights * (growth - 1)).sum(axis=1, keepdims=True))
+    held = np.vstack([0 * held[0], held[:-1]])
+    held[told["row"] - 1] = 0.9, 0, 0
+    turnover = np.abs(weights - held).sum(axis=1).mean()
+    assert later.limits.realised[1] == pytest.approx(turnover) == result(later)["turnover"]
+    joined = ku.replay(
+        problem, prices.assign(new=prices.x1[::-1].to_numpy()), state=state, accept_settings=True
+    )
+    assert joined.limits.realised[1] == pytest.approx(turnover)
+
+
 def test_each_year_has_its_figures():
     returns = market(700).pct_change()[1:]
     run = ku.replay(ku.Portfolio(input="returns", volatility=0.006), returns)

@@ -9,6 +9,7 @@ from test_portfolio_books import market, result
 from test_solver import random_mandate
 
 import keepunder as ku
+from keepunder.cli import main
 
 MANDATE = {
     "assets": {"*": {"max": "30%"}, "x0": {"min": "5%", "fee": "30bp"}, "x1": {"max": 0.1}},
@@ -163,12 +164,40 @@ def test_a_mandate_is_read_from_a_file_and_may_bound_cash(tmp_path):
     assert made.cash.between(0.1 - 1e-9, 0.3 + 1e-9).all() and (made.x0 == 0).all()
 
 
-def test_a_mandate_that_the_listed_assets_cannot_meet_is_said_to_be_broken():
+def test_a_mandate_that_the_listed_assets_cannot_meet_is_said_to_be_broken(tmp_path, capsys):
     prices = market(assets=6)
     prices.iloc[:40, 3:] = np.nan
     run = ku.replay(ku.Portfolio(mandate=MANDATE, cvar=0.02), prices)
-    assert result(run)["outside_mandate"] == 40 and "OUT OF REACH" in str(run)
+    assert result(run)["outside_mandate"] == 40 and run.limits.held.all() and not run.held
     assert (run.decisions.x3 + run.decisions.x4 + run.decisions.x5)[40:].min() >= 0.15 - 1e-9
+    assert ku.replay(ku.Portfolio(mandate=MANDATE, cvar=0.02, start=45), prices).held
+
+    prices.to_csv(tmp_path / "p.csv")
+    (tmp_path / "m.toml").write_text('assets.x5.min = "5%"')
+    words = [
+        str(tmp_path / "p.csv"),
+        "--mandate",
+        str(tmp_path / "m.toml"),
+        "--report",
+        str(tmp_path / "r.html"),
+    ]
+    assert main(["portfolio", *words]) == 3
+    for text in (capsys.readouterr().out, (tmp_path / "r.html").read_text()):
+        assert "BROKEN in 40 rounds, the last being 2020-02-26" in text
+
+
+def test_a_new_mandate_does_not_judge_the_rounds_before_it(tmp_path):
+    prices, state = market(assets=6), tmp_path / "s.state"
+    assert ku.replay(ku.Portfolio(), prices[:200], state=state).decisions.x1.max() > 0.1
+    run = ku.replay(ku.Portfolio(mandate=MANDATE), prices, state=state, accept_settings=True)
+    assert run.held and run.decisions.x1.max() <= 0.1 + 1e-9
+
+
+def test_a_narrow_range_for_an_asset_does_not_make_a_mandate_look_impossible():
+    groups = {"g": {"assets": ["x0"], "min": 0.1393}}
+    mandate = {"assets": {"x0": {"min": 0.1392, "max": 0.1394}}, "groups": groups}
+    run = ku.replay(ku.Portfolio(mandate=mandate), market(30))
+    assert run.held and run.decisions.x0.between(0.1393 - 1e-9, 0.1394 + 1e-9).all()
 
 
 @pytest.mark.parametrize(

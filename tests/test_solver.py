@@ -11,7 +11,9 @@ from keepunder.engine.layout import Layout
 from keepunder.engine.parts import ADVISED, Quote
 from keepunder.engine.samples import Samples
 from keepunder.jit import kernel
+from keepunder.problems.formula.experts import SAMPLING_ERROR
 from keepunder.problems.formula.experts import consult as consult_formula
+from keepunder.problems.portfolio.decisions import EXTRAS, THRESHOLD
 from keepunder.problems.portfolio.experts import consult as consult_portfolio
 from keepunder.problems.portfolio.listings import TRADING
 from keepunder.problems.portfolio.rules import portfolio_rules
@@ -82,7 +84,7 @@ FORMULAS = {
 def test_a_formula_expert_agrees_with_cvxpy(name, saddle):
     rng, (text, loss), layout = np.random.default_rng(0), FORMULAS[name], Layout(("x",))
     limits = ["a + b <= 0.6", "max(b - x, 0) <= 0.1" if name == "kinked" else "a * x <= 0.1"]
-    problem = ku.Formula(decision={"a": (-1, 1), "b": (0, 2)}, minimize=text, subject_to=limits)
+    problem = ku.Formula(decision={"a": (-1, 1), "b": (0, 2)}, minimize=text, subject_to=limits, method="mha")
     experts = problem.rules(layout, problem.scout(layout)).with_room(max(SIZES)).experts
     for rows in SIZES * 2:  # each starts from the last one's answer
         x = rng.normal(0.5, 1, rows).round(rng.choice([0, 1, 9]))
@@ -153,7 +155,7 @@ def test_a_portfolio_expert_agrees_with_cvxpy(seed):
     experts = portfolio_rules(problem, terms_of(problem, layout), 1).with_room(rows).experts
     experts.last[0, :assets] = held
     scales = np.array([0.02] + [0.4] * bool(problem.cvar) + [0.004] * bool(problem.volatility))
-    quote, proposal, nothing = random_quote(rng, scales, True), np.zeros((1, assets + 2)), np.zeros(0)
+    quote, proposal, nothing = random_quote(rng, scales, True), np.zeros((1, assets + EXTRAS)), np.zeros(0)
     now = Round(0, np.repeat([1.0, TRADING], assets), *[nothing] * 3, np.zeros((0, 0)))
     history = with_room(empty_history(0, assets, 0), 2)
     samples, multipliers = one_sample(returns - problem.rate), np.zeros((1, len(scales) - 1))
@@ -167,7 +169,7 @@ def test_a_portfolio_expert_agrees_with_cvxpy(seed):
     constraints += [cp.norm1(weights) <= problem.leverage, cp.abs(weights) <= (problem.max_weight or 9)]
     constraints += [cp.abs(threshold) <= 0.1] + [weights >= 0] * (not problem.short)
     constraints += [cp.sum(weights) == 1] * (not cash)
-    assert_least(total, constraints, y, np.delete(proposal[0], -2), 5e-7)
+    assert_least(total, constraints, y, proposal[0, [*range(assets), THRESHOLD]], 5e-7)
 
 
 @pytest.mark.parametrize("seed", range(20))
@@ -190,31 +192,46 @@ def test_a_projection_agrees_with_cvxpy_on_whether_there_is_one_and_where(seed):
         )
 
 
+def test_a_step_that_only_clears_a_rounding_error_does_not_stop_the_solver():
+    """Fees make no trade the best, and the start is an ulp off the holdings."""
+    rng, region = np.random.default_rng(0), box(np.zeros(6), np.ones(6), np.zeros(6))._replace(budgeted=6)
+    region = constrained(region, 1.0 * (rng.random((2, 6)) < 0.6), np.zeros(2), np.ones(2))
+    distance, work, region.fees[:6] = new_distance(np.eye(6)), new_workspace(8, 0), 2.0
+    for held in rng.dirichlet(np.ones(6), 2_000):
+        region.kinks[:6], distance.target[:], point = held, rng.dirichlet(np.ones(6)), np.r_[held, 0, 0]
+        point[:6] = np.nextafter(held, held + rng.choice([-1, 0, 0, 1], 6))
+        region.constraints.duals[:] = rng.normal(0, 0.01, 2)
+        assert project(distance, region, point, work) and np.abs(point[:6] - held).max() < 1e-9
+
+
 @pytest.mark.parametrize("seed", range(6))
-def test_a_large_quadratic_settles_in_a_few_leaps(seed):
+def test_a_large_quadratic_settles_in_a_few_primal_dual_steps(seed):
     """Its free least point lies far outside the simplex, as with a short history of many assets."""
     rng, size = np.random.default_rng(seed), 150
     rows = rng.normal(size=(8, size))
     hessian, slopes = rows.T @ rows / 100 + 0.05 * np.eye(size), rng.normal(size=size)
     model, start = new_quadratic(size), np.full(size, 1 / size)
     model.hessian[:], model.slopes[:], model.point[:], model.high[:] = hessian, slopes, start, 2.0
-    assert kernel(leap)(model, size)
+    assert kernel(primal_dual)(model, size)
     y = cp.Variable(size)
     total = slopes @ (y - start) + cp.quad_form(y - start, hessian) / 2
     assert_least(total, [y >= 0, cp.sum(y) == 1], y, model.point, 1e-7)
 
 
-def leap(model, size):
-    return model.leap(size, size)
+def primal_dual(model, size):
+    return model.primal_dual(size, size)
 
 
 @pytest.mark.parametrize("seed", range(8))
-def test_the_gap_is_true_for_kinks_in_many_variables(seed):
+@pytest.mark.parametrize("method", ["mha", "auto"])
+def test_the_gap_is_true_for_kinks_in_many_variables(seed, method):
+    """The default method allows itself a share of the sampling error."""
     rng, layout = np.random.default_rng(seed), Layout(("x0", "x1", "x2", "z"))
     problem = ku.Formula(
         decision=dict.fromkeys("abc", (-3, 3)),
         minimize="abs(a*x0 + b*x1 + c*x2 - z) + max(abs(a - x0), b - z, 0)**2 / 8",
         subject_to=["abs(a) + abs(b) + abs(c) <= 1"],
+        method=method,
     )
     table = rng.normal(size=(SIZES[seed % 5], 4)).round(rng.choice([0, 9]))
     experts = problem.rules(layout, problem.scout(layout)).with_room(len(table)).experts
@@ -225,7 +242,8 @@ def test_the_gap_is_true_for_kinks_in_many_variables(seed):
     y, x, z = cp.Variable(3), table[:, :3], table[:, 3]
     objective = cp.mean(cp.abs(x @ y - z) + cp.square(cp.maximum(cp.abs(y[0] - x[:, 0]), y[1] - z, 0)) / 8)
     total = priced(objective, [cp.norm1(y) - 1], quote, len(table), cp.sum_squares(y) / 36)
-    assert_least(total, [cp.abs(y) <= 3], y, proposal[0, :3], 1e-6 * (1 + multipliers.item()))
+    gap = 1e-6 if method == "mha" else SAMPLING_ERROR / len(table)
+    assert_least(total, [cp.abs(y) <= 3], y, proposal[0, :3], gap * (1 + multipliers.item()))
 
 
 @pytest.mark.parametrize("method", ["bk", "bnn", "corn"])

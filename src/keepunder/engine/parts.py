@@ -13,15 +13,16 @@ from keepunder.engine.journal import Journal, Round
 from keepunder.engine.samples import Samples
 
 ADVISED, TOO_EARLY, UNSOLVED = range(3)
+OBJECTIVE, FIRST_LIMIT = 0, 1  # their places, in an array that has a number for each loss
 
 
 class Quote(NamedTuple):
-    """The terms on which the experts choose. Each may set its own multipliers between the two bounds."""
+    """The bounds on each expert's Lagrange multipliers, and what scales its regulariser."""
 
     lowest: Floats  # for each limit; where prices are shared, both bounds are the price
     highest: Floats
-    scales: Floats  # the mean spans of the objective, and then of each limit's stand-in; always positive
-    ridge: float  # an expert with n rows pays ridge / n of the objective's span for an extreme decision
+    scales: Floats  # the mean spans of the objective, and then of each limit's surrogate; always positive
+    ridge: float  # an expert with n rows adds the L2 penalty ridge / n, in units of the objective's span
 
 
 class Stance(NamedTuple):
@@ -65,10 +66,10 @@ class Rules(Protocol):
         """Turn the mix of the proposals, in place, into a decision that can be played."""
 
     def stand_ins(self, now: Round, history: History, proposal: Floats, losses: Floats) -> None:
-        """The convex losses that the mixer learns from: the objective, then each limit's excess."""
+        """The convex surrogate losses that the mixer learns from: the objective, then each limit's excess."""
 
     def gauge(self, now: Round, history: History, spans: Floats) -> None:
-        """How far each stand-in could vary with the decision. Called once for each outcome, so it may learn.
+        """Each surrogate's span: its range over the decisions. Called once an outcome, so it may learn.
 
         The ratio of the objective's mean span to a limit's is where that limit's price starts.
         """

@@ -7,7 +7,7 @@ import numpy as np
 from keepunder.arrays import Floats, each_grown
 from keepunder.engine.history import History
 from keepunder.engine.journal import Round
-from keepunder.engine.parts import Rules
+from keepunder.engine.parts import FIRST_LIMIT, OBJECTIVE, Rules
 from keepunder.jit import clip, compiled
 
 MOST_PULL = 1.0  # on the pool's log rate, so that one wild series cannot move it (Huber's M-estimate)
@@ -16,7 +16,7 @@ BORROWED = 10.0  # rounds of its own that an account needs before they weigh as 
 
 @compiled
 class Scales(NamedTuple):
-    """The mean span of the objective, and then of each limit's stand-in. It is 1 until a span is seen."""
+    """The mean span of the objective, and then of each limit's surrogate. It is 1 until a span is seen."""
 
     means: Floats
     sums: Floats
@@ -34,7 +34,7 @@ class Scales(NamedTuple):
 
     def exchange_rate(self, limit: int) -> float:
         """The price at which a limit weighs as much as the objective."""
-        return self.means[0] / self.means[1 + limit]
+        return self.means[OBJECTIVE] / self.means[FIRST_LIMIT + limit]
 
 
 def new_scales(limits: int) -> Scales:
@@ -68,9 +68,9 @@ class AccountScales(NamedTuple):
                 self.sums[account, loss] += span
                 self.evidence[account, loss] += 1
         for limit in range(len(self.pooled_logs)):
-            weight = min(self.evidence[account, 0], self.evidence[account, 1 + limit])
+            weight = min(self.evidence[account, OBJECTIVE], self.evidence[account, FIRST_LIMIT + limit])
             if weight > 0:
-                log_rate = np.log(self.sums[account, 0] / self.sums[account, 1 + limit])
+                log_rate = np.log(self.sums[account, OBJECTIVE] / self.sums[account, FIRST_LIMIT + limit])
                 before, pull = self.weights[account, limit], log_rate
                 if self.pooled_weights[limit] > before:
                     usual = self.pooled_logs[limit] / self.pooled_weights[limit]
@@ -89,7 +89,7 @@ class AccountScales(NamedTuple):
             if pooled > weight:
                 borrowed = BORROWED * self.pooled_logs[limit] / pooled
                 log_rate = (weight * self.log_rates[account, limit] + borrowed) / (weight + BORROWED)
-                self.means[1 + limit] = self.means[0] / np.exp(log_rate)
+                self.means[FIRST_LIMIT + limit] = self.means[OBJECTIVE] / np.exp(log_rate)
 
 
 def new_account_scales(limits: int) -> AccountScales:

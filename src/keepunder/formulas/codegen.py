@@ -16,7 +16,7 @@ PREFIX = "keepunder_formula_"
 
 _MAX_OPTIMISED = 10_000  # instructions; beyond that, optimising can take minutes, for code a few times faster
 _DOUBLE, _INTEGER = ir.DoubleType(), ir.IntType(64)
-_SCALARS = {"capacity": _INTEGER, "size": _INTEGER, "blur": _DOUBLE}  # other parameters point to doubles
+_SCALARS = {"capacity": _INTEGER, "size": _INTEGER, "smoothing": _DOUBLE}  # other parameters point to doubles
 _REORDER = ("reassoc", "contract")  # granted to the sums over rows alone, so that their loop vectorises
 
 
@@ -44,7 +44,9 @@ def terms_function(module: ir.Module, name: str, outcomes: int, terms: Sequence[
 
 def means_function(module: ir.Module, name: str, outputs: Mapping[str, Sequence[Node]]) -> None:
     """Write the weighted means of each output's entries over a sample that is laid out column by column."""
-    body = _Body(module, name, "decision", "given", "outcome", "capacity", "counts", "size", "blur", *outputs)
+    body = _Body(
+        module, name, "decision", "given", "outcome", "capacity", "counts", "size", "smoothing", *outputs
+    )
     builder = body.builder
     entries = [entry for output in outputs.values() for entry in output]
     body.compute([node for node in walk(entries, _operands) if "outcome" not in node.reads])
@@ -104,8 +106,8 @@ class _Body:
         match node.op:
             case "number":
                 return _DOUBLE(node.value)
-            case "blur":
-                return self.parameters["blur"]
+            case "smoothing":
+                return self.parameters["smoothing"]
             case "outcome":
                 position = builder.add(self.row_start, builder.mul(self.column_step, _INTEGER(node.value)))
                 return builder.load(self.address("outcome", position))
@@ -141,7 +143,7 @@ class _Body:
         """A weight of 0 removes its term even at a pole, as in x log(y), and 0 log(0) is 0."""
         product = self.builder.fmul(self.values[left], self.values[right])
         for weight, other in ((left, right), (right, left)):
-            is_switch = not weight.varies or "blur" in weight.reads  # data, or the side of a kink
+            is_switch = not weight.varies or "smoothing" in weight.reads  # data, or the side of a kink
             if other in self.poles and weight.reads and (is_switch or other.op == "log"):
                 absent = self.builder.fcmp_ordered("==", self.values[weight], _DOUBLE(0))
                 product = self.builder.select(absent, _DOUBLE(0), product)

@@ -113,7 +113,7 @@ class Callbacks:
     def _means(
         self, decision: int, given: int, columns: int, capacity: int, counts: int, size: int, *rest: Any
     ) -> None:
-        _blur, values, gradients, hessians = rest
+        _smoothing, values, gradients, hessians = rest
         variables = len(self._lows)
         point, sample = (
             _view(decision, variables),

@@ -39,7 +39,7 @@ class Node:
     op: str
     args: tuple["Node", ...]
     value: Any  # a number's value, or an input's position
-    reads: frozenset[str]  # the kinds of input below it: "decision", "given", "outcome" or "blur"
+    reads: frozenset[str]  # the kinds of input below it: "decision", "given", "outcome" or "smoothing"
 
     @property
     def varies(self) -> bool:

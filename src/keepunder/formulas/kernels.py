@@ -44,7 +44,7 @@ class Kernels(NamedTuple):
         columns: Floats,
         counts: Floats,
         size: int,
-        blur: float,
+        smoothing: float,
         values: Floats,
         gradients: Floats,
         hessians: Floats,
@@ -52,11 +52,11 @@ class Kernels(NamedTuple):
         """Write mean `values[loss]`, `gradients[loss, variable]` and `hessians[loss, variable, variable]`.
 
         The sample is `columns[term, :size]`, with weights `counts[:size]` that sum to 1. Each kink is
-        smoothed over `blur` times its argument's travel across the box; with 0, values are exact and
+        smoothed over `smoothing` times its argument's travel across the box; with 0, values are exact and
         gradients are subgradients.
         """
         sample = columns, columns.shape[1], counts, size
-        call(self.means_address, (decision, given, *sample, float(blur), values, gradients, hessians))
+        call(self.means_address, (decision, given, *sample, float(smoothing), values, gradients, hessians))
 
 
 @kernel

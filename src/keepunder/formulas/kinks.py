@@ -1,12 +1,12 @@
-"""Rounding off the kinks of a loss, so that Newton's method can see them.
+"""Huber smoothing of a loss's kinks (Nesterov, 2005), so that Newton's method can see them.
 
-Huber's function stands in for |d|: it is d**2 / 2w within a width w of the kink, and |d| - w/2 beyond. It is
+Huber's function replaces |d|: it is d**2 / 2w within a width w of the kink, and |d| - w/2 beyond. It is
 convex, has a continuous slope, and lies below |d|. Since max(a, b) = (a + b + |a - b|) / 2, it serves for max
 and min too. So a loss built by the rules of convex composition stays convex and can only fall, and a lower
-bound on the blurred loss is a lower bound on the true one.
+bound on the smoothed loss is a lower bound on the true one.
 
-The width is the input "blur" times the distance that the kink's argument travels as the decision crosses its
-box. That is free of the user's units and of the decision at hand. With no blur, every value is exact.
+The width is the input "smoothing" times the range of the kink's argument as the decision crosses its
+box. That is free of the user's units and of the decision at hand. With no smoothing, every value is exact.
 """
 
 import math
@@ -34,7 +34,7 @@ def is_kink(node: Node) -> bool:
     return node.varies and (node.op in ("abs", "min", "max") or _is_norm(node))
 
 
-def blurred(root: Node, bounds: Bounds) -> Node:
+def smoothed(root: Node, bounds: Bounds) -> Node:
     nodes = walk([root])
     if not any(map(is_kink, nodes)):
         return root
@@ -43,8 +43,8 @@ def blurred(root: Node, bounds: Bounds) -> Node:
     for node in nodes:
         args = [new[arg] for arg in node.args]
         if is_kink(node):
-            width = leaf("blur") * travels[node]
-            new[node] = _smoothed(node.op, args, if_less(width, math.inf, width, 0))
+            width = leaf("smoothing") * travels[node]
+            new[node] = _huber(node.op, args, if_less(width, math.inf, width, 0))
         elif node.op == "**" and (node.args[1].constant or 0) > 1 and args[0] is not node.args[0]:
             new[node] = _base_of_power(node.args[0], new, signs) ** args[1]
         else:
@@ -52,9 +52,9 @@ def blurred(root: Node, bounds: Bounds) -> Node:
     return new[root]
 
 
-def _smoothed(op: str, args: list[Node], width: Node) -> Node:
+def _huber(op: str, args: list[Node], width: Node) -> Node:
     if op == "sqrt":
-        return _smoothed_norm(args[0], width)
+        return _huber_norm(args[0], width)
     gap = args[0] if op == "abs" else args[0] - args[1]
     bend = ONE / width
     ramp = if_less(abs(gap), width, gap * bend, sign(gap))
@@ -66,7 +66,7 @@ def _smoothed(op: str, args: list[Node], width: Node) -> Node:
     return with_slopes(apply(op, *args) - shortfall * (side / 2), *shares(args[0], args[1], slope * side))
 
 
-def _smoothed_norm(square: Node, width: Node) -> Node:
+def _huber_norm(square: Node, width: Node) -> Node:
     """Huber's function of the norm, differentiated in the norm's square, in which it is smooth."""
     norm = apply("sqrt", square)
     reach = apply("max", norm, width)
@@ -76,7 +76,7 @@ def _smoothed_norm(square: Node, width: Node) -> Node:
 
 
 def _base_of_power(base: Node, new: dict[Node, Node], signs: dict[Node, int]) -> Node:
-    """Blurring takes max(d, 0) below 0, where its square would rise again and its 1.5th power be NaN."""
+    """Smoothing takes max(d, 0) below 0, where its square would rise and its 1.5th power be NaN."""
     if base.op == "abs" or (base.op in ("min", "max") and base.args[1] is ZERO):
         return apply(base.op, *(new[arg] for arg in base.args))  # the power smooths this kink by itself
     if signs[base]:

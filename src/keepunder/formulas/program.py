@@ -15,7 +15,7 @@ from keepunder.formulas import calculus, codegen, linker
 from keepunder.formulas.functions import Callbacks, Loss
 from keepunder.formulas.graph import Node, leaf, substituted, walk
 from keepunder.formulas.kernels import Kernels, call
-from keepunder.formulas.kinks import Bounds, blurred, is_kink
+from keepunder.formulas.kinks import Bounds, is_kink, smoothed
 from keepunder.formulas.pooling import pooled
 from keepunder.formulas.syntax import names_in, parse, quoted
 
@@ -82,7 +82,7 @@ def compile_losses(
     """Compile the objective (loss 0) and the limits' left sides.
 
     `given` names the columns known before the decision, and `outcomes` those seen after it. `bounds` holds
-    each variable's (low, high), by default (0, 1), and sets the scale on which kinks are blurred.
+    each variable's (low, high), by default (0, 1), and sets the scale on which kinks are smoothed.
     """
     box = [(0, 1)] * len(decision) if bounds is None else bounds
     pairs = tuple((float(low), float(high)) for low, high in box)
@@ -145,7 +145,7 @@ def _with_derivatives(losses: Sequence[Node], bounds: Bounds) -> dict[str, list[
     outputs: dict[str, list[Node]] = {"values": [], "gradients": [], "hessians": []}
     operations: set[Node] = set()
     for loss in losses:
-        value = blurred(loss, bounds)
+        value = smoothed(loss, bounds)
         gradient = calculus.gradient(value, len(bounds))
         for output, entries in zip(
             outputs.values(), ([value], gradient, calculus.hessian(gradient)), strict=True

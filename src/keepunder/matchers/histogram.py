@@ -14,9 +14,12 @@ from keepunder.engine.history import History
 from keepunder.engine.samples import Samples, blank_samples
 from keepunder.jit import add_scaled, compiled, fill, kernel
 from keepunder.jit.chance import stirred
+from keepunder.matchers.recent import WHOLE
 from keepunder.matchers.view import View
 
 NO_WINDOW = 0  # the key of a window that reaches back before the first point, and of a vacant slot
+FIRST_SLOTS = 1024  # of the hash table: a power of two
+FULL = 0.75  # beyond this load, linear probing gets slow
 
 
 @compiled
@@ -92,7 +95,8 @@ class Files(NamedTuple):
 class Histogram:
     """With `pooled`, a sample is given as its mean row, at a cost that does not grow with the history.
 
-    Otherwise it is listed, latest first, up to `memory` rounds.
+    Otherwise it is listed, latest first: up to `most` rounds, out of the last `memory`. So once there are
+    that many, the cost of a round stays the same.
     """
 
     def __init__(
@@ -103,18 +107,19 @@ class Histogram:
         *,
         pooled: bool = False,
         memory: int | None = None,
+        most: int | None = None,
     ) -> None:
         grid = [(0, 0)] + [(k, h) for k in range(1, windows + 1) for h in range(1, resolutions + 1)]
         self.experts = [f"window {k}, {2**h} cells" if k else "whole history" for k, h in grid]
         lengths, depths = np.array(grid, np.int64).T.copy()
         self._grid = Grid(lengths, depths, np.full(coordinates, np.nan), np.zeros(coordinates))
         self._pooled = pooled
-        self._memory = memory
+        self._memory, self._most = memory or WHOLE, most or memory or WHOLE
         self._lists = np.arange(len(grid))
-        self._files = self._new_files(1024, 0, 0)
+        self._files = self._new_files(FIRST_SLOTS, 0, 0)
 
     def match(self, view: View, history: History) -> Samples:
-        capacity = 1 if self._pooled else min(view.stop, self._memory or view.stop)
+        capacity = 1 if self._pooled else min(view.stop, self._most)
         samples = blank_samples(view.start, view.stop, view.table, self._lists, capacity, view.context)
         terms = view.table.shape[1] if self._pooled else 0
         if self._pooled:
@@ -124,14 +129,15 @@ class Histogram:
         if self._files.sums.shape[1] != terms:
             self._files = self._new_files(len(self._files.keys), terms, 0)
         t = view.start
-        while (t := _match(self._grid, self._files, view, history, t, samples)) < view.stop:
+        while (t := _match(self._grid, self._files, view, history, t, self._memory, samples)) < view.stop:
             self._files = self._new_files(4 * len(self._files.keys), terms, self._files.earlier.shape[1])
         return samples
 
     def unpool(self) -> None:
         """List the samples' rows from now on. They stay whole, as pooled ones are, whatever the memory."""
         if self._pooled:
-            self._pooled, self._memory, self._files = False, None, self._new_files(1024, 0, 0)
+            self._pooled, self._memory, self._most = False, WHOLE, WHOLE
+            self._files = self._new_files(FIRST_SLOTS, 0, 0)
 
     def _new_files(self, slots: int, terms: int, rounds: int) -> Files:
         sizes, latest = np.zeros(slots, np.int32), np.zeros(slots, np.int32)
@@ -140,17 +146,18 @@ class Histogram:
 
 
 @kernel
-def _match(grid: Grid, files: Files, view: View, history: History, start: int, samples: Samples) -> int:
-    """Match the rounds from `start` on. Return the first left undone because the table is too full."""
+def _match(
+    grid: Grid, files: Files, view: View, history: History, start: int, memory: int, samples: Samples
+) -> int:
+    """Match the rounds from `start` on. Return the first left undone, for which a larger table is needed."""
     experts = len(grid.windows)
     for t in range(start, view.stop):
         if grid.cover(view, t):
             files.clear()
-        while history.settled_at[files.filed[0]] <= t:
-            if 4 * (files.taken[0] + experts) > 3 * len(files.keys):
+        for place in history.newly_settled(files.filed, t):
+            if files.taken[0] + experts > FULL * len(files.keys):
                 return t
-            row = history.settled[files.filed[0]]
-            files.filed[0] += 1
+            row = history.settled[place]
             if not history.has_outcome(row):
                 continue
             for expert in range(experts):
@@ -160,12 +167,14 @@ def _match(grid: Grid, files: Files, view: View, history: History, start: int, s
         for expert in range(experts):
             slot = files.slot(grid.key(view, t, expert))
             if files.keys[slot] != NO_WINDOW:
-                _list(files, slot, expert, t - view.start, samples)
+                _list(files, slot, expert, t - view.start, history, t - memory, samples)
     return view.stop
 
 
 @kernel
-def _list(files: Files, slot: int, expert: int, b: int, samples: Samples) -> None:
+def _list(
+    files: Files, slot: int, expert: int, b: int, history: History, forgotten: int, samples: Samples
+) -> None:
     size = samples.sizes[b, expert] = files.sizes[slot]
     rows = samples.rows[b, samples.starts[expert] :]
     if samples.pooled:
@@ -173,7 +182,8 @@ def _list(files: Files, slot: int, expert: int, b: int, samples: Samples) -> Non
         for term, total in enumerate(files.sums[slot]):
             samples.table[rows[0], term] = total / size
     else:
-        size = samples.sizes[b, expert] = min(size, samples.rows.shape[1] // len(samples.starts))
-        earlier, row = files.earlier[expert], files.latest[slot]
-        for i in range(size):
-            rows[i], row = row, earlier[row]
+        size = min(size, samples.rows.shape[1] // len(samples.starts))
+        earlier, row, count = files.earlier[expert], files.latest[slot], 0
+        while count < size and history.scored_at[row] > forgotten:
+            rows[count], row, count = row, earlier[row], count + 1
+        samples.sizes[b, expert] = count

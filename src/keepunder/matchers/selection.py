@@ -1,8 +1,8 @@
 """Picks nested sets of nearest candidates without sorting them.
 
-A small poll suggests a distance that enough candidates are within, and one pass shortlists those. A
-counting sort on their distances' leading bits then does nearly all the rest: only a bucket that a set's
-edge cuts through needs a closer look.
+A small poll suggests a distance, as in Floyd and Rivest's selection (1975), that enough candidates are
+within, and one pass shortlists those. A counting sort on their distances' leading bits then does nearly all
+the rest: only a bucket that a set's edge cuts through needs a closer look.
 """
 
 from typing import NamedTuple
@@ -13,8 +13,8 @@ from keepunder.arrays import Floats, Ints, Rows, grown
 from keepunder.jit import compiled, kernel
 from keepunder.jit.chance import GOLDEN
 
-POLL = 64
-BUCKETS = 1024
+POLL = 64  # distances: enough to place a quantile within a few percent, and few enough to compare in pairs
+BUCKETS = 1024  # their counts stay in the first-level cache
 FARTHEST = float(np.finfo(np.float64).max)
 
 

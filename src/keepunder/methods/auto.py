@@ -13,7 +13,7 @@ from keepunder.engine.guard import Guard, guard_with_room, new_guard
 from keepunder.engine.history import History
 from keepunder.engine.journal import Journal, Round
 from keepunder.engine.ledger import RATIO
-from keepunder.engine.parts import Quote, Rules, Stance
+from keepunder.engine.parts import FIRST_LIMIT, OBJECTIVE, Quote, Rules, Stance
 from keepunder.engine.prices import Conditions, Steering, new_steering, steering_with_room
 from keepunder.engine.scales import AccountScales, new_account_scales, scales_with_room
 from keepunder.jit import add_scaled, compiled
@@ -66,7 +66,9 @@ class Auto(NamedTuple):
         self.scales.look_up(group)
         means = self.scales.means
         for limit in range(len(now.prices)):
-            now.prices[limit] = means[0] / means[1 + limit] * np.exp(self.steering.log_prices[group, limit])
+            now.prices[limit] = (
+                means[OBJECTIVE] / means[FIRST_LIMIT + limit] * np.exp(self.steering.log_prices[group, limit])
+            )
             now.anchors[limit] = self.steering.ledger.anchor(group, limit)
         return Quote(now.prices, now.prices, means, 0.0)
 

@@ -13,7 +13,7 @@ import numpy as np
 from keepunder.arrays import Floats
 from keepunder.engine.history import History
 from keepunder.engine.journal import Journal, Round
-from keepunder.engine.parts import Quote, Rules, Stance
+from keepunder.engine.parts import FIRST_LIMIT, Quote, Rules, Stance
 from keepunder.engine.scales import Scales, new_scales
 from keepunder.jit import add_scaled, compiled, dot, fill
 from keepunder.methods.unpriced import let_through
@@ -64,7 +64,9 @@ class Mha(NamedTuple):
         if len(multipliers) == 0:
             return
         rules.stand_ins(now, history, journal.decisions[now.t], self.stand_ins)
-        excesses = self.stand_ins[1:]  # the objective is the same for all these experts, so it is left out
+        excesses = self.stand_ins[
+            FIRST_LIMIT:
+        ]  # the objective is the same for all these experts, so it is left out
         for expert in range(len(multipliers)):
             self.losses[expert] = -dot(multipliers[expert], excesses)
         for limit in range(len(excesses)):

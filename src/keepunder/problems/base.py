@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 from keepunder.errors import SettingError
 from keepunder.limits import CALENDAR, Limit, Measure
 from keepunder.options import flag_of, names, number, one_of, option, several, switch, text, whole
-from keepunder.problems.approaches import APPROACHES, CLASSIC, Approach
+from keepunder.problems.approaches import APPROACHES, Approach
 
 if TYPE_CHECKING:
     from keepunder.arrays import Flags, Floats
@@ -93,6 +93,7 @@ class Problem(ABC):
     methods: ClassVar[tuple[str, ...]] = ("auto", "mha")
     separate_targets: ClassVar[bool] = True  # whether each target is a series of its own
     pivots: ClassVar[bool] = False  # whether the names in a long table with one target are decided together
+    holds_decision: ClassVar[bool] = False  # whether a decision stays in force through a row that has none
     names_series: ClassVar[bool] = False  # whether decisions name their series even when there is only one
     has_cases: ClassVar[bool] = False  # whether rows may be single events, many of which share a time
     prepared_as: ClassVar[str] = ""  # what `prepare` makes of a target, as words to put before its name
@@ -210,7 +211,7 @@ class Problem(ABC):
 
     @property
     def approach(self) -> Approach:
-        return APPROACHES.get(self.method, CLASSIC)
+        return APPROACHES[self.method]
 
     def check(self) -> None:  # noqa: B027
         """Refuse settings that make no sense together."""
@@ -304,6 +305,14 @@ class Problem(ABC):
         """Those that its own settings call for, besides `past`."""
         return []
 
+    def with_position(self, layout: Layout) -> Layout:
+        """The layout, with known cells for `position_to_come` if there is one."""
+        return layout
+
+    def position_to_come(self, layout: Layout) -> list[float]:
+        """What the settings say is really held before the next decision, if anything."""
+        return []
+
     def restated(self, targets: Floats, carry: Floats) -> Floats | None:
         """How far rounding may move each prepared value when old rows are given again. None if not at all."""
         return None
@@ -374,9 +383,6 @@ class Problem(ABC):
         """Count a cell's corrected values in place of its outcome, if that needs no learning anew."""
         return False
 
-    def before_next(self, rules: Rules, layout: Layout, t: int) -> None:  # noqa: B027
-        """Tell the rules what the settings say of `t` alone, the round of the next decision."""
-
     def explain_failure(self, layout: Layout) -> None:  # noqa: B027
         """Raise the error, if any, that compiled code met and could not raise."""
 
@@ -393,6 +399,10 @@ class Problem(ABC):
     def beyond_worst_case(self, record: Record, worst: float) -> Flags:
         """For each round, a row with a flag set if the stated worst case was false."""
         return record.audit.amounts > worst
+
+    def breach(self, record: Record) -> str | None:
+        """A sentence on any decisions that broke a constraint which should hold in every round."""
+        return None
 
     def price_unit(self, record: Record, limit: int) -> Floats:
         """For each group, what turns a price per unit of excess into one per unit of the figure."""

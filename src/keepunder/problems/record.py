@@ -140,9 +140,14 @@ class Record:
         return int(ruined.argmax()) if ruined.any() else None
 
     @property
+    def has_failed(self) -> bool:
+        """Whatever the limits' figures say: by ruin, or by breaking a constraint on every round."""
+        return self.ruined_at is not None or self.problem.breach(self) is not None
+
+    @property
     def held(self) -> bool:
-        """Whether every limit held. After ruin, figures under their limits mean nothing."""
-        own = self.ruined_at is None and all(standing.held for standing in self.standings)
+        """Whether every limit held."""
+        own = not self.has_failed and all(standing.held for standing in self.standings)
         return own and all(step.held for step in self.ahead)
 
     def time_of(self, row: int) -> str | None:

@@ -10,7 +10,7 @@ from keepunder.report.blocks import Block, Cell, Section, spell, table_of
 from keepunder.report.limits import bound_of, limit_section
 from keepunder.report.presenter import MOST_DRAWN, Presenter
 from keepunder.results.remarks import guard_remarks
-from keepunder.results.summary import NOTHING_SCORED, needs_a_row, next_decision, ruin, verdict
+from keepunder.results.summary import NOTHING_SCORED, breaches, needs_a_row, next_decision, ruin, verdict
 
 
 def sections_of(presenter: Presenter) -> list[Section]:
@@ -29,6 +29,10 @@ def sections_of(presenter: Presenter) -> list[Section]:
 
 def verdict_of(records: Sequence[Record], standings: Sequence[Standing] = ()) -> str:
     """On the records' own limits, unless those of a larger run are given."""
+    return " ".join([*breaches(records), _verdict_on_limits(records, standings)])
+
+
+def _verdict_on_limits(records: Sequence[Record], standings: Sequence[Standing]) -> str:
     steps = [step for record in records for step in (record, *record.ahead)]
     standings = standings or [standing for step in steps for standing in step.standings]
     if not any(len(record.scored) for record in records):

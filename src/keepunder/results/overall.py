@@ -65,8 +65,8 @@ class Overall:
 
     @property
     def held(self) -> bool:
-        is_ruined = any(panel.steps[0].ruined_at is not None for panel in self.panels)
-        return not is_ruined and all(standing.held for standing in self.standings)
+        has_failed = any(panel.steps[0].has_failed for panel in self.panels)
+        return not has_failed and all(standing.held for standing in self.standings)
 
     @functools.cached_property
     def saving(self) -> float | None:

@@ -75,6 +75,10 @@ def ruin(records: Sequence[Record]) -> str | None:
     return None
 
 
+def breaches(records: Sequence[Record]) -> list[str]:
+    return [breach for record in records if (breach := record.problem.breach(record))]
+
+
 def verdict(standings: Sequence[Standing]) -> str:
     broken, tested = sum(not each.held for each in standings), sum(each.is_tested for each in standings)
     if not tested:
@@ -162,7 +166,8 @@ def _verdict_lines(overall: Overall) -> list[str]:
     if lost := ruined(overall):
         return [lost]
     is_scored = any(_has_counted(panel.steps[0]) for panel in overall.panels)
-    return [verdict(overall.standings)] if overall.standings and is_scored else []
+    lines = [verdict(overall.standings)] if overall.standings and is_scored else []
+    return lines + breaches([panel.steps[0] for panel in overall.panels])
 
 
 def overall_lines(overall: Overall) -> list[str]:

@@ -90,6 +90,7 @@ def play(stream: Stream, batch: Batch, progress: Progress | None = None) -> None
     engine.timeline.make_room(cells + to_come, len(stream.series), len(stream.accounts))
     engine.timeline.announce(engine.decided, batch.news)
     play_cells(stream, batch.values, progress)
+    stream.note_position()
 
 
 def conclude(stream: Stream, batch: Batch, first: int) -> list[PanelResult]:
@@ -101,9 +102,6 @@ def conclude(stream: Stream, batch: Batch, first: int) -> list[PanelResult]:
     """
     feed, rows = stream.feed, batch.to_come
     is_decided = _decided_now(stream, rows)
-    coming = stream.engine.decided + feed.problem.committed
-    for problem, player in zip(stream.problems, stream.engine.players, strict=False):
-        problem.before_next(player.rules, feed.layout, coming)
     _decide(stream, _announce(stream, rows, is_decided)[0])
     for turn in range(0 if feed.needs_known(rows.table) else 1 + feed.problem.committed):
         series = np.setdiff1d(np.array(batch.series), rows.series[rows.turns >= turn])

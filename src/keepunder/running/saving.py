@@ -142,7 +142,7 @@ def _engine_of(block: Block, problems: Sequence[Problem]) -> Engine:
 def revised_stream(stream: Stream, revisions: Revisions, carry: Floats) -> Stream:
     """A new one, which has learnt from the corrected rows and counted them."""
     snapshot = record_of(stream)._replace(carry=carry)
-    return _stream_of(revised(snapshot, revisions, holds=stream.problems[0].pivots), stream.problems)
+    return _stream_of(revised(snapshot, revisions, holds=stream.problems[0].holds_decision), stream.problems)
 
 
 def _stream_of(snapshot: Snapshot, problems: Sequence[Problem]) -> Stream:
@@ -189,7 +189,8 @@ def _write_record(stream: Stream, snapshot: Snapshot) -> None:
     for own in positions(series, len(facts.series)):
         rows[own] = np.arange(len(own))
     accounts = stream.accounts.of_cells(series, cells["groups"], rows, times)
-    timeline.announce(0, Announcement(cells["known"], times, accounts, series, cells["begins"]))
+    known = _padded(cells["known"], feed.layout.known_width)
+    timeline.announce(0, Announcement(known, times, accounts, series, cells["begins"]))
     values = cells["values"].reshape(len(series), timeline.history.values.shape[1]).copy()
     if len(sold_out := np.flatnonzero(~np.isnan(cells["estimates"]))):
         timeline.history.floors[sold_out], values[sold_out, 0] = (
@@ -200,7 +201,12 @@ def _write_record(stream: Stream, snapshot: Snapshot) -> None:
     timeline.open(len(series))
     stream.engine.make_room()
     for name, played in _played(stream, len(series)).items():
-        np.copyto(played, cells[name].reshape(played.shape))
+        np.copyto(played, _padded(cells[name], played.shape[1]) if played.ndim > 1 else cells[name])
+
+
+def _padded(saved: Floats, width: int) -> Floats:
+    """Known cells and decisions may have gained entries at their end since they were saved."""
+    return np.pad(saved, ((0, 0), (0, width - saved.shape[1])), constant_values=np.nan)
 
 
 def _numbered(labels: Sequence[str]) -> dict[str, int]:

@@ -25,11 +25,11 @@ class Stream:
     """The problems are variants of one, and differ only in settings that the scout does not depend on."""
 
     def __init__(self, problems: Sequence[Problem], layout: Layout) -> None:
-        self.problems = list(problems)
+        self.problems, layout = list(problems), problems[0].with_position(layout)
         self.series: list[Series] = []
         self.numbers: dict[str, int] = {}  # of the series, by key
         self.ids: dict[str, dict[str, int]] = {}  # by key: the rounds that the user has named
-        self.positions: dict[str, dict[int, list[float]]] = {}  # real shelves, by key and round
+        self.positions: dict[str, dict[int, list[float]]] = {}  # real shelves or holdings, by key and round
         self.feed = Feed(problems[0], layout)
         self.accounts = Accounts(problems[0], bool(layout.time))
         self.engine = new_engine(problems, layout)
@@ -71,7 +71,15 @@ class Stream:
         for cell, (number, row) in enumerate(zip(series, rows, strict=True) if self.positions else ()):
             stated = self.positions.get(self.series[number].key, {}).get(row)
             if stated and np.isnan(known[cell, -width]):
-                known[cell, -width:] = stated
+                known[cell, -width:][: len(stated)] = stated  # targets may have joined since
+
+    def note_position(self) -> None:
+        """One that the settings state is kept until its round is played, as a real shelf is."""
+        problem, played = self.problems[0], self.engine.decided
+        if stated := problem.position_to_come(self.feed.layout):
+            waiting = self.positions.get(key := self.series[0].key, {})
+            self.positions[key] = {row: cells for row, cells in waiting.items() if row >= played}
+            self.positions[key][played + problem.committed] = stated
 
     def mark(self) -> tuple[Any, ...]:
         return len(self.series), self.feed.mark(), self.accounts.mark(), self.revisions

@@ -84,6 +84,7 @@ def _play(task: Task, progress: Progress | None) -> Played:
     first = stream.engine.decided
     play(stream, batch, progress)
     changed |= stream.engine.decided > first or stream is not saved or bool(task.part.positions)
+    changed |= bool(stream.problems[0].position_to_come(stream.feed.layout))
     changed |= not np.array_equal(carry, stream.feed.carry, True)
     block = pack(stream) if task.saves and changed else None  # before the rounds to come, which may change
     if block:

@@ -1,4 +1,4 @@
-"""The ellipsoid method, on a box: slow, but it needs only subgradients and cannot be thrown by a kink.
+"""The ellipsoid method (Yudin and Nemirovski, 1976) on a box: slow, but it needs only subgradients.
 
 It takes over when Newton's method cannot prove its gap, as on a user's own function with kinks in it.
 """
@@ -20,7 +20,7 @@ def enclose(problem: Lagrangian, y: Floats, work: Workspace) -> bool:
         y[i] = (region.lower[i] + region.upper[i]) / 2
         fill(axes[i], 0.0)
         axes[i, i] = np.sqrt(size) * (region.upper[i] - y[i])
-    for _ in range(200 * size * (size + 1)):
+    for _ in range(200 * size * (size + 1)):  # each 2 n (n + 1) cuts divide the gap by e
         fill(cut, 0.0)
         inside = True
         for i in range(size):

@@ -5,7 +5,8 @@ On a sample of n rows, with mean objective u and mean excesses c, the expert wan
     u(y) + sum_j m_j c_j(y) + (U |y|^2 - sum_j m_j^2 C_j^2 / U) * ridge / n
 
 where U and C_j are the losses' spans and each m_j lies within the quote's bounds. For a given y the best
-m_j is c_j times a stiffness, clipped to its bounds, which leaves a smooth convex function of y alone.
+m_j is c_j times `stiffness` = n U / (2 C_j^2), clipped to its bounds. That leaves a smooth convex function
+of y alone: the objective plus a Huber penalty on each excess.
 Solving for y, not for m, matters: with linear losses the right multipliers do not determine the decision.
 Where the bounds coincide, the multipliers are simply prices.
 """
@@ -15,13 +16,14 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from keepunder.arrays import Floats, Ints
-from keepunder.engine.parts import Quote
+from keepunder.engine.parts import FIRST_LIMIT, OBJECTIVE, Quote
 from keepunder.jit import clip, compiled, copy, dot
 from keepunder.solver.constraints import PENALTY
 from keepunder.solver.region import Region
 
 TOLERANCE = 1e-6  # of the priced loss's span, unless a problem has reason to set its own
-NUDGE = 1e-3  # the relative change of the blur from which derivatives in it are taken
+NUDGE = 1e-3  # the relative change of the smoothing from which derivatives in it are taken
+LEAST_DAMPING = 1e-9  # of the span: it keeps a linear loss's Hessian definite, and is far below any tolerance
 
 
 class SampleLosses(Protocol):
@@ -29,17 +31,17 @@ class SampleLosses(Protocol):
 
     @property
     def kinked(self) -> bool:
-        """Whether blur makes any difference."""
+        """Whether smoothing makes any difference."""
 
     @property
     def tolerance(self) -> float:
         """The gap to be proved, as a share of the priced loss's span."""
 
-    def measure(self, y: Floats, blur: float, means: Floats) -> None:
-        """Write the objective and each excess, with kinks rounded from below over a relative width `blur`.
+    def measure(self, y: Floats, smoothing: float, means: Floats) -> None:
+        """Write the objective and each excess, with kinks smoothed from below over that relative width.
 
-        They must be convex in y and the blur together, as Huber's rounding is. The solver only needs the
-        objective's change with the blur, and excesses whose multipliers are free.
+        They must be convex in y and the smoothing together, as Huber's function is. The solver only needs
+        the objective's change with the smoothing, and excesses whose multipliers are free.
         """
 
     def add_gradient(self, y: Floats, multipliers: Floats, gradient: Floats) -> None:
@@ -57,14 +59,14 @@ class Readings(NamedTuple):
     """Scratch. The first three each hold the mean objective, and then the mean excesses."""
 
     latest: Floats
-    blurred: Floats
+    smoothed: Floats
     exact: Floats
     normal: Floats  # one limit's gradient
 
 
 def new_readings(variables: int, limits: int) -> Readings:
-    latest, blurred, exact = (np.zeros(1 + limits) for _ in range(3))
-    return Readings(latest, blurred, exact, np.zeros(variables))
+    latest, smoothed, exact = (np.zeros(1 + limits) for _ in range(3))
+    return Readings(latest, smoothed, exact, np.zeros(variables))
 
 
 @compiled
@@ -77,30 +79,32 @@ class Lagrangian(NamedTuple):
     readings: Readings
 
     def stiffness(self, limit: int) -> float:
-        return self.rows * self.quote.scales[0] / (2 * self.quote.scales[1 + limit] ** 2)
+        return self.rows * self.quote.scales[OBJECTIVE] / (2 * self.quote.scales[FIRST_LIMIT + limit] ** 2)
 
     def multiplier(self, limit: int, excess: float) -> float:
         return clip(excess * self.stiffness(limit), self.quote.lowest[limit], self.quote.highest[limit])
 
     def ridge(self) -> float:
-        return self.quote.ridge * self.quote.scales[0] / self.rows
+        return self.quote.ridge * self.quote.scales[OBJECTIVE] / self.rows
 
     def scale(self) -> float:
         """The span of the priced loss, against which gaps are judged."""
-        return self.quote.scales[0] + dot(self.multipliers, self.quote.scales[1:])
+        return self.quote.scales[OBJECTIVE] + dot(self.multipliers, self.quote.scales[FIRST_LIMIT:])
 
     def tolerance(self) -> float:
         return self.losses.tolerance * self.scale()
 
     def penalty(self) -> float:
         """On the squared residuals of the region's constraints. Unlike `scale`, it does not move with y."""
-        return PENALTY * (self.quote.scales[0] + dot(self.quote.highest, self.quote.scales[1:]))
+        return PENALTY * (
+            self.quote.scales[OBJECTIVE] + dot(self.quote.highest, self.quote.scales[FIRST_LIMIT:])
+        )
 
-    def differentiate(self, y: Floats, blur: float, gradient: Floats) -> None:
+    def differentiate(self, y: Floats, smoothing: float, gradient: Floats) -> None:
         own = self.region.constraints.own()
-        self.losses.measure(y[:own], blur, self.readings.latest)
+        self.losses.measure(y[:own], smoothing, self.readings.latest)
         for limit in range(len(self.multipliers)):
-            self.multipliers[limit] = self.multiplier(limit, self.readings.latest[1 + limit])
+            self.multipliers[limit] = self.multiplier(limit, self.readings.latest[FIRST_LIMIT + limit])
         ridge, region = self.ridge(), self.region
         for i in range(len(y)):
             gradient[i] = 2 * ridge * region.firmness[i] * (y[i] - region.centre[i])
@@ -109,7 +113,7 @@ class Lagrangian(NamedTuple):
 
     def curve(self, working: Ints, damping: float, hessian: Floats) -> None:
         """Write the Hessian over the working variables, damped by that much and enough to be definite."""
-        size, ridge, damping = len(working), self.ridge(), damping + 1e-9 * self.scale()
+        size, ridge, damping = len(working), self.ridge(), damping + LEAST_DAMPING * self.scale()
         for a in range(size):
             for b in range(a + 1):
                 hessian[a, b] = 0.0
@@ -132,21 +136,23 @@ class Lagrangian(NamedTuple):
             for b in range(a):
                 hessian[b, a] = hessian[a, b]
 
-    def blur_error(self, y: Floats, blur: float, nudged_gradient: Floats) -> float:
-        """What the gap at y, just found with this blur, must be raised by to hold for the exact losses.
+    def smoothing_error(self, y: Floats, smoothing: float, nudged_gradient: Floats) -> float:
+        """What the gap at y, just found with this smoothing, must be raised by for the exact losses.
 
-        Blurred losses are convex in the decision and the blur together, so their tangent plane bounds the
-        exact ones from below. At y it falls short only by what the rows near a kink contribute.
+        Smoothed losses are convex in the decision and the smoothing together, so their tangent plane bounds
+        the exact ones from below. At y it falls short only by what the rows near a kink contribute.
         """
-        exact, blurred, nudged = self.readings.exact, self.readings.blurred, self.readings.latest
-        copy(self.readings.latest, blurred)
+        exact, smoothed, nudged = self.readings.exact, self.readings.smoothed, self.readings.latest
+        copy(self.readings.latest, smoothed)
         self.losses.measure(y[: self.region.constraints.own()], 0.0, exact)
-        self.differentiate(y, blur * (1 + NUDGE), nudged_gradient)
-        error = abs(exact[0] - blurred[0] - (blurred[0] - nudged[0]) / NUDGE)
+        self.differentiate(y, smoothing * (1 + NUDGE), nudged_gradient)
+        error = abs(
+            exact[OBJECTIVE] - smoothed[OBJECTIVE] - (smoothed[OBJECTIVE] - nudged[OBJECTIVE]) / NUDGE
+        )
         for limit in range(len(self.multipliers)):
-            at = 1 + limit
-            multiplier = self.multipliers[limit] = self.multiplier(limit, blurred[at])
-            shortfall = exact[at] - blurred[at]
-            error += multiplier * abs(shortfall - (blurred[at] - nudged[at]) / NUDGE)
+            at = FIRST_LIMIT + limit
+            multiplier = self.multipliers[limit] = self.multiplier(limit, smoothed[at])
+            shortfall = exact[at] - smoothed[at]
+            error += multiplier * abs(shortfall - (smoothed[at] - nudged[at]) / NUDGE)
             error += (self.multiplier(limit, exact[at]) - multiplier) * shortfall
         return error if np.isfinite(error) else np.inf

@@ -1,6 +1,8 @@
 """A warm-started active-set Newton method for smooth and linear losses, with a certified gap.
 
-It needs gradients but never the objective's value, which spares portfolios their logarithms.
+Each step minimises a quadratic model over the working variables, damped as by Levenberg and Marquardt. The
+line search meets the strong Wolfe condition on the slope alone. So the objective's value is never needed,
+which spares portfolios their logarithms.
 """
 
 from typing import NamedTuple
@@ -14,13 +16,15 @@ from keepunder.solver.quadratic import Quadratic, new_quadratic
 from keepunder.solver.region import Region
 
 BOLD_STEPS = 4  # the first steps on a smooth loss may overshoot a little, which saves most line searches
-REACH = 10.0  # blurs: how far a first step may go where the loss is flat, as it is between two kinks
+REACH = 10.0  # the first trust radius, in widths of the smoothing: between two kinks the loss is flat
+OVERSHOOT, UNDERSHOOT = 0.2, 0.7  # Wolfe's bounds on the slope after a step, as shares of that before it
+ROUNDING = 1e-14  # a step below this share of each variable's size only clears a rounding error
 
 
 @compiled
 class Workspace(NamedTuple):
     gradient: Floats
-    nudged_gradient: Floats  # at a slightly larger blur
+    nudged_gradient: Floats  # at a slightly larger smoothing
     working: Ints  # the variables being moved
     origin: Floats  # where their step began
     model: Quadratic
@@ -34,28 +38,34 @@ def new_workspace(variables: int, limits: int) -> Workspace:
 
 
 @kernel
-def descend(problem: Lagrangian, y: Floats, work: Workspace, blur: float, rough: bool, eager: bool) -> float:
-    """Go down from y, where the gradient is given. Return the gap left at this blur: infinite on failure.
+def descend(
+    problem: Lagrangian, y: Floats, work: Workspace, smoothing: float, rough: bool, eager: bool
+) -> float:
+    """Go down from y, where the gradient is given. Return the gap left: infinite on failure.
 
-    A rough descent ends with the first step that is shorter than the blur. An eager one tries a step
+    A rough descent ends with the first step that is shorter than the smoothing. An eager one tries a step
     even if the gap is small already.
     """
-    region, reach, stride = problem.region, REACH * blur if blur else np.inf, np.inf
+    region, reach, stride = problem.region, REACH * smoothing if smoothing else np.inf, np.inf
     for iteration in range(100 + 10 * len(y)):
         level = region.level(y, work.gradient)
         gap = region.gap(y, work.gradient, level)
-        solved = gap <= problem.tolerance() * (0.5 if blur else 1.0) or (rough and 2 * stride < blur)
+        solved = gap <= problem.tolerance() * (0.5 if smoothing else 1.0) or (
+            rough and 2 * stride < smoothing
+        )
         if solved and (iteration or not eager):
             return gap
         size = region.choose(y, work.gradient, level, work.working, work.model.low, work.model.high)
         if size == 0:
             return gap if solved else np.inf
         aim(problem, y, work, size, gap / reach)
-        length = _search(problem, y, work, size, blur, rough or (iteration < BOLD_STEPS and not blur))
+        length = _search(
+            problem, y, work, size, smoothing, rough or (iteration < BOLD_STEPS and not smoothing)
+        )
         if not (length or solved):
             break
         stride = _stride(region, work, size)
-        reach = 4 * reach if length == 1 else max(length * reach, blur)
+        reach = 4 * reach if length == 1 else max(length * reach, smoothing)
     return np.inf
 
 
@@ -72,22 +82,24 @@ def aim(problem: Lagrangian, y: Floats, work: Workspace, size: int, damping: flo
 
 
 @kernel
-def _search(problem: Lagrangian, y: Floats, work: Workspace, size: int, blur: float, bold: bool) -> float:
+def _search(
+    problem: Lagrangian, y: Floats, work: Workspace, size: int, smoothing: float, bold: bool
+) -> float:
     """Move toward that point until the slope has eased but not turned. Return the share gone, or 0."""
-    first = _slope_along(problem.region, work, size)
+    first, is_rounding = _slope_along(problem.region, work, size), _is_rounding(problem.region, work, size)
     if np.isnan(first):
         return 0.0
-    allowance = -0.2 * first if bold else min(-0.2 * first, 1e-4 * problem.tolerance())
+    allowance = -OVERSHOOT * first if bold else min(-OVERSHOOT * first, 1e-4 * problem.tolerance())
     near, near_slope, far, far_slope, length = 0.0, first, 1.0, np.nan, 1.0
     for attempt in range(100):
         for a, i in enumerate(work.working[:size]):
             target = work.model.point[a]
             y[i] = target if length == 1 else work.origin[a] + length * (target - work.origin[a])
-        problem.differentiate(y, blur, work.gradient)
+        problem.differentiate(y, smoothing, work.gradient)
         slope = _slope_along(problem.region, work, size)
-        if first >= 0:  # the model only swept a rounding error up to its bound
+        if first >= 0 or is_rounding:  # the model only moved a variable onto the bound that it was at
             return length
-        if slope <= allowance and (length == 1 or slope >= 0.7 * first):
+        if slope <= allowance and (length == 1 or slope >= UNDERSHOOT * first):
             return length
         if slope < 0:
             near, near_slope = length, slope
@@ -96,6 +108,16 @@ def _search(problem: Lagrangian, y: Floats, work: Workspace, size: int, blur: fl
         secant = (0.01 * first - near_slope) / (far_slope - near_slope)
         length = near + (far - near) * (secant if attempt % 2 == 0 and 0 < secant < 1 else 0.5)
     return 0.0
+
+
+@kernel
+def _is_rounding(region: Region, work: Workspace, size: int) -> bool:
+    """Whether the step is so short that the slopes along it are only noise."""
+    for a, i in enumerate(work.working[:size]):
+        magnitude = max(abs(work.origin[a]), region.upper[i] - region.lower[i])
+        if abs(work.model.point[a] - work.origin[a]) > ROUNDING * magnitude:
+            return False
+    return True
 
 
 @kernel

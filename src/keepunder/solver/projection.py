@@ -29,7 +29,7 @@ class Distance(NamedTuple):
     kinked: bool
     tolerance: float
 
-    def measure(self, y: Floats, blur: float, means: Floats) -> None:
+    def measure(self, y: Floats, smoothing: float, means: Floats) -> None:
         for i, target in enumerate(self.target):
             self.offset[i] = y[i] - target
 
@@ -63,12 +63,11 @@ def project(distance: Distance, region: Region, y: Floats, work: Workspace) -> b
 
 
 def is_feasible(region: Region, start: Floats) -> bool:
-    """Whether any point meets the constraints. The start must be within the bounds and the budget."""
-    y, own = start.copy(), region.constraints.own()
-    widths = (region.upper - region.lower)[:own]
-    distance = new_distance(np.diag(np.where(widths > 0, widths, 1.0) ** -2.0))
-    distance.target[:] = y[:own]
-    return project(distance, region, y, new_workspace(len(y), 0))
+    """Whether any point meets the constraints. The start must be within the bounds and the budget.
+
+    This is a phase I problem: the squared residuals are minimised, with no distance to weigh against them.
+    """
+    return project(new_distance(np.zeros((0, 0))), region, start.copy(), new_workspace(len(start), 0))
 
 
 def clashing(items: Sequence[Item], feasible: Callable[[Sequence[Item]], bool]) -> list[Item]:

@@ -1,4 +1,8 @@
-"""The Newton step: lowers a quadratic model within bounds and a budget, by an active-set method."""
+"""The Newton step: lowers a quadratic model within bounds and a budget, by an active-set method.
+
+The primal-dual method (Hintermüller, Ito and Kunisch, 2002) changes many bounds at once, and nearly always
+settles in a few steps. Else the primal one does (Nocedal and Wright, 2006, section 16.5), a bound at a time.
+"""
 
 from typing import NamedTuple
 
@@ -8,8 +12,8 @@ from keepunder.arrays import Floats, Ints, ints
 from keepunder.jit import add_scaled, clip, compiled, copy
 from keepunder.jit.linear import solve_in_place
 
-FEW = 8  # variables, up to which leaps save nothing
-LEAPS = 20
+FEW = 8  # variables, up to which the primal method is as fast
+MOST_STEPS = 20  # of the primal-dual method, which by then is cycling
 
 
 @compiled
@@ -30,22 +34,22 @@ class Quadratic(NamedTuple):
         """Go from the start, at which the slopes are given, to the least point."""
         size = len(start)
         copy(start, self.point)
-        if size > FEW and self.leap(size, budgeted):
+        if size > FEW and self.primal_dual(size, budgeted):
             return
         for i in range(size):
             self.move(i, start[i], size)
             self.fixed[i] = 0
         for _ in range(4 * size):  # one bound at a time is slow, but always goes downhill
             free = self.free[: self.list_free(size)]
-            arrived = len(free) == 0 or self.stride(free, size, budgeted)
+            arrived = len(free) == 0 or self.primal_step(free, size, budgeted)
             if arrived and not self.release(size, budgeted, 1.0):
                 return
 
-    def leap(self, size: int, budgeted: int) -> bool:
+    def primal_dual(self, size: int, budgeted: int) -> bool:
         """Take whole Newton steps, fixing and freeing many variables at once. Tell whether that settled."""
         for i in range(size):
             self.fixed[i] = 0
-        for _ in range(LEAPS):
+        for _ in range(MOST_STEPS):
             free = self.free[: self.list_free(size)]
             if len(free) == 0:
                 return False
@@ -78,7 +82,7 @@ class Quadratic(NamedTuple):
             self.move(i, target, size)
         return spilt, stopped
 
-    def stride(self, free: Ints, size: int, budgeted: int) -> bool:
+    def primal_step(self, free: Ints, size: int, budgeted: int) -> bool:
         """Take as much of the Newton step as the bounds allow, and tell whether that was all of it."""
         step, length, blocker = self.step[: len(free)], 1.0, -1
         self.newton_step(free, budgeted, step)
@@ -106,7 +110,7 @@ class Quadratic(NamedTuple):
         return count
 
     def release(self, size: int, budgeted: int, share: float) -> bool:
-        """Free the variables that pull away from their bounds with that share of the hardest pull."""
+        """Free the variables whose multipliers have the wrong sign, by that share of the worst or more."""
         level, hardest, pulls = self.slopes[self.free[0]], 0.0, self.step
         for i in range(size):
             pulls[i] = self.fixed[i] * (self.slopes[i] - (level if i < budgeted else 0.0))

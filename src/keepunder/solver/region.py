@@ -8,8 +8,10 @@ from keepunder.arrays import Floats, Ints
 from keepunder.jit import compiled
 from keepunder.solver.constraints import FEASIBLE, Constraints, new_constraints
 
-ENTRANTS = 48  # variables that may enter in one step, and one more for each that is free already
-BARS = (0.06, 0.2, 0.4, 0.6, 0.8)  # thresholds of entry, as shares of the largest reduced gradient
+# Variables that may enter in one step, and one more for each that is free already. Up to this many, the
+# factorisation costs less than another gradient would.
+ENTRANTS = 48
+BARS = (0.06, 0.2, 0.4, 0.6, 0.8)  # shares of the largest reduced gradient, tried in turn until so few enter
 
 
 @compiled
@@ -63,7 +65,7 @@ class Region(NamedTuple):
     def gap(self, y: Floats, gradient: Floats, level: float) -> float:
         """A bound on how far the value at y is above the least: what the tangent plane could still gain.
 
-        It is valid at any level, by weak duality.
+        This is the Frank-Wolfe gap, with the budget priced at `level`. By weak duality any level is valid.
         """
         gap = 0.0
         for i in range(len(y)):

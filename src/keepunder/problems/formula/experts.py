@@ -5,21 +5,28 @@ from typing import NamedTuple
 import numpy as np
 
 from keepunder.arrays import Floats, Ints, Rows
-from keepunder.engine.parts import ADVISED, UNSOLVED, Quote
+from keepunder.engine.parts import ADVISED, FIRST_LIMIT, OBJECTIVE, UNSOLVED, Quote
 from keepunder.engine.samples import Samples
 from keepunder.formulas import Kernels, Program
 from keepunder.jit import add_scaled, compiled, copy, fill, kernel
-from keepunder.solver.continuation import minimise
+from keepunder.solver.continuation import SMOOTHING, minimise_from
 from keepunder.solver.ellipsoid import enclose
 from keepunder.solver.lagrangian import TOLERANCE, Lagrangian
 from keepunder.solver.newton import Workspace, new_workspace
 from keepunder.solver.region import Region
 
+# The best decision on n rows is itself about span / n from the true best, so solving more exactly gains
+# nothing (Bottou and Bousquet, 2008). The default method leaves kinks smoothed as far as that allows, which
+# is several times faster, and steadier, as in smoothed quantile regression.
+SAMPLING_ERROR = 0.3  # over n: the gap that is allowed, as a share of the span
+BANDWIDTH = 0.1  # over the root of n: the first smoothing. What it hides goes with its square.
+
 
 @compiled
-class Experts(NamedTuple):
+class FormulaExperts(NamedTuple):
     kernels: Kernels
     kinked: bool
+    steered: bool  # whether the method is the default one
     pools: bool  # whether a sample's mean row can stand for it
     bounds: Floats  # of the limits
     region: Region
@@ -32,16 +39,25 @@ class Experts(NamedTuple):
     hessians: Floats
     workspace: Workspace
 
-    def with_room(self, rows: int) -> "Experts":
+    def accuracy(self, rounds: int) -> tuple[float, float]:
+        """The first smoothing and the tolerance, for a sample of that many rounds."""
+        if self.kinked and self.steered:
+            return BANDWIDTH / np.sqrt(rounds), max(SAMPLING_ERROR / rounds, TOLERANCE)
+        return SMOOTHING, TOLERANCE
+
+    def with_room(self, rows: int) -> "FormulaExperts":
         rows = 1 if self.pools else rows
         return self._replace(columns=np.zeros((len(self.sums), rows)), counts=np.ones(rows))
 
 
-def new_experts(program: Program, region: Region, bounds: Floats, start: Floats, count: int) -> Experts:
+def new_experts(
+    program: Program, region: Region, bounds: Floats, start: Floats, count: int, steered: bool
+) -> FormulaExperts:
     losses, variables = 1 + len(bounds), len(start)
-    return Experts(
+    return FormulaExperts(
         kernels=program.kernels,
         kinked=program.kinked,
+        steered=steered,
         pools=program.pools,
         bounds=bounds,
         region=region,
@@ -60,24 +76,24 @@ def new_experts(program: Program, region: Region, bounds: Floats, start: Floats,
 class FormulaLosses(NamedTuple):
     """The losses on the sample that is laid out in the experts' scratch."""
 
-    own: Experts
+    own: FormulaExperts
     given: Floats
     size: int
     kinked: bool
     tolerance: float
 
-    def measure(self, y: Floats, blur: float, means: Floats) -> None:
+    def measure(self, y: Floats, smoothing: float, means: Floats) -> None:
         own = self.own
         own.kernels.means(
-            y, self.given, own.columns, own.counts, self.size, blur, means, own.gradients, own.hessians
+            y, self.given, own.columns, own.counts, self.size, smoothing, means, own.gradients, own.hessians
         )
-        add_scaled(-1.0, own.bounds, means[1:])
+        add_scaled(-1.0, own.bounds, means[FIRST_LIMIT:])
 
     def add_gradient(self, y: Floats, multipliers: Floats, gradient: Floats) -> None:
-        add_scaled(1.0, self.own.gradients[0], gradient)
+        add_scaled(1.0, self.own.gradients[OBJECTIVE], gradient)
         for limit, multiplier in enumerate(multipliers):
             if multiplier:
-                add_scaled(multiplier, self.own.gradients[1 + limit], gradient)
+                add_scaled(multiplier, self.own.gradients[FIRST_LIMIT + limit], gradient)
 
     def add_hessian(self, working: Ints, multipliers: Floats, hessian: Floats) -> None:
         for loss in range(1 + len(multipliers)):
@@ -88,12 +104,12 @@ class FormulaLosses(NamedTuple):
 
     def excess_gradient(self, limit: int, working: Ints, gradient: Floats) -> None:
         for a, i in enumerate(working):
-            gradient[a] = self.own.gradients[1 + limit, i]
+            gradient[a] = self.own.gradients[FIRST_LIMIT + limit, i]
 
 
 @kernel
 def consult(
-    experts: Experts,
+    experts: FormulaExperts,
     given: Floats,
     samples: Samples,
     t: int,
@@ -108,25 +124,28 @@ def consult(
             fill(multipliers[expert], 0.0)
             continue
         rows, shared = samples.of(t, expert)
+        smoothing, tolerance = experts.accuracy(size)
         losses = FormulaLosses(
-            experts, given, gather(experts, samples.table, rows, shared), experts.kinked, TOLERANCE
+            experts, given, gather(experts, samples.table, rows, shared), experts.kinked, tolerance
         )
-        if not solve(losses, quote, size, multipliers[expert], experts.last[expert]):
+        if not solve(smoothing, losses, quote, size, multipliers[expert], experts.last[expert]):
             return UNSOLVED
         copy(experts.last[expert, : len(experts.start)], proposals[expert])
     return ADVISED
 
 
 @kernel
-def solve(losses: FormulaLosses, quote: Quote, rows: int, multipliers: Floats, y: Floats) -> bool:
+def solve(
+    smoothing: float, losses: FormulaLosses, quote: Quote, rows: int, multipliers: Floats, y: Floats
+) -> bool:
     """Move `y` to the best decision on a sample of so many rounds, and tell whether that was proved."""
     work = losses.own.workspace
     problem = Lagrangian(losses, losses.own.region, quote, rows, multipliers, work.readings)
-    return minimise(problem, y, work) or enclose(problem, y, work)
+    return minimise_from(smoothing, problem, y, work) or enclose(problem, y, work)
 
 
 @kernel
-def gather(experts: Experts, table: Floats, rows: Rows, done: int) -> int:
+def gather(experts: FormulaExperts, table: Floats, rows: Rows, done: int) -> int:
     """Lay out a sample whose first `done` rows are the last one, and return the number of its columns."""
     new = rows[done:]
     for term in range(table.shape[1]):

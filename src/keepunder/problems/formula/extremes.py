@@ -7,6 +7,7 @@ import numpy as np
 from keepunder.arrays import Floats
 from keepunder.jit import compiled
 
+LEAST, GREATEST = range(2)
 FEWEST = 3  # outcomes: fewer say nothing of their range, so the safe decision is played
 YOUNG = 20  # outcomes, until which a record is no accident: the next one beats it one time in ten or more
 WIDENING = 4.0  # over n, the share of their range that n outcomes are widened by: half on each side, at eight
@@ -28,16 +29,24 @@ class Extremes(NamedTuple):
                 continue
             self.counts[column] += 1
             count = self.counts[column]
-            self.admit(0, column, value)
-            self.admit(1, column, value)
+            self.admit(LEAST, column, value)
+            self.admit(GREATEST, column, value)
             if count >= FEWEST:
                 ends = self.records if count < YOUNG else self.seconds
-                margin = (ends[1, column] - ends[0, column]) * WIDENING / count if count < YOUNG else 0.0
-                self.presumed[0, column] = ends[0, column] - margin
-                self.presumed[1, column] = ends[1, column] + margin
+                margin = (
+                    (ends[GREATEST, column] - ends[LEAST, column]) * WIDENING / count
+                    if count < YOUNG
+                    else 0.0
+                )
+                self.presumed[LEAST, column] = ends[LEAST, column] - margin
+                self.presumed[GREATEST, column] = ends[GREATEST, column] + margin
 
     def admit(self, end: int, column: int, value: float) -> None:
-        side, record, second = 2 * end - 1, self.records[end, column], self.seconds[end, column]
+        side, record, second = (
+            1 if end == GREATEST else -1,
+            self.records[end, column],
+            self.seconds[end, column],
+        )
         if self.counts[column] == 1:
             record = second = value
         record, second = record + (value - record) / RECALL, second + (value - second) / RECALL

@@ -11,15 +11,16 @@ import numpy as np
 
 from keepunder.arrays import Floats, Ints, ints
 from keepunder.engine.journal import Round
-from keepunder.engine.parts import Quote
+from keepunder.engine.parts import FIRST_LIMIT, OBJECTIVE, Quote
 from keepunder.engine.prices import HIGHEST
 from keepunder.engine.samples import Samples
 from keepunder.jit import compiled, copy
-from keepunder.problems.formula.experts import Experts, FormulaLosses, gather, solve
+from keepunder.problems.formula.experts import FormulaExperts, FormulaLosses, gather, solve
+from keepunder.solver.continuation import SMOOTHING
 from keepunder.solver.lagrangian import TOLERANCE
 
 ENOUGH = 32  # rounds in the sample. By then feedback has begun, and a new start would only disturb it.
-REACH = 8.0  # the log of the factor around the spans' ratio within which a price is sought
+REACH = 8.0  # a price is sought within a factor of e**this of the spans' ratio: 3,000 either way
 OPTIMISM = 6.0  # over n: the share added to a price found on n rounds, whose decision was fitted to them
 HALVINGS = 6  # which leave it uncertain by a factor of 1.3
 
@@ -33,7 +34,9 @@ class Opening(NamedTuple):
     means: Floats
     decision: Floats
 
-    def reprice(self, experts: Experts, now: Round, given: Floats, samples: Samples, quote: Quote) -> None:
+    def reprice(
+        self, experts: FormulaExperts, now: Round, given: Floats, samples: Samples, quote: Quote
+    ) -> None:
         """Carry the steered factors over from the spans' ratios to the starts that were found."""
         sizes, broadest = samples.sizes[now.t - samples.first], 0
         for expert, size in enumerate(sizes):
@@ -45,15 +48,15 @@ class Opening(NamedTuple):
             self.search(FormulaLosses(experts, given, width, experts.kinked, TOLERANCE), quote.scales)
         for limit, start in enumerate(self.starts):
             if not np.isnan(start):
-                ratio = quote.scales[0] / quote.scales[1 + limit]
+                ratio = quote.scales[OBJECTIVE] / quote.scales[FIRST_LIMIT + limit]
                 # Limits that conflict end at one ceiling, so that neither wins by its start.
                 now.prices[limit] = min(now.prices[limit] * start / ratio, ratio * np.exp(HIGHEST))
 
     def search(self, losses: FormulaLosses, scales: Floats) -> None:
         for limit, start in enumerate(self.starts):
-            self.prices[limit] = scales[0] / scales[1 + limit] if np.isnan(start) else start
+            self.prices[limit] = scales[OBJECTIVE] / scales[FIRST_LIMIT + limit] if np.isnan(start) else start
         for limit in range(len(self.starts)):
-            ratio, low, high = scales[0] / scales[1 + limit], -REACH, REACH
+            ratio, low, high = scales[OBJECTIVE] / scales[FIRST_LIMIT + limit], -REACH, REACH
             for _ in range(HALVINGS):
                 middle = (low + high) / 2
                 self.prices[limit] = ratio * np.exp(middle)
@@ -67,9 +70,9 @@ class Opening(NamedTuple):
 
     def meets(self, losses: FormulaLosses, scales: Floats, limit: int) -> bool:
         quote = Quote(self.prices, self.prices, scales, 0.0)
-        solve(losses, quote, self.sampled[0], self.multipliers, self.decision)
+        solve(SMOOTHING, losses, quote, self.sampled[0], self.multipliers, self.decision)
         losses.measure(self.decision, 0.0, self.means)
-        return self.means[1 + limit] <= 0
+        return self.means[FIRST_LIMIT + limit] <= 0
 
 
 def new_opening(variables: int, limits: int) -> Opening:

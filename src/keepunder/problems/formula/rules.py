@@ -10,26 +10,27 @@ import numpy as np
 from keepunder.arrays import Floats
 from keepunder.engine.history import History
 from keepunder.engine.journal import Round
-from keepunder.engine.parts import Quote
+from keepunder.engine.parts import FIRST_LIMIT, OBJECTIVE, Quote
 from keepunder.engine.samples import Samples
 from keepunder.formulas import Program
 from keepunder.jit import add_scaled, clip, compiled, copy, fill, kernel
 from keepunder.problems.formula import Formula
 from keepunder.problems.formula.always import Always, constraints_of, new_always, region_of
-from keepunder.problems.formula.experts import Experts, consult, new_experts
+from keepunder.problems.formula.experts import FormulaExperts, consult, new_experts
 from keepunder.problems.formula.extremes import Extremes, new_extremes
 from keepunder.problems.formula.opening import Opening, new_opening
 
+SHARE = -1  # its place in a decision
 INSET = 0.01  # of their reach: probes stay inside the box, since a loss may be infinite on its edge
-# Steered prices start from the slopes within these shares of the box and of a decision's size.
-NEARBY = (0.02, 0.2)
+# Steered prices start from the slopes near the last decision, since a box may be far too roomy to say much.
+OF_THE_BOX, OF_THE_SIZE = 0.02, 0.2  # the probes reach the smaller of these shares
 
 
 @compiled
 class FormulaRules(NamedTuple):
-    experts: Experts
-    steered: bool  # whether the method is the default one
-    sizes: Floats  # each variable's summed size in the decisions so far, and their number
+    experts: FormulaExperts
+    sizes: Floats  # each variable's summed size in the decisions so far
+    rounds: Floats  # one number: how many those are
     worst_amount: float  # NaN if the user has stated none
     extremes: Extremes
     opening: Opening
@@ -48,10 +49,10 @@ class FormulaRules(NamedTuple):
         proposals: Floats,
         multipliers: Floats,
     ) -> int:
-        if self.steered:
+        if self.experts.steered:
             self.opening.reprice(self.experts, now, history.known[now.t], samples, quote)
         status = consult(self.experts, history.known[now.t], samples, now.t, quote, proposals, multipliers)
-        if self.steered:  # an expert with no sample would only guess, so it follows the best informed
+        if self.experts.steered:  # an expert with no sample would only guess, so it follows the best informed
             sizes, informed = samples.sizes[now.t - samples.first], 0
             for expert, size in enumerate(sizes):
                 informed = expert if size > sizes[informed] else informed
@@ -62,28 +63,28 @@ class FormulaRules(NamedTuple):
 
     def finish(self, now: Round, decision: Floats) -> None:
         self.always.admit(now.t, decision)
-        decision[-1] = 1.0
+        decision[SHARE] = 1.0
 
     def stand_ins(self, now: Round, history: History, proposal: Floats, losses: Floats) -> None:
         self.experts.kernels.at(proposal, history.known[now.t], history.outcomes[now.t], losses)
-        add_scaled(-1.0, self.experts.bounds, losses[1:])
+        add_scaled(-1.0, self.experts.bounds, losses[FIRST_LIMIT:])
 
     def realise(
         self, now: Round, history: History, decision: Floats, amounts: Floats, bases: Floats
     ) -> float:
         self.experts.kernels.at(decision, history.known[now.t], history.outcomes[now.t], self.values)
-        copy(self.values[1:], amounts)
+        copy(self.values[FIRST_LIMIT:], amounts)
         fill(bases, 1.0)
-        return self.values[0]
+        return self.values[OBJECTIVE]
 
     def gauge(self, now: Round, history: History, spans: Floats) -> None:
         self.extremes.learn(history.outcomes[now.t])
         last = self.experts.start if np.isnan(now.previous[0]) else now.previous
         for i in range(len(self.probe)):
             self.sizes[i] += abs(last[i])
-        self.sizes[-1] += 1
+        self.rounds[0] += 1
         fill(spans, 0.0)
-        if not (self.steered and self.survey(now, history, last, True, spans)):
+        if not (self.experts.steered and self.survey(now, history, last, True, spans)):
             self.survey(now, history, last, False, spans)
 
     def survey(self, now: Round, history: History, last: Floats, nearby: bool, spans: Floats) -> bool:
@@ -98,8 +99,8 @@ class FormulaRules(NamedTuple):
             for i in range(len(probe)):
                 centre, reach = (lower[i] + upper[i]) / 2, upper[i] - lower[i]
                 if nearby:
-                    size = self.sizes[i] / self.sizes[-1] if self.sizes[i] else np.inf
-                    centre, reach = last[i], min(NEARBY[0] * reach, NEARBY[1] * size)
+                    size = self.sizes[i] / self.rounds[0] if self.sizes[i] else np.inf
+                    centre, reach = last[i], min(OF_THE_BOX * reach, OF_THE_SIZE * size)
                 shift = (step == 2 * i) - 1.0 * (step == 2 * i + 1)
                 probe[i] = clip(centre + shift * reach, lower[i] + INSET * reach, upper[i] - INSET * reach)
             self.experts.kernels.at(probe, history.known[now.t], history.outcomes[now.t], self.values)
@@ -117,13 +118,13 @@ class FormulaRules(NamedTuple):
         fill(bases, 1.0)
         if not np.isnan(self.worst_amount):  # by convexity, since the safe decision is within each bound
             for limit, bound in enumerate(self.experts.bounds):
-                amounts[limit] = bound + decision[-1] * (self.worst_amount - bound)
+                amounts[limit] = bound + decision[SHARE] * (self.worst_amount - bound)
             return
         fill(amounts, np.nan)
         for side in range(2):
             self.experts.kernels.at(decision, history.known[now.t], self.extremes.presumed[side], self.values)
             for limit in range(len(amounts)):
-                amounts[limit] = np.fmax(amounts[limit], self.values[1 + limit])
+                amounts[limit] = np.fmax(amounts[limit], self.values[FIRST_LIMIT + limit])
 
     def retreat(self, now: Round, wanted: Floats, share: float, decision: Floats) -> None:
         if len(self.always.choices) and share < 1:  # a choice cannot be made in part
@@ -131,7 +132,7 @@ class FormulaRules(NamedTuple):
         for i, safe in enumerate(self.experts.start):
             decision[i] = share * wanted[i] + (1 - share) * safe
         self.finish(now, decision)
-        decision[-1] = share
+        decision[SHARE] = share
 
     def with_room(self, rows: int) -> "FormulaRules":
         return self._replace(experts=self.experts.with_room(rows))
@@ -155,9 +156,9 @@ def formula_rules(problem: Formula, program: Program, experts: int) -> FormulaRu
     if problem.always or problem.choose:
         _meet(always, start)
     return FormulaRules(
-        new_experts(program, region, bounds, start, experts),
-        problem.approach.steers,
-        np.zeros(len(start) + 1),
+        new_experts(program, region, bounds, start, experts, problem.approach.steers),
+        np.zeros(len(start)),
+        np.zeros(1),
         np.nan if problem.worst_case is None else problem.worst_case,
         new_extremes(len(program.recipe.outcomes)),
         new_opening(len(region.lower), len(bounds)),

@@ -14,9 +14,11 @@ from keepunder.matchers.presets import asked_matcher
 from keepunder.matchers.view import Matcher
 from keepunder.problems.base import Problem
 
-MEMORY = 4096
+MEMORY = 4096  # rounds: searching further back would cost more than solving does
+WINDOWS = 3  # longer ones are rarely alike; `--windows` raises it
+# The mixer finds which size of sample best balances bias and variance. The caps bound the cost of a round.
 SHARES, CAPS = (0.02, 0.08, 0.3), (32, 128, 512)
-LATEST = (32, 256, 1024)
+LATEST = (32, 256, 1024)  # rounds, for data with no pattern that drift quickly, slowly or not at all
 MOST_FORECAST = 8  # outcome columns: with more, no past round has forecasts that are all alike
 
 
@@ -30,9 +32,11 @@ class FormulaScout:
         )
         memory = problem.memory or MEMORY
         asked = asked_matcher(problem, self._latest.coordinates, pooled=program.pools)
-        self._matcher = asked or Neighbours(problem.windows or 3, SHARES, CAPS, memory=memory, latest=LATEST)
-        has_clues = self._latest.coordinates > len(layout.targets) or layout.time or layout.seasons
-        forecasts = not asked and has_clues and len(layout.targets) <= MOST_FORECAST
+        self._matcher = asked or Neighbours(
+            problem.windows or WINDOWS, SHARES, CAPS, memory=memory, latest=LATEST
+        )
+        has_predictors = self._latest.coordinates > len(layout.targets) or layout.time or layout.seasons
+        forecasts = not asked and has_predictors and len(layout.targets) <= MOST_FORECAST
         self._forecast = _forecast_matcher(layout, memory) if forecasts else None
         self.experts = [*self._matcher.experts, *(self._forecast.experts if self._forecast else ())]
         self._table = np.zeros((0, program.width))

@@ -100,16 +100,16 @@ class Statement:
         self.columns = [name for name in dict.fromkeys(names) if name not in problem.decision]
         self.calls_python = not all(isinstance(loss, str) for loss in self.losses)
         self._decision = problem.decision
-        self._programs: dict[Layout, Program] = {}
+        self._programs: dict[tuple[tuple[str, ...], ...], Program] = {}
 
     def program(self, layout: Layout) -> Program:
-        if layout not in self._programs:
+        if (columns := (layout.known, layout.forecasts, layout.targets)) not in self._programs:
             given, outcomes = self._spelt((*layout.known, *layout.forecasts)), self._spelt(layout.targets)
             bounds = list(self._decision.values())
-            self._programs[layout] = compile_losses(
+            self._programs[columns] = compile_losses(
                 self.losses, list(self._decision), given, outcomes, bounds
             )
-        return self._programs[layout]
+        return self._programs[columns]
 
     def _spelt(self, columns: Sequence[str]) -> list[str]:
         """The columns as the formulas spell them. One that they do not use gets a name that none can."""
@@ -119,6 +119,8 @@ class Statement:
         ]
 
     def check_known(self, known: Floats, layout: Layout, where: Where) -> None:
+        if not layout.categories and not (known.size and math.isnan(known.sum())):
+            return
         for name, cells in zip(self.program(layout).recipe.given, known.T, strict=True):
             if name in self.columns and name in self._spelt(layout.categories):
                 raise DataError(f"the formulas use {name}, but that column holds text")

@@ -11,16 +11,16 @@ from keepunder.engine.journal import Round
 from keepunder.engine.parts import ADVISED, Quote
 from keepunder.engine.samples import Samples
 from keepunder.jit import copy, kernel
-from keepunder.problems.portfolio import LIMITS, Portfolio
-from keepunder.problems.portfolio.experts import Experts, consult, new_experts
+from keepunder.problems.portfolio.experts import PortfolioExperts, consult, new_experts
+from keepunder.problems.portfolio.settings import LIMITS, Settings
 from keepunder.problems.portfolio.terms import Terms
 
-SHARE = 0.5  # of the lists of nested samples
-TYPICAL_MOVE = 0.02  # sets the solver's tolerance
+SHARE = 0.5  # of the lists of nested samples: two threads, half each
+TYPICAL_MOVE = 0.02  # a share's in a day. It only sets the solver's tolerance.
 
 
 class Ahead:
-    def __init__(self, problem: Portfolio, terms: Terms) -> None:
+    def __init__(self, problem: Settings, terms: Terms) -> None:
         self._experts = new_experts(problem.replace(**dict.fromkeys(LIMITS)), terms, 0)
         self._rows = 0
 
@@ -42,7 +42,12 @@ class Ahead:
 
 @kernel
 def _answer(
-    experts: Experts, history: History, samples: Samples, quote: Quote, answers: Floats, multipliers: Floats
+    experts: PortfolioExperts,
+    history: History,
+    samples: Samples,
+    quote: Quote,
+    answers: Floats,
+    multipliers: Floats,
 ) -> bool:
     none = quote.lowest  # these experts heed neither prices nor what was played
     for b in range(len(answers)):

@@ -54,7 +54,7 @@ class Book(NamedTuple):
             growth = 1.0 if np.isnan(returns[asset]) else 1 + returns[asset]
             held[asset] = weights[asset] * growth / wealth if wealth > 0 else 0.0
 
-    def holdings(self, weights: Floats, now: Round, history: History, held: Floats) -> None:
+    def drifted(self, weights: Floats, now: Round, history: History, held: Floats) -> None:
         """The last round's weights, drifted as far as that can be known when this one is decided."""
         if np.isnan(weights[0]):
             fill(held, 0.0)
@@ -94,17 +94,29 @@ class Book(NamedTuple):
         return exposure
 
 
+@kernel
+def take_stated(history: History, t: int, held: Floats) -> bool:
+    """Write the weights that the user held before round `t`, and tell whether there is such a statement."""
+    stated = history.known[t]  # a portfolio has no other known cells
+    if not len(stated) or np.isnan(stated[0]):
+        return False
+    for asset, weight in enumerate(stated):
+        held[asset] = 0.0 if np.isnan(weight) else weight  # the asset joined later
+    return True
+
+
 @compiled
-class Account(NamedTuple):
+class Holdings(NamedTuple):
     """What a run of orders really held, from row to row. A row with no prices at all saw no trade.
 
     An order that was given under a delay may ask for a trade in an asset that turns out to be frozen.
     """
 
     book: Book
+    are_real: bool  # whether the user's statements of what is held replace them
     listings: Listings
     peaks: Peaks
-    row: Ints  # one number: the round at whose start the account stands
+    row: Ints  # one number: the round at whose start they stand
     held: Floats
     written_out: Floats  # stakes that were taken for delisted and paid out at their last price
     placed: Floats  # the weights of the order last settled
@@ -118,6 +130,8 @@ class Account(NamedTuple):
             fill(self.written_out, 0.0)
         for row in range(self.row[0], t):
             self.close(row, orders[row], history)
+            if self.are_real:
+                take_stated(history, row + 1, self.held)
         self.row[0] = t
 
     def settle(self, order: Floats, history: History) -> float:
@@ -150,10 +164,11 @@ class Account(NamedTuple):
             self.listings.hear(history, row)
 
 
-def new_account(book: Book, every: str | int | None = None) -> Account:
+def new_holdings(book: Book, are_real: bool, every: str | int | None = None) -> Holdings:
     """Its drawdowns are those within the periods of `--every`."""
-    return Account(
+    return Holdings(
         book,
+        are_real,
         new_listings(book.assets),
         new_peaks(period_of(every)),
         ints(1),
@@ -161,14 +176,28 @@ def new_account(book: Book, every: str | int | None = None) -> Account:
     )
 
 
+class Path(NamedTuple):
+    """A strategy's scored rounds."""
+
+    gross: Floats  # what a wealth of 1 became before fees
+    turnover: Floats
+    fees: Floats  # as a share of the wealth
+    rates: Floats  # what cash earned
+
+    def net(self) -> Floats:
+        return np.maximum(self.gross * (1 - self.fees), 0.0)
+
+    def log_wealth(self) -> Floats:
+        with np.errstate(divide="ignore"):
+            return np.log(self.net()).cumsum()
+
+
 @kernel
-def follow(account: Account, orders: Floats, history: History, rounds: Ints, results: Floats) -> None:
-    """Write those rounds' gross wealth, turnover, fee and interest, as the rows of `results`."""
-    book, gross, turnover, fees, rates = account.book, results[0], results[1], results[2], results[3]
+def follow(holdings: Holdings, orders: Floats, history: History, rounds: Ints, path: Path) -> None:
+    """Write what the orders came to in those rounds."""
+    book = holdings.book
     for i, t in enumerate(rounds):
-        account.reach(t, orders, history)
-        gross[i], rates[i] = account.settle(orders[t], history), book.interest.of(history, t)
-        turnover[i], fees[i] = (
-            book.turnover(account.placed, account.held),
-            book.fee(account.placed, account.held),
-        )
+        holdings.reach(t, orders, history)
+        path.gross[i], path.rates[i] = holdings.settle(orders[t], history), book.interest.of(history, t)
+        path.turnover[i] = book.turnover(holdings.placed, holdings.held)
+        path.fees[i] = book.fee(holdings.placed, holdings.held)

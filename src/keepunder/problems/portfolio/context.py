@@ -7,6 +7,8 @@ import numpy as np
 from keepunder.arrays import Floats
 from keepunder.jit import compiled, copy
 
+SCALES, STATUSES, PASSING, LASTING, SIGNAL_SCORE = range(5)  # the order of the parts
+
 
 @compiled
 class Context(NamedTuple):
@@ -19,30 +21,32 @@ class Context(NamedTuple):
     signal_score: Floats  # one number: the t-score of the user's signals
 
     def write_market(self, context: Floats) -> None:
-        copy(self.scales, context)
-        copy(self.statuses, context[len(self.scales) :])
+        copy(self.scales, context[self.part(SCALES)])
+        copy(self.statuses, context[self.part(STATUSES)])
 
     def write_expectations(self, context: Floats) -> None:
-        copy(self.passing, context[2 * len(self.scales) :])
-        copy(self.lasting, context[3 * len(self.scales) :])
-        copy(self.signal_score, context[4 * len(self.scales) :])
+        copy(self.passing, context[self.part(PASSING)])
+        copy(self.lasting, context[self.part(LASTING)])
+        copy(self.signal_score, context[self.part(SIGNAL_SCORE)])
 
     def read(self, context: Floats) -> None:
-        assets = len(self.scales)
-        copy(context[:assets], self.scales)
-        copy(context[assets : 2 * assets], self.statuses)
-        copy(context[2 * assets : 3 * assets], self.passing)
-        copy(context[3 * assets : 4 * assets], self.lasting)
-        copy(context[4 * assets :], self.signal_score)
+        copy(context[self.part(SCALES)], self.scales)
+        copy(context[self.part(STATUSES)], self.statuses)
+        copy(context[self.part(PASSING)], self.passing)
+        copy(context[self.part(LASTING)], self.lasting)
+        copy(context[self.part(SIGNAL_SCORE)], self.signal_score)
+
+    def part(self, number: int) -> slice:
+        return slice(number * len(self.scales), (number + 1) * len(self.scales))
 
 
 def context_width(assets: int, expectations: bool) -> int:
-    return 4 * assets + 1 if expectations else 2 * assets
+    return SIGNAL_SCORE * assets + 1 if expectations else PASSING * assets
 
 
 def statuses_of(contexts: Floats, assets: int) -> Floats:
     """Round x asset."""
-    return contexts[:, assets : 2 * assets]
+    return contexts[:, STATUSES * assets :][:, :assets]
 
 
 def new_context(assets: int) -> Context:

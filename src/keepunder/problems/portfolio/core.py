@@ -1,4 +1,4 @@
-"""The core portfolio: the blend of styles, scaled to the limits and traded slowly."""
+"""The core portfolio: the blend of styles, volatility-targeted to the limits and traded slowly."""
 
 from typing import NamedTuple
 
@@ -6,12 +6,12 @@ import numpy as np
 
 from keepunder.arrays import Floats
 from keepunder.engine.journal import Round
-from keepunder.engine.parts import Quote
+from keepunder.engine.parts import FIRST_LIMIT, OBJECTIVE, Quote
 from keepunder.jit import add_scaled, compiled, copy, fill
 from keepunder.problems.portfolio.book import Book
 from keepunder.problems.portfolio.covariance import Covariance
 from keepunder.problems.portfolio.mandate import Allowed
-from keepunder.problems.portfolio.risk import Bound, Risk
+from keepunder.problems.portfolio.risk import Risk, RiskLimit
 from keepunder.problems.portfolio.styles import MONTH, USUAL_TREND, YEAR, Styles, new_styles
 
 # The yearly Sharpe ratio of a spread of risky assets, at best. Growth is fastest at a volatility that equals
@@ -22,7 +22,7 @@ SHARPE = 0.7
 ELASTICITY = 0.15
 MOST_RISK = 1.2  # times that at the starting price: budget that was saved is not spent in a rush
 BAND = 0.05  # the forecast volatility may stray this share from its aim before that alone causes a trade
-WIDEST_BAND = 0.5
+WIDEST_BAND = 0.5  # however dear trading is, the risk stays within half of its aim
 # Once the guard has cut it back, it asks for only this share of its risk more in each round. Prices answer
 # to what is asked for, and would else rise for risks that were never run.
 RETURN = 0.1
@@ -34,8 +34,9 @@ class Core(NamedTuple):
     book: Book
     risk: Risk
     styles: Styles
-    weeks: Floats  # that have passed: in all, and since the styles were reviewed
-    asked: Floats  # one number: the exposure of the last wanted decision
+    weeks: Floats  # these three are one number each: the weeks that have passed,
+    unreviewed: Floats  # those since the styles were reviewed,
+    asked: Floats  # and the exposure of the last wanted decision
     eligible: Floats  # 1 for each asset that could be bought at that review
     replica: Floats  # the allowed portfolio that tracks the benchmark best
     target: Floats
@@ -63,11 +64,11 @@ class Core(NamedTuple):
         Each week it goes part of the way (Gârleanu and Pedersen, 2013), and at any time far enough to bring
         its volatility into a band around the target's.
         """
-        self.weeks[1] += rounds * weeks_a_round
-        idle = self.weeks[1] if self.weeks[1] > 1 - 1e-9 else 0.0
+        self.unreviewed[0] += rounds * weeks_a_round
+        idle = self.unreviewed[0] if self.unreviewed[0] > 1 - 1e-9 else 0.0
         if allowed.list_eligible(self.eligible) or idle:
             self.styles.review(covariance, self.eligible, YEAR / weeks_a_round)
-            self.weeks[1] = 0.0
+            self.unreviewed[0] = 0.0
         self.aim(now, quote, covariance, allowed, SHARPE * cushion * np.sqrt(weeks_a_round / YEAR))
 
         gap, turnover = self.book.turnover(self.target, held), self.risk.turnover
@@ -88,11 +89,11 @@ class Core(NamedTuple):
             weights[asset] = held[asset] + min(step, 1.0) * (target - held[asset])
         allowed.admit(weights, covariance)
 
-    def steered(self, limit: Bound, now: Round, quote: Quote) -> float:
+    def steered(self, limit: RiskLimit, now: Round, quote: Quote) -> float:
         """The factor on a limit's risk that its price calls for: 1 at the starting price."""
         if not limit.is_set():
             return 1.0
-        relative_price = limit.of(now.prices) * limit.of(quote.scales[1:]) / quote.scales[0]
+        relative_price = limit.of(now.prices) * limit.of(quote.scales[FIRST_LIMIT:]) / quote.scales[OBJECTIVE]
         return min(relative_price**-ELASTICITY, MOST_RISK)
 
     def aim(self, now: Round, quote: Quote, covariance: Covariance, allowed: Allowed, optimal: float) -> None:
@@ -139,5 +140,9 @@ class Core(NamedTuple):
 
 def new_core(book: Book, risk: Risk, assets: int) -> Core:
     return Core(
-        book, risk, new_styles(assets), np.zeros(2), np.zeros(1), *(np.zeros(assets) for _ in range(4))
+        book,
+        risk,
+        new_styles(assets),
+        *(np.zeros(1) for _ in range(3)),
+        *(np.zeros(assets) for _ in range(4)),
     )

@@ -1,12 +1,11 @@
-"""Whether the patterns have proved to pay: their portfolio is followed on paper, beside the core.
+"""A sequential test of whether the patterns pay: their portfolio is paper-traded beside the core.
 
-Each round gives the difference of the two log returns, after fees. The t-score of those differences sets
-the patterns' share of the decision. It is nothing until luck is an unlikely cause, so a market without
+Each round gives the difference d of the two log returns, after fees. The patterns' share of the decision is
+clip(z - needed, 0, 1), where z = sum(d) / sqrt(sum(d**2)) and `needed` starts at 2. So a market without
 patterns costs no trades.
 
-One portfolio's record is a noisy witness. Whether the expected returns rank the assets rightly shows far
-sooner, and once that is proved, it is enough that the patterns are ahead after fees. If the user's
-own signals are proved too, it is enough that the patterns are not clearly behind.
+That test has little power. The information coefficient (whether the expected returns rank the assets rightly)
+is significant far sooner, and lowers `needed` as far as 0. That of the user's signals lowers it as far again.
 """
 
 from typing import NamedTuple
@@ -21,12 +20,14 @@ from keepunder.problems.portfolio.book import Book
 from keepunder.problems.portfolio.context import Context
 from keepunder.problems.portfolio.listings import TRADING
 from keepunder.problems.portfolio.losses import FLOOR
-from keepunder.problems.portfolio.risk import Bound
+from keepunder.problems.portfolio.risk import RiskLimit
 from keepunder.problems.portfolio.score import SIGNIFICANT, Score, new_score
 
 SKILLED = 2.0  # each unit of the skill's t-score beyond this takes one off the lead that is needed
 SIGNAL_SKILLED = 3.0  # and likewise for the user's signals, which may have been picked on this very data
-RISK_DECAY = 0.99  # of the patterns' mean squared return
+RISK_DECAY = (
+    0.99  # of the patterns' mean squared return: about a hundred rounds, enough to know it to a seventh
+)
 LATE = 8  # rounds beyond the stated delay for which an outcome still counts
 
 
@@ -39,14 +40,14 @@ class Paper(NamedTuple):
     held: Floats
 
     def drift(self, book: Book, now: Round, history: History) -> None:
-        book.holdings(self.weights[(now.t - 1) % len(self.costs)], now, history, self.held)
+        book.drifted(self.weights[(now.t - 1) % len(self.costs)], now, history, self.held)
 
     def trade(self, book: Book, t: int, order: Floats, statuses: Floats) -> None:
         weights = self.weights[t % len(self.costs)]
         book.place(order, self.held, statuses, weights)
         self.costs[t % len(self.costs)] = book.fee(weights, self.held)
 
-    def charge(self, book: Book, now: Round, limit: Bound) -> None:
+    def charge(self, book: Book, now: Round, limit: RiskLimit) -> None:
         """Add the price of this round's turnover beyond its limit."""
         slot = now.t % len(self.costs)
         self.costs[slot] += limit.of(now.prices) * max(

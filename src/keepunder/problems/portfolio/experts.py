@@ -1,4 +1,4 @@
-"""Each expert's best portfolio on its sample, given what it holds already."""
+"""Each expert's log-optimal portfolio on its sample, at the limits' prices and net of fees."""
 
 from typing import NamedTuple
 
@@ -7,31 +7,32 @@ import numpy as np
 from keepunder.arrays import Floats, Rows
 from keepunder.engine.history import History
 from keepunder.engine.journal import Round
-from keepunder.engine.parts import ADVISED, UNSOLVED, Quote
+from keepunder.engine.parts import ADVISED, OBJECTIVE, UNSOLVED, Quote
 from keepunder.engine.samples import Samples
 from keepunder.jit import compiled, copy, fill, kernel
-from keepunder.problems.portfolio import PRESETS, Portfolio
 from keepunder.problems.portfolio.book import Book
 from keepunder.problems.portfolio.columns import Columns, new_columns
 from keepunder.problems.portfolio.context import Context, new_context
+from keepunder.problems.portfolio.decisions import COST, EXTRAS, THRESHOLD
 from keepunder.problems.portfolio.listings import ABSENT
 from keepunder.problems.portfolio.losses import PortfolioLosses, Scratch, new_scratch
 from keepunder.problems.portfolio.mandate import Allowed, new_allowed
-from keepunder.problems.portfolio.risk import CORNER, Risk, new_risk
+from keepunder.problems.portfolio.risk import CORNER_START, Risk, new_risk
+from keepunder.problems.portfolio.settings import Settings
 from keepunder.problems.portfolio.terms import Terms
 from keepunder.solver.continuation import minimise
 from keepunder.solver.lagrangian import Lagrangian
 from keepunder.solver.newton import Workspace, new_workspace
 
-COST, THRESHOLD = -2, -1  # a proposal is the weights, then what its trade costs, then its CVaR threshold
 TOLERANCE = 2e-5  # of a typical move: a few thousandths of a basis point a day
-HORIZONS = (1.0, 8.0, 2.0, 16.0, 4.0)  # dealt out to the experts when trading costs anything
-THRESHOLD_RANGE = 5.0  # under mha, in CVaR limits either way
-IMAGINED_ROWS = 10.0  # the weight of the default method's ridge
+# The rounds over which a trade must repay its fee. They are dealt out so that like experts get unlike ones.
+HORIZONS = (1.0, 8.0, 2.0, 16.0, 4.0)
+THRESHOLD_RANGE = 5.0  # under mha, in CVaR limits either way: a value at risk within the limit is well inside
+PRIOR_ROWS = 10.0  # the weight of the default method's ridge: it rules a sample of a few rows, and no other
 
 
 @compiled
-class Experts(NamedTuple):
+class PortfolioExperts(NamedTuple):
     """They treat a frozen stake as if it could be traded at its last price. The rules know better."""
 
     book: Book
@@ -61,18 +62,18 @@ class Experts(NamedTuple):
             asset = allowed.asset(leg)
             self.factors[leg] = allowed.sign(leg) * today.scales[asset] * (today.statuses[asset] != ABSENT)
         for expert in range(len(self.held)):
-            self.book.holdings(self.last[expert], now, history, self.held[expert])
+            self.book.drifted(self.last[expert], now, history, self.held[expert])
 
     def shrink(self, now: Round, quote: Quote) -> Quote:
-        """Shape the ridge as imagined rows in which each asset moves on its own.
+        """Shrink each sample's covariance toward its diagonal, by a ridge worth PRIOR_ROWS rows.
 
-        Without them, a small sample always holds some portfolio that looks free of risk.
+        Without it, a small sample always holds some portfolio that looks free of risk.
         """
         risk = self.risk
         aversion = 0.5 + risk.square_price(now.prices) + risk.tail_price(now.prices) / (2 * risk.cvar.value)
         for leg, factor in enumerate(self.factors):
-            self.allowed.region.firmness[leg] = aversion * factor**2 / quote.scales[0]
-        return Quote(quote.lowest, quote.highest, quote.scales, IMAGINED_ROWS)
+            self.allowed.region.firmness[leg] = aversion * factor**2 / quote.scales[OBJECTIVE]
+        return Quote(quote.lowest, quote.highest, quote.scales, PRIOR_ROWS)
 
     def hold(self, proposals: Floats) -> None:
         """Propose no trade."""
@@ -82,14 +83,14 @@ class Experts(NamedTuple):
                 copy(self.held[expert], proposals[expert])
             proposals[expert, COST] = 0.0
 
-    def with_room(self, rows: int) -> "Experts":
+    def with_room(self, rows: int) -> "PortfolioExperts":
         assets, legs = self.allowed.assets, self.allowed.legs
         return self._replace(columns=new_columns(assets, rows), scratch=new_scratch(legs, rows))
 
 
 @kernel
 def consult(
-    experts: Experts,
+    experts: PortfolioExperts,
     now: Round,
     samples: Samples,
     quote: Quote,
@@ -121,7 +122,7 @@ def consult(
 
 
 @kernel
-def _guess(experts: Experts, expert: int, nested: bool) -> None:
+def _guess(experts: PortfolioExperts, expert: int, nested: bool) -> None:
     """Start from the holdings if moving costs, or from the last expert's answer if its problem was alike."""
     allowed = experts.allowed
     if experts.heeds_fees:
@@ -132,7 +133,7 @@ def _guess(experts: Experts, expert: int, nested: bool) -> None:
 
 
 @kernel
-def _solve(experts: Experts, table: Floats, rows: Rows, quote: Quote, multipliers: Floats) -> bool:
+def _solve(experts: PortfolioExperts, table: Floats, rows: Rows, quote: Quote, multipliers: Floats) -> bool:
     allowed, work = experts.allowed, experts.workspace
     losses = PortfolioLosses(
         table=table,
@@ -156,7 +157,7 @@ def _solve(experts: Experts, table: Floats, rows: Rows, quote: Quote, multiplier
 
 
 @kernel
-def _propose(experts: Experts, expert: int, turnover_price: float, proposal: Floats) -> None:
+def _propose(experts: PortfolioExperts, expert: int, turnover_price: float, proposal: Floats) -> None:
     experts.allowed.to_weights(experts.y, proposal)
     proposal[COST], proposal[THRESHOLD] = 0.0, experts.y[experts.allowed.threshold]
     if experts.heeds_fees:
@@ -165,7 +166,7 @@ def _propose(experts: Experts, expert: int, turnover_price: float, proposal: Flo
 
 
 @kernel
-def _calibrate(experts: Experts, horizon: float, turnover_price: float, rows: int) -> None:
+def _calibrate(experts: PortfolioExperts, horizon: float, turnover_price: float, rows: int) -> None:
     """Move the sample's mean returns to the expected ones, so that it speaks only for the risks.
 
     Over a horizon of several rounds, a fee and a passing return count once, and a lasting one each time.
@@ -179,7 +180,7 @@ def _calibrate(experts: Experts, horizon: float, turnover_price: float, rows: in
 
 
 @kernel
-def _starting_point(experts: Experts) -> None:
+def _starting_point(experts: PortfolioExperts) -> None:
     """Cash, or equal weights."""
     allowed, y, eligible = experts.allowed, experts.y, 0
     for asset in range(allowed.assets):
@@ -190,14 +191,14 @@ def _starting_point(experts: Experts) -> None:
     allowed.repair(y, 0.0)
 
 
-def new_experts(problem: Portfolio, terms: Terms, count: int) -> Experts:
-    cvar, saddle, calibrated = problem.cvar or 0.0, problem.method == "mha", problem.method == "auto"
-    thresholds = (-THRESHOLD_RANGE * cvar, THRESHOLD_RANGE * cvar) if saddle else (CORNER[0] * cvar,) * 2
+def new_experts(problem: Settings, terms: Terms, count: int) -> PortfolioExperts:
+    cvar, saddle, calibrated = problem.cvar or 0.0, problem.approach.saddles, problem.approach.steers
+    thresholds = (-THRESHOLD_RANGE * cvar, THRESHOLD_RANGE * cvar) if saddle else (CORNER_START * cvar,) * 2
     allowed, assets = new_allowed(terms, thresholds), len(terms.fees)
     # The classic strategies pay fees too, but were published blind to them.
-    heeds_fees = bool(terms.fees.any() or problem.turnover) and problem.method not in PRESETS
+    heeds_fees = bool(terms.fees.any() or problem.turnover) and problem.approach.prices
     allowed.region.fees[: allowed.legs] = heeds_fees * np.resize(terms.fees, allowed.legs)
-    return Experts(
+    return PortfolioExperts(
         book=terms.book(),
         allowed=allowed,
         risk=new_risk(problem, terms.benchmark),
@@ -205,10 +206,10 @@ def new_experts(problem: Portfolio, terms: Terms, count: int) -> Experts:
         rate=np.array([terms.interest.fixed]),
         saddle=saddle,
         heeds_fees=heeds_fees,
-        starts_invested=problem.method in PRESETS or not problem.cash,
+        starts_invested=not problem.approach.prices or not problem.cash,
         calibrated=calibrated,
         horizons=np.resize(HORIZONS if heeds_fees else 1.0, count),
-        last=np.zeros((count, assets + 2)),
+        last=np.zeros((count, assets + EXTRAS)),
         held=np.zeros((count if heeds_fees or (calibrated and problem.rebalance != 1) else 0, assets)),
         y=allowed.region.centre.copy(),
         factors=np.zeros(allowed.legs),

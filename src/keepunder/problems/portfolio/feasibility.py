@@ -1,23 +1,21 @@
-"""Refuses a mandate that no portfolio can meet, and finds the rounds in which one was not met."""
+"""Refuses a mandate that no portfolio can meet."""
 
 from collections.abc import Sequence
 
 import numpy as np
 
-from keepunder.arrays import Flags, Floats
+from keepunder.arrays import Floats
 from keepunder.engine.layout import Layout
 from keepunder.errors import SettingError
 from keepunder.jit import kernel
-from keepunder.problems.portfolio import Portfolio
 from keepunder.problems.portfolio.listings import TRADING
 from keepunder.problems.portfolio.mandate import Allowed, new_allowed
+from keepunder.problems.portfolio.settings import Settings
 from keepunder.problems.portfolio.terms import Clause, Terms, bare_terms, clauses_of, with_clauses
 from keepunder.solver.projection import clashing, is_feasible
 
-ROUNDING = 1e-7  # of a weight
 
-
-def check_mandate(problem: Portfolio, layout: Layout) -> None:
+def check_mandate(problem: Settings, layout: Layout) -> None:
     bare, clauses = bare_terms(problem, layout), clauses_of(problem, layout)
     if (bare.least == bare.most).all():
         raise SettingError("there is no asset besides the benchmark")
@@ -39,15 +37,13 @@ def check_mandate(problem: Portfolio, layout: Layout) -> None:
         raise SettingError(
             f"No portfolio of these {len(bare.fees)} assets can meet all of: {'; '.join(words)}."
         )
-    if problem.worst_case and breaches(with_clauses(bare, clauses), np.zeros((1, len(bare.fees)))).any():
+    if problem.worst_case and not _allows_all_cash(with_clauses(bare, clauses)):
         raise SettingError("--worst-case needs cash to retreat to, but the mandate does not allow all cash")
 
 
-def breaches(terms: Terms, weights: Floats) -> Flags:
-    """For each row of weights, whether it is outside any bound on an asset or a group."""
-    values = np.hstack([weights, weights @ terms.members.T])
+def _allows_all_cash(terms: Terms) -> bool:
     least, most = np.hstack([[terms.least, terms.most], terms.group_bounds])
-    return ((values < least - ROUNDING) | (values > most + ROUNDING)).any(axis=1)
+    return bool(((least <= 0) & (most >= 0)).all())
 
 
 def _reach(clause: Clause) -> float:

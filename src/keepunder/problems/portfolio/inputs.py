@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -11,33 +11,36 @@ from keepunder.arrays import Floats
 from keepunder.clock import DAY, seconds_of
 from keepunder.errors import DataError, SettingError
 from keepunder.options import flag_of
-from keepunder.problems.portfolio import Portfolio
 from keepunder.problems.portfolio.returns import EVIDENCE
 from keepunder.problems.portfolio.risk import CVAR_IN_DEVIATIONS
+from keepunder.problems.portfolio.settings import Settings
 from keepunder.problems.portfolio.statements import PER_YEAR
 from keepunder.tables import Table, as_table
 from keepunder.text import folded, listed
 
-TRADING_DAYS = 252
+TRADING_DAYS = 252  # in a year, by convention
 YEAR = 365.25 * DAY
 USUAL_YEARS = (1, 2, 4, 12, 26, 52, TRADING_DAYS, 365)  # periods in a year
 # Beyond these, a figure for one period is taken for a year's with its unit left out.
 HIGHEST_INTEREST = 0.2  # a year
+PLAINLY_PERCENT = 0.5  # a yearly rate above this was written in percent
 LEAST_YEARLY_RISK = 0.04  # no fund is run at a lower yearly volatility, and few at a higher daily one
 OUT_OF_REACH = 1.5  # times the risk of a typical asset, fully levered
 RATE = "cash rate"  # the past column that has the rates, as fractions per period
+
+Own = TypeVar("Own", bound=Settings)
 
 
 def signal_of(asset: str) -> str:
     return f"{asset} signal"
 
 
-def rate_column(problem: Portfolio) -> str | None:
+def rate_column(problem: Settings) -> str | None:
     """The name, less the units that may follow it."""
     return re.sub(r"\s*%$", "", PER_YEAR.sub("", problem.rate)) if isinstance(problem.rate, str) else None
 
 
-def arranged(problem: Portfolio, table: Table, assets: Sequence[str]) -> Table:
+def arranged(problem: Settings, table: Table, assets: Sequence[str]) -> Table:
     """The table with the past columns that the rules read, as fractions per period."""
     time = table.time_column(problem.time)
     table = _by_day(problem, table, time, assets) if time else table
@@ -57,7 +60,7 @@ def _with(table: Table, cells: dict[str, Any], *notes: str) -> Table:
     return table.with_columns(columns, *notes)
 
 
-def _by_day(problem: Portfolio, table: Table, time: str, assets: Sequence[str]) -> Table:
+def _by_day(problem: Settings, table: Table, time: str, assets: Sequence[str]) -> Table:
     """Markets that stamp their daily closes at different hours would never be open in the same row."""
     days = table.times(time).astype("datetime64[D]")
     distinct, first = np.unique(days, return_index=True)
@@ -75,7 +78,7 @@ def _by_day(problem: Portfolio, table: Table, time: str, assets: Sequence[str]) 
     return _with(table.take(first), cells, "rows of one day were merged, since no asset has two prices a day")
 
 
-def _rates(problem: Portfolio, table: Table, name: str) -> Floats:
+def _rates(problem: Settings, table: Table, name: str) -> Floats:
     stated, rates = str(problem.rate), table.numbers(name)
     if PER_YEAR.sub("", stated).endswith("%") or problem.input == "percent":
         rates = in_percent(table, name, rates) / 100
@@ -84,7 +87,7 @@ def _rates(problem: Portfolio, table: Table, name: str) -> Floats:
         rates = rates / (periods or _unknown_periods(f"--rate {stated}"))
     known = np.abs(rates[~np.isnan(rates)])
     # A yearly rate is the user's own word, unless it is plainly in percent.
-    if len(known) and np.median(known) * (periods or 1) > (0.5 if yearly else HIGHEST_INTEREST):
+    if len(known) and np.median(known) * (periods or 1) > (PLAINLY_PERCENT if yearly else HIGHEST_INTEREST):
         raise DataError(
             f"the rates in {name!r} come to {np.median(known) * (periods or 1):.0%} a year. Give their "
             f"units: --rate {name}/yr for yearly rates, {name}%/yr if those are in percent, or {name}% for "
@@ -99,7 +102,7 @@ def in_percent(table: Table, name: str, numbers: Floats) -> Floats:
     return np.where(["%" in word for word in column.words], 100, 1) * numbers if column.is_text else numbers
 
 
-def _signals(problem: Portfolio, table: Table, time: str | None, assets: Sequence[str]) -> dict[str, Floats]:
+def _signals(problem: Settings, table: Table, time: str | None, assets: Sequence[str]) -> dict[str, Floats]:
     """Each row gets the latest signals that are dated no later than it."""
     signals = problem.signals
     if dated := signals.time_column():
@@ -149,7 +152,7 @@ def _unknown_periods(what: str) -> float:
     raise SettingError(f"{what} needs --periods-a-year, since the rows are too few to tell")
 
 
-def fitted(problem: Portfolio, table: Table | None, saved: Mapping[str, Any]) -> Portfolio:
+def fitted(problem: Own, table: Table | None, saved: Mapping[str, Any]) -> Own:
     """The problem with its yearly rates turned into those of a period. A state keeps to its first count."""
     if problem.periods_a_year:
         return problem
@@ -169,7 +172,7 @@ def fitted(problem: Portfolio, table: Table | None, saved: Mapping[str, Any]) ->
     return problem
 
 
-def _highest_figures(problem: Portfolio, table: Table, periods: float) -> dict[str, float]:
+def _highest_figures(problem: Settings, table: Table, periods: float) -> dict[str, float]:
     """From which a setting cannot be meant for one period."""
     turnover = problem.leverage * (1 if periods > 52 else 2)  # all of it each day, or more than can be
     highest = {"rate": HIGHEST_INTEREST / periods, "turnover": turnover}
@@ -180,7 +183,7 @@ def _highest_figures(problem: Portfolio, table: Table, periods: float) -> dict[s
     return highest
 
 
-def _typical_volatility(problem: Portfolio, table: Table) -> float:
+def _typical_volatility(problem: Settings, table: Table) -> float:
     """The median asset's, in a wide table or a long one."""
     time, keys = table.time_column(problem.time), [*map(table.find, problem.by)]
     others = [

@@ -1,6 +1,10 @@
 """A portfolio's losses on a sample, for the solver.
 
-Every loss is a function of one score for each row, the portfolio's return. So a leg's gradient is one dot
+With a row's portfolio return r, the priced loss is the mean of
+
+    -log(1 + r) + square_price * r**2 + tail_price * hinge(-r - threshold)
+
+plus terms that do not depend on the row. As in a generalised linear model, a leg's gradient is then one dot
 product, and the Hessian is a weighted sum of the rows' outer products.
 """
 
@@ -9,12 +13,13 @@ from typing import NamedTuple
 import numpy as np
 
 from keepunder.arrays import Flags, Floats, Ints, Rows
+from keepunder.engine.parts import FIRST_LIMIT
 from keepunder.jit import add_scaled, clip, compiled, dot, fill, total
 from keepunder.problems.portfolio.columns import Columns
 from keepunder.problems.portfolio.risk import Risk, hinge
 
 FLOOR = 1e-3  # below this share of wealth the logarithm goes on as a parabola, so that leverage meets no pole
-BENT = 0.2  # a row whose return is farther than this from zero has a curvature of its own
+FAR = 0.2  # within this of zero, a row's curvature is taken as 1: Newton's steps hardly notice the difference
 
 
 @compiled
@@ -22,18 +27,24 @@ class Scratch(NamedTuple):
     scores: Floats  # for each row: the portfolio's return,
     slopes: Floats  # and a derivative in it
     special: Rows  # the rows whose curvature is out of the ordinary,
-    bends: Floats  # by how much,
-    tips: Floats  # each working leg's returns in them,
-    bent: Floats  # and one leg's times the bends
+    curvatures: Floats  # by how much,
+    corners: Floats  # the part of that which is CVaR's,
+    returns: Floats  # each working leg's returns in them,
+    weighted: Floats  # and one leg's times the curvatures
     moved: Flags  # for each leg: whether the solver is moving it
     threshold: Floats  # these two are one number each: where CVaR's corner began when last measured,
     width: Floats  # and how wide it was
 
 
 def new_scratch(legs: int, rows: int) -> Scratch:
-    scores, slopes, bends, bent = (np.zeros(rows) for _ in range(4))
-    special, tips = np.zeros(rows, np.int32), np.zeros((legs + 2, rows))
-    return Scratch(scores, slopes, special, bends, tips, bent, np.zeros(legs, bool), np.zeros(1), np.zeros(1))
+    return Scratch(
+        **{name: np.zeros(rows) for name in ("scores", "slopes", "curvatures", "corners", "weighted")},
+        special=np.zeros(rows, np.int32),
+        returns=np.zeros((legs + 2, rows)),
+        moved=np.zeros(legs, bool),
+        threshold=np.zeros(1),
+        width=np.zeros(1),
+    )
 
 
 @compiled
@@ -58,7 +69,7 @@ class PortfolioLosses(NamedTuple):
     def asset(self, leg: int) -> int:
         return leg - self.table.shape[1] if leg >= self.table.shape[1] else leg
 
-    def measure(self, y: Floats, blur: float, means: Floats) -> None:
+    def measure(self, y: Floats, smoothing: float, means: Floats) -> None:
         size, risk, columns = len(self.rows), self.risk, self.columns
         scores = self.scratch.scores[:size]
         fill(scores, self.rate + dot(self.shifts, y))
@@ -68,9 +79,9 @@ class PortfolioLosses(NamedTuple):
                 add_scaled(y[leg] * factor, columns.returns[self.asset(leg), :size], scores)
         threshold, width = (
             y[self.threshold],
-            max(risk.rounding, blur * risk.cvar.value if blur else 0.0, 1e-100),
+            max(risk.rounding, smoothing * risk.cvar.value if smoothing else 0.0, 1e-100),
         )
-        self.scratch.threshold[0], self.scratch.width[0], excesses = threshold, width, means[1:]
+        self.scratch.threshold[0], self.scratch.width[0], excesses = threshold, width, means[FIRST_LIMIT:]
         if self.saddle and risk.cvar.is_set():
             beyond = 0.0
             for i in range(size):
@@ -89,7 +100,7 @@ class PortfolioLosses(NamedTuple):
                 gradient[leg] += self.least_gradient(leg, mean_slope)
                 dearest = max(dearest, gradient[leg]) if y[leg] > 0 else dearest
         for leg, factor in enumerate(self.factors):
-            if not self.in_play(y, leg):  # a bound will do for a leg that is dearer than all those held
+            if not self.in_play(y, leg):  # screening: a bound will do for a leg dearer than all those held
                 if factor != 0 and gradient[leg] + self.least_gradient(leg, mean_slope) <= dearest:
                     self.columns.weigh_exactly(self.table, self.rows, self.asset(leg))
                 gradient[leg] += self.least_gradient(leg, mean_slope)
@@ -156,34 +167,38 @@ class PortfolioLosses(NamedTuple):
         scores, threshold, width = scratch.scores[: len(self.rows)], scratch.threshold[0], scratch.width[0]
         any_far = False
         for i in range(len(scores)):
-            any_far |= abs(scores[i]) > BENT
+            any_far |= abs(scores[i]) > FAR
         if not (any_far or tail_price):
             return 0
         for i in range(len(scores)):
             scratch.special[np.uint32(count)] = i
-            count += (abs(scores[i]) > BENT) | (abs(scores[i] + threshold + width / 2) < width / 2)
+            count += (abs(scores[i]) > FAR) | (abs(scores[i] + threshold + width / 2) < width / 2)
         for k, i in enumerate(scratch.special[:count]):
             on_corner = tail_price / width if 0 < -scores[i] - threshold < width else 0.0
-            scratch.slopes[k] = on_corner / len(scores)
-            scratch.bends[k] = (on_corner + 1 / max(1 + scores[i], FLOOR) ** 2 - 1) / len(scores)
+            scratch.corners[k] = on_corner / len(scores)
+            scratch.curvatures[k] = (on_corner + 1 / max(1 + scores[i], FLOOR) ** 2 - 1) / len(scores)
         return count
 
     def add_special_rows(self, working: Ints, count: int, hessian: Floats) -> None:
         scratch, legs = self.scratch, len(self.factors)
-        special, bent, corners = scratch.special[:count], scratch.bent[:count], scratch.slopes[:count]
+        special, weighted, corners = (
+            scratch.special[:count],
+            scratch.weighted[:count],
+            scratch.corners[:count],
+        )
         for a, leg in enumerate(working):
             if leg < legs:
-                returns, tips = self.columns.returns[self.asset(leg)], scratch.tips[a]
+                returns, own = self.columns.returns[self.asset(leg)], scratch.returns[a]
                 factor, shift = self.factors[leg], self.shifts[leg]
                 for k in range(count):
-                    tips[k] = factor * returns[np.uint32(special[k])] + shift
-                    bent[k] = scratch.bends[k] * tips[k]
+                    own[k] = factor * returns[np.uint32(special[k])] + shift
+                    weighted[k] = scratch.curvatures[k] * own[k]
                 for b in range(a + 1):
-                    hessian[a, b] += dot(bent, scratch.tips[b])
+                    hessian[a, b] += dot(weighted, scratch.returns[b])
             elif leg == self.threshold:  # which only the corner feels
                 hessian[a, a] += total(corners)
                 for b in range(a):
-                    hessian[a, b] += dot(corners, scratch.tips[b]) if working[b] < legs else 0.0
+                    hessian[a, b] += dot(corners, scratch.returns[b]) if working[b] < legs else 0.0
 
     def excess_gradient(self, limit: int, working: Ints, gradient: Floats) -> None:
         size, scratch, legs = len(self.rows), self.scratch, len(self.factors)

@@ -18,6 +18,7 @@ from keepunder.solver.projection import Distance, new_distance, project
 from keepunder.solver.region import Region, box, constrained
 
 SHRINKAGE = 0.005  # of the covariance: just enough for one answer, since more would track short of the target
+ROUNDING = 1e-7  # of a weight
 SLIVER = 1e-9  # of room, left in a group whose bounds had to be eased
 
 
@@ -83,6 +84,15 @@ class Allowed(NamedTuple):
     def to_weights(self, y: Floats, weights: Floats) -> None:
         for asset in range(self.assets):
             weights[asset] = y[asset] - (y[self.assets + asset] if self.legs > self.assets else 0.0)
+
+    def is_outside(self, weights: Floats) -> bool:
+        """Whether they miss a stated bound on an asset or a group, as they must where one had to be eased."""
+        y, constraints, outside = self.y, self.region.constraints, False
+        self.to_legs(weights, y)
+        for leg in range(self.legs):
+            outside |= not self.least[leg] - ROUNDING <= y[leg] <= self.most[leg] + ROUNDING
+        constraints.place_slacks(y, self.least, self.most)
+        return outside or constraints.largest_residual(y) > ROUNDING
 
     def list_eligible(self, eligible: Floats) -> bool:
         """Write 1 for each asset that can be held long, else 0. Tell whether that changed anything."""

@@ -12,12 +12,14 @@ from keepunder.problems.portfolio.context import Context, new_context
 from keepunder.problems.portfolio.listings import ABSENT, Listings, has_prices, new_listings
 
 QUICK, SLOW = 0.94, 0.998  # a variance's decay in a round: RiskMetrics' rate, and about two years of days
-OWN, COMMON = 0.4, 0.4  # shares of a forecast variance: from the asset's recent moves, and from the market's
+# A forecast variance blends the asset's recent moves, the market's, and its long-run level, as in a component
+# GARCH model. The first two count alike, and the rest is the pull back to the long run.
+OWN, COMMON = 0.4, 0.4
 POOLED_ROWS = 5.0  # an asset's usual variance starts as the market's, with the weight of this many rounds
 WILDEST = 8.0  # in volatilities: one freak return should not rule every sample that it falls in
 WILDEST_GAIN = 4.0  # a leap upward, as on a takeover bid, says still less about the risk to come
 ORDINARY = 0.1  # a move that is believed of any asset, however calm it has been
-FIRST_VOLATILITY = 0.02  # only until something has moved
+FIRST_VOLATILITY = 0.02  # a typical share's in a day. It serves only until something has moved.
 
 
 @kernel
@@ -46,7 +48,8 @@ class Market(NamedTuple):
     latest: Floats  # for each asset
     quick: Floats  # decaying sums of its squared returns
     slow: Floats
-    counts: Floats  # the same two sums of 1
+    quick_mass: Floats  # one number each: the same two sums of 1
+    slow_mass: Floats
     listings: Listings
     interest: Interest
     newest: Ints  # one number: the latest round seen
@@ -75,11 +78,11 @@ class Market(NamedTuple):
             entries[asset] = clip((value - rate) / scale, -WILDEST, WILDEST) if self.scaled else value - rate
         if row == self.newest[0]:
             copy(self.filled, self.latest)
-        self.counts[0], self.counts[1] = QUICK * self.counts[0] + 1, SLOW * self.counts[1] + 1
+        self.quick_mass[0], self.slow_mass[0] = QUICK * self.quick_mass[0] + 1, SLOW * self.slow_mass[0] + 1
 
     def write_scales(self, scales: Floats) -> None:
         quick, slow, assets = self.quick, self.slow, len(scales)
-        quick_count, slow_count, lately, usually = self.counts[0], self.counts[1], 0.0, 0.0
+        quick_count, slow_count, lately, usually = self.quick_mass[0], self.slow_mass[0], 0.0, 0.0
         for asset in range(assets):
             lately += quick[asset] / (quick_count * assets)
             usually += slow[asset] / (slow_count * assets)
@@ -98,7 +101,8 @@ def new_market(assets: int, interest: Interest, scaled: bool) -> Market:
         latest=np.full(assets, np.nan),
         quick=np.zeros(assets),
         slow=np.zeros(assets),
-        counts=np.zeros(2),
+        quick_mass=np.zeros(1),
+        slow_mass=np.zeros(1),
         listings=new_listings(assets),
         interest=interest,
         newest=ints(1),

@@ -8,10 +8,10 @@ import numpy as np
 from keepunder.arrays import Floats
 from keepunder.clock import times_of
 from keepunder.problems.base import Description
-from keepunder.problems.portfolio import Portfolio
-from keepunder.problems.portfolio.feasibility import breaches
-from keepunder.problems.portfolio.rivals import Path, paths, periods_a_year
-from keepunder.problems.portfolio.rules import PATTERNS
+from keepunder.problems.portfolio.book import Path
+from keepunder.problems.portfolio.decisions import OUTSIDE, PATTERNS
+from keepunder.problems.portfolio.rivals import paths, periods_a_year
+from keepunder.problems.portfolio.settings import Settings
 from keepunder.problems.portfolio.terms import terms_of
 from keepunder.problems.portfolio.trades import trade_lines, trades
 from keepunder.problems.record import Record
@@ -22,7 +22,7 @@ ROW = (
     "{:17}{wealth:10.4g}{growth:15.1%}{sharpe:8.2f}{cvar:8.2%}{yearly_volatility:15.1%}{drawdown:10.1%}"
     "{yearly_turnover:13.1f}"
 )
-YEARS_SHOWN = 12
+YEARS_SHOWN = 12  # two lines of the summary
 
 
 def figures(path: Path, tail: float, yearly: float) -> dict[str, float]:
@@ -57,7 +57,7 @@ def by_year(path: Path, times: Floats, tail: float, yearly: float) -> dict[str, 
 def break_even_fee(path: Path) -> float:
     """The one fee at which the same trades would have done no better than cash."""
     low, high, cash = 0.0, 1.0, np.log1p(path.rates).sum()
-    for _ in range(30):
+    for _ in range(30):  # bisection, to a billionth
         fee = (low + high) / 2
         pays = path._replace(fees=fee * path.turnover).log_wealth()[-1] > cash
         low, high = (fee, high) if pays else (low, fee)
@@ -68,7 +68,22 @@ def fee_words(fees: Floats) -> str:
     return f"{fees.min():.3%}" + (f" to {fees.max():.3%}" if fees.max() > fees.min() else "")
 
 
-def describe(problem: Portfolio, record: Record) -> Description:
+def rounds_outside(record: Record) -> int:
+    return int(np.nansum(record.journal.decisions[record.decided, OUTSIDE]))
+
+
+def mandate_breach(record: Record) -> str | None:
+    if not (count := rounds_outside(record)):
+        return None
+    last = int(np.flatnonzero(record.journal.decisions[: record.rounds, OUTSIDE] == 1)[-1])
+    when = record.time_of(last) or f"row {last}"
+    return (
+        f"The mandate was BROKEN in {counted(count, 'round')}, the last being {when}: "
+        "assets that could not be traded put it out of reach."
+    )
+
+
+def describe(problem: Settings, record: Record) -> Description:
     strategies, yearly, terms = (
         paths(problem, record),
         periods_a_year(record),
@@ -89,7 +104,7 @@ def describe(problem: Portfolio, record: Record) -> Description:
         else "Even with no fee, cash did better."
     )
     lines.append(f"Fee charged: {fee_words(terms.fees)} of each unit bought or sold. {verdict}")
-    if problem.method == "auto":
+    if problem.approach.steers:
         shares = np.nan_to_num(record.journal.wanted[record.decided, PATTERNS])
         result["patterns_share"] = float(shares.mean())
         lines.append(
@@ -98,12 +113,8 @@ def describe(problem: Portfolio, record: Record) -> Description:
         )
     weights = record.journal.decisions[:, : len(terms.fees)]
     if problem.mandate:
-        result["outside_mandate"] = outside = int(breaches(terms, weights[record.decided]).sum())
-        lines.append(
-            f"In {counted(outside, 'round')}, assets that could not be traded put the mandate OUT OF REACH."
-            if outside
-            else "The mandate held in every round."
-        )
+        result["outside_mandate"] = rounds_outside(record)
+        lines += [] if result["outside_mandate"] else ["The mandate held in every round."]
     if problem.holdings and (t := record.upcoming) < record.rounds:
         result["trades"] = trades(problem.holdings, record.layout.targets, weights[t], terms.fees)
         lines += trade_lines(result["trades"])

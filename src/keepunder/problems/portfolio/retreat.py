@@ -8,14 +8,14 @@ from keepunder.arrays import Flags, Floats, Ints, ints
 from keepunder.engine.history import History
 from keepunder.engine.journal import Round
 from keepunder.jit import compiled, copy, fill
-from keepunder.problems.portfolio import Portfolio
-from keepunder.problems.portfolio.book import Account, Book
+from keepunder.problems.portfolio.book import Book, Holdings
 from keepunder.problems.portfolio.covariance import Covariance
 from keepunder.problems.portfolio.mandate import Allowed
 from keepunder.problems.portfolio.risk import Risk
+from keepunder.problems.portfolio.settings import Settings
 
 LEAST_RISK, HOLDINGS, REPLICA = range(3)
-HAVENS = {"least risk": LEAST_RISK, "holdings": HOLDINGS, "replica": REPLICA}
+KINDS = {"least risk": LEAST_RISK, "holdings": HOLDINGS, "replica": REPLICA}
 # With no stated worst case, in forecast volatilities. Markets make the first move about once a year, and a
 # long run can make up for it. A period or a drawdown cannot, so those allow for a move of once a decade.
 PRESUMED_MOVE, PRESUMED_IN_A_PERIOD = 4.5, 7.0
@@ -76,12 +76,12 @@ class Retreat(NamedTuple):
     def presumed(self, volatility: float) -> float:
         return self.presumed_move * volatility
 
-    def kept(self, now: Round, history: History, account: Account, covariance: Covariance) -> float:
+    def kept(self, now: Round, history: History, holdings: Holdings, covariance: Covariance) -> float:
         """The share of its peak that wealth has now, at worst. Presumed losses add up as independent ones."""
         book, seen, rate = self.book, now.t, self.book.interest.fixed
         while seen and history.seen_at[seen - 1] > now.t:
             seen -= 1
-        account.reach(seen, now.played, history)
+        holdings.reach(seen, now.played, history)
         while self.first_open[0] < seen and history.seen_at[self.first_open[0]] <= now.t:
             self.first_open[0] += 1
         dearest, summed, squares = self.dearest, 0.0, 0.0
@@ -89,10 +89,10 @@ class Retreat(NamedTuple):
             weights = now.played[row]
             if history.seen_at[row] > now.t and not np.isnan(weights[0]):
                 exposure, before = book.exposure(weights), book.exposure(now.played[max(row - 1, 0)])
-                before = before * self.swelling(before, rate) if row and before > 0 else 0.0
+                before = before * self.most_drift(before, rate) if row and before > 0 else 0.0
                 summed += exposure * (self.worst_move + rate) + dearest * (1 + rate) * (exposure + before)
                 squares += self.presumed(covariance.volatility(weights)) ** 2
-        return account.peaks.kept(history, now.t) * max(
+        return holdings.peaks.kept(history, now.t) * max(
             1 - (summed if self.worst_move > 0 else np.sqrt(squares)), 0.0
         )
 
@@ -116,11 +116,11 @@ class Retreat(NamedTuple):
         drift, unseen_drift = move, 0.0
         if not np.isnan(self.worst_move):
             exposure = book.exposure(decision)
-            swelling, unseen_drift = (
-                self.swelling(exposure, rate),
-                unseen * (self.swelling(book.exposure(held), rate) - 1),
+            growth, unseen_drift = (
+                self.most_drift(exposure, rate),
+                unseen * (self.most_drift(book.exposure(held), rate) - 1),
             )
-            drift, sale = exposure * (swelling - 1), sale * swelling
+            drift, sale = exposure * (growth - 1), sale * growth
             move = np.inf if sale > self.free_exit else exposure * (self.worst_move + rate)
         fees = book.fee(decision, held) + unseen_drift * unseen_fee + sale
         fill(amounts, move + rate + fees * (1 + rate))
@@ -136,18 +136,18 @@ class Retreat(NamedTuple):
         paid_for = traded + left <= direct + 1e-12 and not (unseen and self.worst_move > 0)
         return 0.0 if paid_for else traded + left + drift
 
-    def swelling(self, exposure: float, rate: float) -> float:
+    def most_drift(self, exposure: float, rate: float) -> float:
         """The largest factor by which a weight can drift in one round, up or down."""
         move = self.worst_move + rate
         return (1 + move) / max(1 - exposure * move, 1e-9)
 
 
-def new_retreat(problem: Portfolio, book: Book, risk: Risk) -> Retreat:
+def new_retreat(problem: Settings, book: Book, risk: Risk) -> Retreat:
     free_exit = min(risk.cvar.value * risk.tail, risk.volatility.value / 2, risk.drawdown.value)
     return Retreat(
         book=book,
         risk=risk,
-        kind=HAVENS[problem.haven],
+        kind=KINDS[problem.safe_portfolio],
         worst_move=problem.worst_case or np.nan,
         presumed_move=PRESUMED_IN_A_PERIOD if problem.every or problem.drawdown else PRESUMED_MOVE,
         dearest=float(book.fees.max()),

@@ -10,14 +10,26 @@ from keepunder.errors import DataError
 from keepunder.jit import kernel
 from keepunder.tables import Table
 
-EVIDENCE = 20  # rows needed to tell the kinds apart
+EVIDENCE = 20  # rows needed to tell the kinds apart: as many returns are all of one sign once in 500,000
 MISSING_PERCENTAGES = (-99.99, -999.0)  # as Kenneth French's library writes them
 PERCENT_SPREAD = 0.6  # the middle 60% of returns never span this much, unless they are in percent
 PRICE_ROUNDING = 2e-5  # of a return between prices of six digits
 JUMP = 8.0  # takeovers and failed trials move a price up to about fivefold; a slipped decimal point, tenfold
 # A smaller jump is a split if it is this near a whole ratio, in logs, while the other assets moved less,
 SPLIT_SLACK = 0.04
-SPLIT_SIZE = 30.0  # and if it is this many times the asset's median move
+SPLIT_SIZE = 30.0  # and if it is this many times the asset's median move, over the rows before it
+SPLIT_ROWS = 100
+LEAST_JUMP = 0.45  # a return short of this is no split: the smallest, two for one, gives -50%
+# A volume is in the thousands and changes by a fifth on a usual day, which no price does.
+LEAST_VOLUME, VOLUME_MOVE = 1_000, 0.2
+# A random walk moves 0.32 times as far in one step as in ten, and independent draws move equally far.
+WANDERING = 0.6
+LOW_RELATIVE, HIGH_RELATIVE = (
+    0.8,
+    1.25,
+)  # the middle 60% of relatives lie within these, for periods up to a quarter
+PLAIN_PRICE = 2.0  # no asset doubles in most periods, so a median above this is a price
+PRICE_SPREAD = 0.2  # and so are wandering, positive values whose middle 60% span more than this
 
 
 def find_assets(table: Table, taken: Collection[str]) -> list[str]:
@@ -49,7 +61,7 @@ def _likeness(name: str, values: Floats) -> str | None:
     if len(values) >= EVIDENCE and (np.diff(values) == 1).all():
         return "a count of the rows"
     moves = np.abs(np.diff(np.log(values[values > 0])))
-    if len(moves) >= EVIDENCE and np.nanmedian(values) > 1_000 and np.median(moves) > 0.2:
+    if len(moves) >= EVIDENCE and np.nanmedian(values) > LEAST_VOLUME and np.median(moves) > VOLUME_MOVE:
         return "a traded volume"
     return None
 
@@ -69,15 +81,16 @@ def as_returns(
     if kind == "percent":
         values = np.where(np.isin(values, MISSING_PERCENTAGES), np.nan, values)
     _check_kind(values, kind)
-    returns, latest = np.array(values, order="C") / (100 if kind == "percent" else 1), last.copy()
-    if (cell := _convert(returns, kind == "prices", kind in ("returns", "percent"), latest)) >= 0:
+    returns, latest = np.array(values / 100 if kind == "percent" else values, float, order="C"), last.copy()
+    cell, largest = _convert(returns, kind == "prices", kind in ("returns", "percent"), latest)
+    if cell >= 0:
         row, column = divmod(cell, len(assets))
         rule = "returns must be above -100%" if kind in ("returns", "percent") else f"{kind} must be positive"
         raise DataError(
             f"{where(row)}: {assets[column]} is {values[row, column]:g}, but {rule}. "
             "Leave the cell empty if the asset did not trade."
         )
-    if not accept_jumps and (cell := _first_jump(returns, kind == "prices")) >= 0:
+    if largest > LEAST_JUMP and not accept_jumps and (cell := _first_jump(returns, kind == "prices")) >= 0:
         row, column = divmod(cell, len(assets))
         raise DataError(
             f"{where(row)}: {assets[column]} is {values[row, column]:g}, which multiplies its price by "
@@ -93,12 +106,10 @@ def _first_jump(returns: Floats, of_prices: bool) -> int:
 
     Returns have no unit to change, so there only a gain can be one.
     """
-    if not np.fmax.reduce(np.abs(returns), axis=None, initial=0.0) > 0.45:
-        return -1
     logs = np.log1p(returns)
     jumps = (np.abs(logs) if of_prices else logs) >= np.log(JUMP)
     for row, asset in np.argwhere(np.abs(logs) > np.log(2) - SPLIT_SLACK) if of_prices else ():
-        size, earlier = abs(logs[row, asset]), np.abs(logs[max(row - 5 * EVIDENCE, 0) : row, asset])
+        size, earlier = abs(logs[row, asset]), np.abs(logs[max(row - SPLIT_ROWS, 0) : row, asset])
         others = np.abs(np.delete(logs[row], asset))
         if np.count_nonzero(earlier > 0) >= EVIDENCE and not np.isnan(earlier[-1]):
             is_whole = abs(size - np.log(np.exp(size).round())) < SPLIT_SLACK
@@ -108,11 +119,12 @@ def _first_jump(returns: Floats, of_prices: bool) -> int:
 
 
 @kernel
-def _convert(values: Floats, are_prices: bool, are_returns: bool, last: Floats) -> int:
-    """Convert in place. If a cell is impossible, return its flat index, or else -1."""
+def _convert(values: Floats, are_prices: bool, are_returns: bool, last: Floats) -> tuple[int, float]:
+    """Convert in place. Return the flat index of an impossible cell or else -1, and the largest move."""
     for cell, value in enumerate(values.flat):
         if value <= (-1 if are_returns else 0):
-            return cell
+            return cell, 0.0
+    largest = 0.0
     for row in range(len(values)):
         for asset, value in enumerate(values[row]):
             if are_prices and not np.isnan(value):
@@ -120,7 +132,8 @@ def _convert(values: Floats, are_prices: bool, are_returns: bool, last: Floats) 
                 last[asset] = value
             elif not are_returns:
                 values[row, asset] = value - 1
-    return -1
+            largest = np.fmax(largest, abs(values[row, asset]))
+    return -1, largest
 
 
 def _check_kind(values: Floats, kind: str) -> None:
@@ -129,12 +142,13 @@ def _check_kind(values: Floats, kind: str) -> None:
     low, middle, high = np.quantile(seen, [0.2, 0.5, 0.8])
     # Prices wander, so they move far less in a step than over many. Relatives do not.
     steps, strides = (np.abs(values[lag:] - values[:-lag]) for lag in (1, EVIDENCE // 2))
-    wanders = np.nansum(steps) / len(steps) <= 0.6 * np.nansum(strides) / len(strides)
+    wanders = np.nansum(steps) / len(steps) <= WANDERING * np.nansum(strides) / len(strides)
+    crosses_one = np.diff(values > 1, axis=0).sum() > seen.size / 4  # relatives do in every other step
     if low < 0 < high:
         looks_like = "returns"
-    elif 0.8 < low < 1 < high < 1.25 and not wanders and np.diff(values > 1, axis=0).sum() > seen.size / 4:
+    elif LOW_RELATIVE < low < 1 < high < HIGH_RELATIVE and not wanders and crosses_one:
         looks_like = "relatives"
-    elif middle > 2 or (low > 0 and high - low > 0.2 and wanders):
+    elif middle > PLAIN_PRICE or (low > 0 and high - low > PRICE_SPREAD and wanders):
         looks_like = "prices"
     else:
         return

@@ -1,41 +1,23 @@
-"""The run's path, and those of the plain alternatives. All go through the same account."""
-
-from typing import NamedTuple
+"""The run's path, and those of the plain alternatives. All have the same bookkeeping."""
 
 import numpy as np
 import pandas as pd
 
 from keepunder.arrays import Floats, Ints
 from keepunder.clock import DAY
-from keepunder.problems.portfolio import Portfolio
-from keepunder.problems.portfolio.book import follow, new_account
+from keepunder.problems.portfolio.book import Path, follow, new_holdings
 from keepunder.problems.portfolio.context import statuses_of
 from keepunder.problems.portfolio.inputs import TRADING_DAYS, YEAR
 from keepunder.problems.portfolio.listings import ABSENT
 from keepunder.problems.portfolio.market import QUICK
 from keepunder.problems.portfolio.risk import new_risk
+from keepunder.problems.portfolio.settings import Settings
 from keepunder.problems.portfolio.terms import bare_terms, terms_of
 from keepunder.problems.record import Record
 
 LATE, TARGETED = "a period late", "volatility target"
 USUAL_TARGET = 0.1  # a year: that of most volatility-targeted indices, for a run that limits neither figure
 FIRST_ROWS = 5  # before which the volatility target has no estimate, and holds cash
-
-
-class Path(NamedTuple):
-    """A strategy's scored rounds."""
-
-    gross: Floats  # what a wealth of 1 became before fees
-    turnover: Floats
-    fees: Floats  # as a share of the wealth
-    rates: Floats  # what cash earned
-
-    def net(self) -> Floats:
-        return np.maximum(self.gross * (1 - self.fees), 0.0)
-
-    def log_wealth(self) -> Floats:
-        with np.errstate(divide="ignore"):
-            return np.log(self.net()).cumsum()
 
 
 def periods_a_year(record: Record) -> float:
@@ -45,22 +27,22 @@ def periods_a_year(record: Record) -> float:
     )
 
 
-def paths(problem: Portfolio, record: Record) -> dict[str, Path]:
+def paths(problem: Settings, record: Record) -> dict[str, Path]:
     """The rivals start from cash in the first scored round. Buy-and-hold buys what is listed then."""
     terms, history, scored = terms_of(problem, record.layout), record.history, record.scored
     assets, every = len(terms.fees), slice(record.rounds)
 
-    def path_of(orders: Floats, since: int = scored[0]) -> Path:
-        orders, results = np.array(orders, order="C"), np.empty((4, len(scored)))
-        orders[:since] = np.nan
-        follow(new_account(terms.book()), orders, history, scored, results)
-        return Path(*results)
+    def path_of(orders: Floats, is_own: bool = False) -> Path:
+        orders, path = np.array(orders, order="C"), Path(*np.empty((len(Path._fields), len(scored))))
+        orders[: 0 if is_own else scored[0]] = np.nan
+        follow(new_holdings(terms.book(), is_own), orders, history, scored, path)
+        return path
 
     weights, returns = record.journal.decisions[every, :assets], np.nan_to_num(history.values[every, :assets])
     listed = statuses_of(record.journal.context[every], assets) != ABSENT
     listed &= bare_terms(problem, record.layout).most > 0
     equal = listed / np.maximum(listed.sum(axis=1, keepdims=True), 1)
-    own, rates = path_of(weights, 0), np.zeros(record.rounds)
+    own, rates = path_of(weights, is_own=True), np.zeros(record.rounds)
     rates[scored] = own.rates
     risk, yearly = new_risk(problem, terms.benchmark), periods_a_year(record)
     aim = min(risk.volatility.value, risk.deviation_of_cvar())

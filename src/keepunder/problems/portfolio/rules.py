@@ -8,38 +8,36 @@ from typing import NamedTuple
 
 import numpy as np
 
-from keepunder.arrays import Floats, Ints, ints
+from keepunder.arrays import Floats
 from keepunder.engine.history import History
 from keepunder.engine.journal import Round
-from keepunder.engine.parts import ADVISED, TOO_EARLY, Quote
+from keepunder.engine.parts import ADVISED, FIRST_LIMIT, OBJECTIVE, TOO_EARLY, Quote
 from keepunder.engine.samples import Samples
 from keepunder.jit import compiled, copy, fill
-from keepunder.problems.portfolio import Portfolio
-from keepunder.problems.portfolio.book import Account, new_account
+from keepunder.problems.portfolio.book import Holdings, new_holdings, take_stated
 from keepunder.problems.portfolio.context import Context, new_context
 from keepunder.problems.portfolio.core import USUAL_COST, Core, new_core
 from keepunder.problems.portfolio.covariance import Covariance, new_covariance
+from keepunder.problems.portfolio.decisions import COST, OUTSIDE, PATTERNS, THRESHOLD
 from keepunder.problems.portfolio.evidence import Evidence, new_evidence
-from keepunder.problems.portfolio.experts import COST, THRESHOLD, Experts, consult, new_experts
+from keepunder.problems.portfolio.experts import PortfolioExperts, consult, new_experts
 from keepunder.problems.portfolio.losses import FLOOR
 from keepunder.problems.portfolio.mandate import Allowed, new_allowed
 from keepunder.problems.portfolio.market import winsorised
 from keepunder.problems.portfolio.retreat import LEAST_RISK, REPLICA, Retreat, new_retreat
 from keepunder.problems.portfolio.risk import hinge
 from keepunder.problems.portfolio.schedule import Schedule, new_schedule
+from keepunder.problems.portfolio.settings import Settings
 from keepunder.problems.portfolio.terms import Terms
 
-PATTERNS = COST  # where a proposal has its cost, a wanted decision has the patterns' share of it
-FASTEST = (
-    1.5  # times the limit on turnover. Asking for far more than the guard allows would wind up its price.
-)
+FASTEST = 1.5  # times the limit on turnover: asking for far more than the guard allows winds up its price
 RISK_AGAINST_GROWTH = 20.0  # a period's risk is about this many times its growth, which starts the prices
 
 
 @compiled
 class PortfolioRules(NamedTuple):
-    experts: Experts
-    account: Account  # of the decisions that were played
+    experts: PortfolioExperts
+    holdings: Holdings  # of the decisions that were played
     allowed: Allowed  # with the frozen stakes held fast
     schedule: Schedule
     covariance: Covariance
@@ -47,10 +45,9 @@ class PortfolioRules(NamedTuple):
     evidence: Evidence
     retreats: Retreat
     held: Floats  # the weights before this round's trade, as far as they are known
-    plain: Floats  # the core's proposal
+    core_weights: Floats  # the core's proposal
     kept: Floats  # one number: the share of its peak that wealth has, if each open round does its worst
-    stated: Floats  # holdings that the user has stated,
-    stated_for: Ints  # and one number: for which round
+    mandated: bool
     then: Context  # scratch: those of a round that is being scored
 
     def advise(
@@ -76,7 +73,7 @@ class PortfolioRules(NamedTuple):
             )
         else:
             experts.hold(proposals)
-            copy(self.evidence.core.held, self.plain)
+            copy(self.evidence.core.held, self.core_weights)
         for expert in range(len(proposals)):
             copy(proposals[expert], experts.last[expert])
         return status
@@ -89,18 +86,17 @@ class PortfolioRules(NamedTuple):
             evidence.patterns.drift(experts.book, now, history)
             evidence.core.drift(experts.book, now, history)
             if risk.drawdown.is_set():
-                self.kept[0] = self.retreats.kept(now, history, self.account, self.covariance)
+                self.kept[0] = self.retreats.kept(now, history, self.holdings, self.covariance)
                 risk.drawdown.put((1 / risk.cushion(self.kept[0]) - 1) / 2, now.prices)  # as in `core.SHARPE`
-        if now.t == self.stated_for[0]:
-            copy(self.stated, self.held)
-            evidence.replace_holdings(self.stated)
+        if take_stated(history, now.t, self.held):
+            evidence.replace_holdings(self.held)
             for expert in range(len(experts.held)):
-                copy(self.stated, experts.held[expert])
+                copy(self.held, experts.held[expert])
         elif now.t and history.seen_at[now.t - 1] <= now.t:
-            self.account.reach(now.t, now.played, history)
-            copy(self.account.held, self.held)
+            self.holdings.reach(now.t, now.played, history)
+            copy(self.holdings.held, self.held)
         else:
-            experts.book.holdings(now.previous, now, history, self.held)
+            experts.book.drifted(now.previous, now, history, self.held)
         self.allowed.open(experts.today.statuses, self.held, True)
 
     def consult_core(self, now: Round, quote: Quote, spacing: int) -> None:
@@ -108,7 +104,7 @@ class PortfolioRules(NamedTuple):
         held = self.evidence.core.held if self.evidence.share(self.experts.today) else self.held
         weeks, cushion = self.schedule.weeks_a_round[0], self.experts.risk.cushion(self.kept[0])
         self.core.propose(
-            now, quote, self.covariance, self.allowed, weeks, spacing, cushion, held, self.plain
+            now, quote, self.covariance, self.allowed, weeks, spacing, cushion, held, self.core_weights
         )
 
     def finish(self, now: Round, decision: Floats) -> None:
@@ -116,15 +112,16 @@ class PortfolioRules(NamedTuple):
         if experts.calibrated:
             share = evidence.share(self.experts.today)
             evidence.patterns.trade(experts.book, now.t, weights, experts.today.statuses)
-            evidence.core.trade(experts.book, now.t, self.plain, experts.today.statuses)
+            evidence.core.trade(experts.book, now.t, self.core_weights, experts.today.statuses)
             evidence.patterns.charge(experts.book, now, experts.risk.turnover)
             evidence.rounds[now.t % len(evidence.rounds)], decision[PATTERNS] = now.t, share
-            for asset, plain in enumerate(self.plain):
-                weights[asset] = plain + share * (weights[asset] - plain)
+            for asset, core in enumerate(self.core_weights):
+                weights[asset] = core + share * (weights[asset] - core)
             self.pace(weights)
         if not self.schedule.trades(now.t):
             copy(self.held, weights)
         self.allowed.admit(weights, self.covariance)
+        decision[OUTSIDE] = self.mandated and self.allowed.is_outside(weights)
         if experts.calibrated:
             self.core.asked[0] = experts.book.exposure(weights)
             self.retreats.prepare(self.held, self.core.replica, self.allowed, self.covariance)
@@ -134,15 +131,15 @@ class PortfolioRules(NamedTuple):
         book, limit = self.experts.book, self.experts.risk.turnover
         if limit.is_set() and self.evidence.share(self.experts.today):
             allowance = FASTEST * limit.value * self.schedule.rounds_between_trades()
-            allowance = max(allowance, book.turnover(self.plain, self.evidence.core.held))
+            allowance = max(allowance, book.turnover(self.core_weights, self.evidence.core.held))
             step = min(allowance / max(book.turnover(weights, self.held), 1e-12), 1.0)
             for asset, held in enumerate(self.held):
                 weights[asset] = held + step * (weights[asset] - held)
 
     def stand_ins(self, now: Round, history: History, proposal: Floats, losses: Floats) -> None:
-        risk, excesses = self.experts.risk, losses[1:]
+        risk, excesses = self.experts.risk, losses[FIRST_LIMIT:]
         gain = self.experts.book.gross(proposal, history, now.t) - 1
-        losses[0] = proposal[COST] - np.log(max(1 + gain, FLOOR))
+        losses[OBJECTIVE] = proposal[COST] - np.log(max(1 + gain, FLOOR))
         beyond = hinge(-gain - proposal[THRESHOLD], max(risk.rounding, 1e-100))
         risk.cvar.put(proposal[THRESHOLD] + beyond / risk.tail - risk.cvar.value, excesses)
         risk.volatility.put(gain**2 - risk.volatility.value**2, excesses)
@@ -170,11 +167,11 @@ class PortfolioRules(NamedTuple):
             self.evidence.learn(
                 experts.book, now.t, history, self.then, self.covariance.recent[self.covariance.latest()]
             )
-        squares, count, limits = 0.0, 0, spans[1:]
+        squares, count, limits = 0.0, 0, spans[FIRST_LIMIT:]
         for asset, value in enumerate(returns):
             if not np.isnan(value):
                 squares, count = squares + winsorised(value, self.then.scales[asset]) ** 2, count + 1
-        move = spans[0] = np.sqrt(squares / count)
+        move = spans[OBJECTIVE] = np.sqrt(squares / count)
         risk.cvar.put(RISK_AGAINST_GROWTH * move, limits)
         risk.volatility.put(RISK_AGAINST_GROWTH * move * risk.volatility.value, limits)
         risk.drawdown.put(move**2, limits)
@@ -184,14 +181,14 @@ class PortfolioRules(NamedTuple):
     def realise(
         self, now: Round, history: History, decision: Floats, amounts: Floats, bases: Floats
     ) -> float:
-        account, book, risk = self.account, self.experts.book, self.experts.risk
-        account.reach(now.t, now.played, history)
-        wealth = account.settle(decision, history)
-        wealth *= 1 - book.fee(account.placed, account.held)
+        holdings, book, risk = self.holdings, self.experts.book, self.experts.risk
+        holdings.reach(now.t, now.played, history)
+        wealth = holdings.settle(decision, history)
+        wealth *= 1 - book.fee(holdings.placed, holdings.held)
         fill(amounts, 1 - wealth)
         if risk.drawdown.is_set():
-            risk.drawdown.put(max(1 - account.peaks.kept(history, now.t) * wealth, 0.0), amounts)
-        risk.turnover.put(book.turnover(account.placed, account.held), amounts)
+            risk.drawdown.put(max(1 - holdings.peaks.kept(history, now.t) * wealth, 0.0), amounts)
+        risk.turnover.put(book.turnover(holdings.placed, holdings.held), amounts)
         risk.tracking_error.put(1 - wealth + self.benchmark_return(now, history), amounts)
         fill(bases, 1.0)
         return -np.log(max(wealth, 0.0))
@@ -201,9 +198,8 @@ class PortfolioRules(NamedTuple):
         self.retreats.worst(decision, self.held, self.covariance, abs(experts.rate[0]), unseen, amounts)
         risk.drawdown.put(1 - self.kept[0] * (1 - risk.drawdown.of(amounts)), amounts)
         risk.tracking_error.put(0.0, amounts)
-        if (
-            self.retreats.kind != LEAST_RISK
-        ):  # the guard has no say in a limit that its retreat would not mend
+        # The guard has no say in a limit that its retreat would not mend.
+        if self.retreats.kind != LEAST_RISK:
             for limit in (risk.cvar, risk.volatility, risk.drawdown):
                 limit.put(0.0, amounts)
         if self.retreats.kind == REPLICA:
@@ -217,25 +213,23 @@ class PortfolioRules(NamedTuple):
     def retreat(self, now: Round, wanted: Floats, share: float, decision: Floats) -> None:
         copy(wanted, decision)
         self.retreats.retreat(wanted, share, self.allowed, self.covariance, decision)
-
-    def state_holdings(self, weights: Floats, t: int) -> None:
-        """Called from Python."""
-        self.stated[:], self.stated_for[0] = weights, t
+        if share < 1:
+            decision[OUTSIDE] = self.mandated and self.allowed.is_outside(decision)
 
     def with_room(self, rows: int) -> "PortfolioRules":
         return self._replace(experts=self.experts.with_room(rows))
 
 
-def portfolio_rules(problem: Portfolio, terms: Terms, count: int) -> PortfolioRules:
+def portfolio_rules(problem: Settings, terms: Terms, count: int) -> PortfolioRules:
     experts, assets = new_experts(problem, terms, count), len(terms.fees)
-    book, risk, auto = experts.book, experts.risk, problem.method == "auto"
+    book, risk, auto = experts.book, experts.risk, problem.approach.steers
     allowed = new_allowed(
         terms,
         projects=auto and bool(problem.tracking_error or (problem.risk_is_limited and not problem.cash)),
     )
     return PortfolioRules(
         experts=experts,
-        account=new_account(book, problem.every if problem.drawdown else None),
+        holdings=new_holdings(book, True, problem.every if problem.drawdown else None),
         allowed=allowed,
         schedule=new_schedule(problem.rebalance),
         covariance=new_covariance(assets if auto or len(terms.members) else 0),
@@ -243,9 +237,8 @@ def portfolio_rules(problem: Portfolio, terms: Terms, count: int) -> PortfolioRu
         evidence=new_evidence(assets, problem.delay, min(risk.deviation_of_cvar(), risk.volatility.value)),
         retreats=new_retreat(problem, book, risk),
         held=np.zeros(assets),
-        plain=np.zeros(assets),
+        core_weights=np.zeros(assets),
         kept=np.ones(1),
-        stated=np.zeros(assets),
-        stated_for=ints(1, fill=-1),
+        mandated=bool(problem.mandate),
         then=new_context(assets),
     )

@@ -7,14 +7,14 @@ import numpy as np
 from keepunder.arrays import Floats
 from keepunder.jit import compiled
 
-SIGNIFICANT = 2.0  # from here trust rises, and one higher it is whole
+SIGNIFICANT = 2.0  # the usual 5% test. From here trust rises, and one higher it is whole.
 SUREST = 6.0  # no more proof is kept, so that a pattern that has died is soon dropped
 DECAY = 0.9995  # of the evidence, in a round: it remembers about eight years of days
 
 
 @compiled
 class Score(NamedTuple):
-    """The t-score of a mean, over decaying sums. Each field is one number."""
+    """The self-normalised sum, sum(x) / sqrt(sum(x**2)), over decaying sums. Each field is one number."""
 
     total: Floats
     variance: Floats

@@ -50,9 +50,8 @@ class Signals(NamedTuple):
         values = history.values[row, self.first :]
         spread = self.spread() if self.seen[0] > 2 * len(values) else 0.0
         for value in values:
-            if not np.isnan(
-                value
-            ):  # Welford's update, on a value that is winsorised once the spread is known
+            # Welford's update, on a value that is winsorised once the spread is known.
+            if not np.isnan(value):
                 step = value - self.mean[0]
                 step = clip(step, -(WILDEST**2) * spread, WILDEST**2 * spread) if spread else step
                 self.seen[0] += 1

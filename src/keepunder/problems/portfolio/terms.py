@@ -8,8 +8,8 @@ import numpy as np
 from keepunder.arrays import Floats
 from keepunder.engine.layout import Layout
 from keepunder.errors import DataError, SettingError
-from keepunder.problems.portfolio import Portfolio
 from keepunder.problems.portfolio.book import Book, Interest
+from keepunder.problems.portfolio.settings import Settings
 from keepunder.tables import as_table
 from keepunder.text import folded
 
@@ -42,11 +42,11 @@ class Clause(NamedTuple):
     group: str | None = None  # None for a bound on each member alone
 
 
-def terms_of(problem: Portfolio, layout: Layout) -> Terms:
+def terms_of(problem: Settings, layout: Layout) -> Terms:
     return with_clauses(bare_terms(problem, layout), clauses_of(problem, layout))
 
 
-def bare_terms(problem: Portfolio, layout: Layout) -> Terms:
+def bare_terms(problem: Settings, layout: Layout) -> Terms:
     """Before any clause of the mandate, or `--max-weight`."""
     assets, leverage, interest = len(layout.targets), problem.leverage, interest_of(problem, layout)
     fees = np.full(assets, problem.fee)
@@ -64,12 +64,12 @@ def bare_terms(problem: Portfolio, layout: Layout) -> Terms:
     return Terms(least, most, fees, *groups, leverage, problem.short, problem.cash, benchmark, interest)
 
 
-def interest_of(problem: Portfolio, layout: Layout) -> Interest:
+def interest_of(problem: Settings, layout: Layout) -> Interest:
     """A column of rates comes first among the past columns."""
     return Interest(0.0, len(layout.targets)) if isinstance(problem.rate, str) else Interest(problem.rate, -1)
 
 
-def clauses_of(problem: Portfolio, layout: Layout) -> list[Clause]:
+def clauses_of(problem: Settings, layout: Layout) -> list[Clause]:
     mandate, clauses, everything = problem.mandate or {}, [], np.ones(len(layout.targets))
     if most := problem.max_weight:
         clauses.append(Clause(f"--max-weight {most:g}", everything, -most, most))
@@ -102,7 +102,7 @@ def with_clauses(terms: Terms, clauses: Sequence[Clause]) -> Terms:
     return terms._replace(least=least, most=most, members=members, group_bounds=bounds)
 
 
-def _by_precedence(problem: Portfolio) -> list[tuple[str, dict[str, float]]]:
+def _by_precedence(problem: Settings) -> list[tuple[str, dict[str, float]]]:
     """The mandate's entries for assets, of which the later overrule the earlier: patterns, then names."""
     return sorted((problem.mandate or {}).get("assets", {}).items(), key=lambda entry: "*" not in entry[0])
 

@@ -7,9 +7,10 @@ import numpy as np
 
 from keepunder.arrays import Floats, Ints
 from keepunder.limits import Measure
-from keepunder.problems.portfolio import LIMITS, Portfolio
+from keepunder.problems.portfolio import Portfolio
+from keepunder.problems.portfolio.decisions import PATTERNS
 from keepunder.problems.portfolio.rivals import LATE, TARGETED, paths
-from keepunder.problems.portfolio.rules import PATTERNS
+from keepunder.problems.portfolio.settings import LIMITS
 from keepunder.problems.portfolio.terms import terms_of
 from keepunder.report.blocks import (
     AMBER,
@@ -139,7 +140,7 @@ class PortfolioPresenter(Presenter):
         return spell(value) if np.isnan(value) else f"{value:+.2%}"
 
     def grounds(self, t: int) -> str:
-        if self.problem.method != "auto":
+        if not self.problem.approach.steers:
             return (
                 "Each expert proposed the portfolio that would have grown best on the returns of its moments."
             )
