@@ -15,7 +15,7 @@ from typing import Any
 from keepunder.errors import SettingError
 
 Reader = Callable[[Any], Any]  # raises ValueError with the end of a sentence: what the value must be
-LARGEST_FILE = 1 << 20
+LARGEST_FILE = 1 << 20  # bytes of settings: anything larger is some other file
 
 
 def option(

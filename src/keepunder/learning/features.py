@@ -12,7 +12,7 @@ from keepunder.learning.calendar import CALENDAR_WIDTH, SEASONS, Calendar, blank
 from keepunder.learning.columns import Scales, learn_scales
 from keepunder.learning.lags import latest_row, latest_values, seasonal_row, seen
 
-LAGS = 8
+LAGS = 8  # a week of days and one more; longer cycles come in as seasons
 INDICATORS = 8  # the first categories of a column get a 0 or 1 each; all of them count in its level
 REVIEW_WINDOW = 8192  # the rounds from which scales and seasons are learnt
 

@@ -19,8 +19,8 @@ from keepunder.report.when import read_when, round_at
 from keepunder.results.summary import MOST_SHOWN, Summary, for_json
 
 MOST_IN_JSON = 100  # moments
-MOST_COLUMNS = 6
-WIDTH = 100
+MOST_COLUMNS = 6  # of a table, or names in a line, that fit the width
+WIDTH = 100  # characters
 REASONS = {"brake": "after a long bad spell", "guard": "as the budget would not cover its worst case"}
 
 

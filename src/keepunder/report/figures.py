@@ -13,7 +13,7 @@ from keepunder.report.blocks import INK, RED, Chart, Trace
 from keepunder.report.thinning import means, thinned
 
 MOST_STACKED = 400  # points: more would only blur the areas
-LONGEST_NAME = 40
+LONGEST_NAME = 40  # characters: more would crowd a chart out on a phone
 
 
 def figure_of(chart: Chart, points: int) -> dict[str, Any]:

@@ -13,9 +13,9 @@ from keepunder.report.settings import command_of
 from keepunder.results.overall import Overall
 from keepunder.results.summary import overall_lines
 
-MOST_PARTS = 20
-MOST_ROWS = 5_000
-NOTEBOOK_ROWS = 20
+MOST_PARTS = 20  # series shown in full, each with its charts
+MOST_ROWS = 5_000  # of a table: a browser sorts more only slowly
+NOTEBOOK_ROWS = 20  # about a screen
 MOST_COLUMNS = 4  # of a decision, in a table of series
 
 

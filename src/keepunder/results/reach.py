@@ -19,7 +19,7 @@ from keepunder.results.standings import held_of
 
 MARGINS = np.geomspace(0.004, 0.6, 15)  # over the figure that was reached: four trials choose among them
 MOST_CELLS = 100_000  # in a longer run, the trials would be a long wait
-DIGITS = 3
+DIGITS = 3  # significant ones, as a person would type the limit
 
 
 def offer_what_holds(record: Record, timeline: Timeline) -> None:

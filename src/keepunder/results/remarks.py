@@ -11,7 +11,7 @@ from keepunder.limits import Measure, Standing
 from keepunder.problems.record import ROUNDING, Record
 
 FEWEST_PERIODS, FEWEST_ROUNDS = 2, 12  # for a calendar unit to suit the data: whole ones, and rounds in each
-MOST_ACCIDENTS = 3
+MOST_ACCIDENTS = 3  # rows that a debt is laid to: one that takes more is no accident
 OUTSTANDING = 3.0  # times the next largest excess, for a round to be named as an accident
 OFTEN = 0.5  # of the later half's decisions: with more than this, the guard is doing the prices' work
 ADDITIVE = (Measure.RATIO, Measure.CVAR, Measure.DEVIATION)

@@ -1,4 +1,4 @@
-"""Closes the books on a run: counts it afresh, and says how each limit stands."""
+"""How each limit stands at the end of a run, by a fresh count."""
 
 from collections.abc import Iterator, Sequence
 

@@ -1,4 +1,4 @@
-"""The history's door. A sold-out row goes in with an estimate of its demand, and its sales as a floor.
+"""Delivers outcomes to the history. A sold-out row gets an estimate of its demand, and its sales as a floor.
 
 The estimate needs the round's forecast, so such a row can go in only once its round has been decided.
 """

@@ -20,7 +20,7 @@ from keepunder.state.file import Block
 from keepunder.text import folded
 
 WARM_UP_ROWS = 300  # enough for every learner to have begun
-CONNECTION_SECONDS = 10
+CONNECTION_SECONDS = 10  # so that a wrong address is an error, and not a hang
 
 
 class Task(NamedTuple):

@@ -13,7 +13,7 @@ from keepunder.tables.shapes import shape_of
 
 _SEPARATORS = ("\t", ";", "|", ",")
 _LONE_COLUMN = "\x1f"  # a separator that no text holds
-_SAMPLE_CELLS = 20_000
+_SAMPLE_CELLS = 20_000  # enough to judge by, and they are studied one by one
 
 
 def records(text: bytes, separator: str) -> Iterator[tuple[list[str], int]]:

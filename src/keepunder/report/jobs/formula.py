@@ -12,7 +12,7 @@ from keepunder.report.blocks import spell
 from keepunder.report.presenter import Presenter, worst_figures
 
 SEARCH_ROUNDS = 30_000_000  # the rounds that a search may score, over all of its trials
-MOST_TRIALS = 400
+MOST_TRIALS = 400  # in the search for the best fixed decision, which only a comparison rests on
 
 
 class FormulaPresenter(Presenter):

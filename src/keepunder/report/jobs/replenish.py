@@ -21,7 +21,7 @@ from keepunder.results.overall import Overall
 
 TEXTBOOK = "Moving average, plus a normal safety stock"
 SMOOTHING = 8  # rounds, over which the share of demand that was met is drawn
-MOST_ITEMS = 10
+MOST_ITEMS = 10  # in a list of the worst
 
 
 class ReplenishPresenter(Presenter):
