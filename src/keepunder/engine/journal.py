@@ -85,8 +85,8 @@ def advice_with_room(advice: Advice, series: int) -> Advice:
     if len(advice.rounds) >= series * advice.depth:
         return advice
     slots = max(series * advice.depth, 2 * len(advice.rounds))
-    rest = (grown(array, slots, spare=0) for array in advice[2:])
-    return Advice(advice.depth, grown(advice.rounds, slots, -1, spare=0), *rest)
+    rest = (grown(array, slots) for array in advice[2:])
+    return Advice(advice.depth, grown(advice.rounds, slots, -1), *rest)
 
 
 def doubled(advice: Advice) -> Advice:

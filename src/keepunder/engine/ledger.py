@@ -148,7 +148,7 @@ def empty_ledger(limits: Sequence[Limit]) -> Ledger:
 
 
 def ledger_with_room(ledger: Ledger, rounds: int, groups: int) -> Ledger:
-    heaps = grown(grown(ledger.heaps, groups, spare=0), rounds + 1, axis=3)
+    heaps = grown(grown(ledger.heaps, groups), rounds + 1, axis=3)
     return ledger._replace(
         heaps=heaps, **{name: grown(getattr(ledger, name), groups) for name in ("rounds", *_SUMS)}
     )

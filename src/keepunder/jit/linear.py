@@ -7,14 +7,6 @@ from keepunder.jit import add_scaled, dot, kernel
 
 
 @kernel
-def add_outer(weight: float, row: Floats, gram: Floats) -> None:
-    """Add the row's weighted outer product to a lower triangle."""
-    for i in range(len(row)):
-        if row[i] != 0:
-            add_scaled(weight * row[i], row[: i + 1], gram[i])
-
-
-@kernel
 def solve_in_place(matrix: Floats, vector: Floats) -> None:
     """Solve a positive definite system by Cholesky's method, overwriting its lower triangle."""
     for i in range(len(vector)):

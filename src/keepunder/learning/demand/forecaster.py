@@ -64,7 +64,7 @@ class DemandForecaster:
         model = self.model
         series, rounds = int(history.series[start:stop].max()) + 1, history.rounds.item(stop - 1) + 1
         if len(model.gaps) < stop or len(model.levels.ages) < series:
-            gaps = grown(model.gaps, len(history.times), spare=0)
+            gaps = grown(model.gaps, len(history.times))
             cells = len(gaps)
             model = model._replace(
                 pacing=pacing_with_room(model.pacing, cells, series),

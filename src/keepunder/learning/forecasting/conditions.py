@@ -113,7 +113,7 @@ def with_seasons(conditions: Conditions, before: Ints, periods: Ints) -> Conditi
     ends = conditions.starts[-1 - SEASONS] + np.cumsum(periods)
     kept = conditions.starts[-1 - SEASONS + int(np.cumprod(before == periods).sum())]
     arrays = {
-        name: grown(getattr(conditions, name)[:kept], ends[-1], spare=0)
+        name: grown(getattr(conditions, name)[:kept], ends[-1])
         for name in ("evidence", "last_rows", "visits", "effects")
     }
     return conditions._replace(starts=np.r_[conditions.starts[:-SEASONS], ends], **arrays)

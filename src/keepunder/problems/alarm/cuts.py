@@ -99,4 +99,4 @@ def new_cuts(limits: int) -> Cuts:
 
 
 def cuts_with_room(cuts: Cuts, accounts: int) -> Cuts:
-    return Cuts(*(grown(array, accounts, spare=0) for array in cuts))
+    return Cuts(*(grown(array, accounts) for array in cuts))
