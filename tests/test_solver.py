@@ -11,7 +11,7 @@ from keepunder.engine.layout import Layout
 from keepunder.engine.parts import ADVISED, Quote
 from keepunder.engine.samples import Samples
 from keepunder.jit import kernel
-from keepunder.problems.formula.experts import SAMPLING_ERROR
+from keepunder.problems.formula.experts import LOOSEST, SAMPLING_ERROR
 from keepunder.problems.formula.experts import consult as consult_formula
 from keepunder.problems.portfolio.decisions import EXTRAS, THRESHOLD
 from keepunder.problems.portfolio.experts import consult as consult_portfolio
@@ -242,7 +242,7 @@ def test_the_gap_is_true_for_kinks_in_many_variables(seed, method):
     y, x, z = cp.Variable(3), table[:, :3], table[:, 3]
     objective = cp.mean(cp.abs(x @ y - z) + cp.square(cp.maximum(cp.abs(y[0] - x[:, 0]), y[1] - z, 0)) / 8)
     total = priced(objective, [cp.norm1(y) - 1], quote, len(table), cp.sum_squares(y) / 36)
-    gap = 1e-6 if method == "mha" else SAMPLING_ERROR / len(table)
+    gap = 1e-6 if method == "mha" else min(SAMPLING_ERROR / len(table), LOOSEST)
     assert_least(total, [cp.abs(y) <= 3], y, proposal[0, :3], gap * (1 + multipliers.item()))
 
 

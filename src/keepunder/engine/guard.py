@@ -1,5 +1,8 @@
 """The guard: where there is a safe decision, it holds the limits when prices do not.
 
+It is a budget filter, as in conservative bandits (Wu, Shariff, Lattimore and Szepesvári, 2016): it plays the
+largest share of the way from the safe decision to the wanted one whose worst excess fits the budget.
+
 With a proof (a worst case that is stated, or that needs no statement) it lets a decision through only if the
 budget covers its worst case, and that of every round still open. The limit then holds after every round of
 every sequence.
@@ -24,11 +27,12 @@ from keepunder.engine.periods import WHOLE_RUN, WINDOW, Period, period_of
 from keepunder.jit import compiled
 from keepunder.limits import Limit
 
-HALVINGS = 20
+HALVINGS = 20  # of the bisection for the largest allowed share: to a millionth
 ENOUGH = 0.9  # of what the safe decision earns: the last tenth would cost the most, and hardly shorten a debt
 PATIENCE = 2.5  # delays, over which a shortage is made up. Below 2 / pi, such a feedback would oscillate.
-FORGETTING = 20.0  # delays, in which a backlog of open cells is forgotten
+FORGETTING = 20.0  # delays, in which a backlog of open cells is forgotten: a few late ones fade
 WHOLE, PERIOD = range(2)  # the two budgets that a decision must fit
+NEAR, FAR = range(2)  # the ends of an anchor's range
 
 
 @compiled
@@ -103,9 +107,8 @@ class Guard(NamedTuple):
 
     def worst_anchor(self, account: int, limit: int) -> float:
         anchor = self.ledger.anchor(account, limit)
-        return (
-            -abs(anchor) if self.ledger.measures[limit] == DEVIATION else anchor
-        )  # amounts have either sign
+        # For a deviation, amounts have either sign.
+        return -abs(anchor) if self.ledger.measures[limit] == DEVIATION else anchor
 
     def worst_excess(self, journal: Journal, t: int, limit: int, anchor: float) -> float:
         return self.ledger.excess(
@@ -125,7 +128,7 @@ class Guard(NamedTuple):
         if self.has_periods() and (not self.proved or self.ledger.measures[limit] == TOTAL):
             return np.inf
         # The charges are convex in the anchor, so they lie under the chord between its two ends.
-        near, far = self.reserved[account, limit, 0], self.reserved[account, limit, 1]
+        near, far = self.reserved[account, limit, NEAR], self.reserved[account, limit, FAR]
         anchor = self.worst_anchor(account, limit)
         along = anchor / self.farthest_anchor(limit) if anchor else 0.0
         return -self.ledger.overdraft(account, limit) - (near + along * (far - near))

@@ -13,6 +13,7 @@ from keepunder.engine.journal import Journal, Round
 from keepunder.engine.samples import Samples
 
 ADVISED, TOO_EARLY, UNSOLVED = range(3)
+GRADIENT = 0.01  # a mixer's `reach` at which a difference of losses is a slope, yet well above rounding
 OBJECTIVE, FIRST_LIMIT = 0, 1  # their places, in an array that has a number for each loss
 
 

@@ -11,9 +11,7 @@ from keepunder.limits import CALENDAR
 WHOLE_RUN, WINDOW, DAY, WEEK, MONTH, QUARTER, YEAR = range(7)
 DAY_SECONDS = 86_400
 MONTH_DAYS = 146_097 / 4_800  # the Gregorian calendar's mean
-COVERED = (
-    0.75  # of its usual rounds: holidays and short months leave a period more, and gaps in the data fewer
-)
+COVERED = 0.75  # of its usual rounds: holidays and short months leave a period more, and gaps leave fewer
 
 
 @compiled

@@ -41,9 +41,8 @@ def review(
     """If the limits are `proved`, a window's rounds that were never scored count as spending nothing."""
     counted = ~np.isnan(audit.bases[:, 0])
     keys, fewest, accounts = ints(len(counted)), np.zeros(len(counted)), len(audit.ledger.rounds)
-    _label(
-        period, history, counted, decided, new_pace(accounts), ints(accounts, fill=NOT_BEGUN), keys, fewest
-    )
+    scratch = ints(1), new_pace(accounts), ints(accounts, fill=NOT_BEGUN)
+    _label(period, history, counted, decided, *scratch, keys, fewest)
     cells = decided[decided <= np.flatnonzero(counted).max(initial=-1)]
     cells = cells[np.argsort(history.groups[cells], kind="stable")]
     owners = history.groups[cells]
@@ -75,19 +74,18 @@ def _label(
     history: History,
     counted: Flags,
     decided: Ints,
+    heard: Ints,
     pace: Pace,
     latest: Ints,
     keys: Ints,
     fewest: Floats,
 ) -> None:
     """Give each cell its period or round, and a period's first cell what the guard took for `Pace.fewest`."""
-    heard = 0
     for t in decided:
-        while history.settled_at[heard] <= t:
-            row = history.settled[heard]
+        for place in history.newly_settled(heard, t):
+            row = history.settled[place]
             if counted[row]:
                 pace.add(history.groups[row], history.times[row])
-            heard += 1
         account, seconds = history.groups[t], history.times[t]
         if not period.on_calendar():
             latest[account] = history.rounds[t]

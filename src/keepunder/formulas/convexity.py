@@ -20,7 +20,7 @@ from keepunder.jit import clip, compiled, kernel, total
 from keepunder.jit.chance import stirred
 
 THOROUGH = 8192  # chords in all, when the caller sets no number for each row
-THOROUGH_IN_PYTHON = 256
+THOROUGH_IN_PYTHON = 256  # where each costs a call of the user's function
 LIGHT = 8  # the fewest for each row
 
 _MARGIN = 8.0  # on the bound for rounding, which holds only to first order
@@ -29,6 +29,7 @@ _EDGE = 1e-6  # how near to the box's faces chords reach, as a share of its side
 _STEP = 1e-3  # the length of the chords that a gradient is compared with, likewise
 
 _FINE, _UNDEFINED, _BULGES = range(3)
+_FIRST, _MIDDLE, _LAST, _ERRORS = range(4)  # the rows of a chord's points and values, and one of scratch
 
 
 @compiled
@@ -56,26 +57,26 @@ class _Chord(NamedTuple):
         """By turns long and short, and oblique and along one axis. Some ends are pressed against a face."""
         variables = len(self.lows)
         axis = int(self.uniform() * variables) if number & 2 else -1
-        length = math.exp(-7 * self.uniform()) if number & 1 else 1.0
+        length = math.exp(-7 * self.uniform()) if number & 1 else 1.0  # down to a thousandth
         for i in range(variables):
             start = clip(1.2 * self.uniform() - 0.1, _EDGE, 1 - _EDGE)
             aim = clip(1.2 * self.uniform() - 0.1, _EDGE, 1 - _EDGE) if axis < 0 or axis == i else start
             side = self.highs[i] - self.lows[i]
-            self.points[0, i] = self.lows[i] + side * start
-            self.points[2, i] = self.lows[i] + side * (start + length * (aim - start))
-            self.points[1, i] = 0.5 * (self.points[0, i] + self.points[2, i])
+            self.points[_FIRST, i] = self.lows[i] + side * start
+            self.points[_LAST, i] = self.lows[i] + side * (start + length * (aim - start))
+            self.points[_MIDDLE, i] = 0.5 * (self.points[_FIRST, i] + self.points[_LAST, i])
 
     def touches_face(self) -> bool:
         """Rounding can put an end on a face, where a loss such as -log(y) is allowed to be infinite."""
         for i in range(len(self.lows)):
-            first, last = self.points[0, i], self.points[2, i]
+            first, last = self.points[_FIRST, i], self.points[_LAST, i]
             inside = self.lows[i] < min(first, last) and max(first, last) < self.highs[i]
             if not inside and self.lows[i] < self.highs[i]:
                 return True
         return False
 
     def verdict(self, kernels: Kernels, given: Floats, outcome: Floats, loss: int) -> int:
-        first, middle, last = self.values[0, loss], self.values[1, loss], self.values[2, loss]
+        first, middle, last = self.values[_FIRST, loss], self.values[_MIDDLE, loss], self.values[_LAST, loss]
         if not (math.isfinite(first) and math.isfinite(middle) and math.isfinite(last)):
             return _FINE if self.touches_face() else _UNDEFINED
         bulge = middle - (0.5 * first + 0.5 * last)
@@ -117,9 +118,11 @@ def check_convex(
     verdict, row, loss = _search(program.kernels, program.box, given, outcomes, chords, points, values, state)
     program.raise_pending()
     if verdict == _UNDEFINED:
-        raise refusal(loss, row, "is not a finite number", _undefined(names, points, values[:3, loss]))
+        raise refusal(loss, row, "is not a finite number", _undefined(names, points, values[:_ERRORS, loss]))
     if verdict == _BULGES:
-        raise refusal(loss, row, "is not convex in the decision", _bulge(names, points, values[:3, loss]))
+        raise refusal(
+            loss, row, "is not convex in the decision", _bulge(names, points, values[:_ERRORS, loss])
+        )
 
     if thorough and program.calls_python:
         for row in np.flatnonzero(~np.isnan(outcomes).any(axis=1))[:LIGHT].tolist():
@@ -139,7 +142,7 @@ def _search(
     state: Ints,
 ) -> tuple[int, int, int]:
     """The first verdict against a loss, with its row and the loss. Its points and values are left behind."""
-    chord = _Chord(points, values[:3], values[3], box[0], box[1], state)
+    chord = _Chord(points, values[:_ERRORS], values[_ERRORS], box[0], box[1], state)
     for row in range(len(outcomes)):
         if np.isnan(total(outcomes[row])):
             continue
@@ -164,11 +167,13 @@ def _wrong_slopes(program: Program, given: Floats, outcome: Floats, seed: int) -
     values, errors = np.empty((3, losses)), np.empty(losses)
     gradients, hessians = np.empty((losses, len(sides))), np.empty((losses, len(sides), len(sides)))
     for point in box[0] + sides * np.random.default_rng(seed).uniform(0.01, 0.99, (4, len(sides))):
-        kernels.means(point, given, outcome.reshape(-1, 1), np.ones(1), 1, 0, values[1], gradients, hessians)
+        kernels.means(
+            point, given, outcome.reshape(-1, 1), np.ones(1), 1, 0, values[_MIDDLE], gradients, hessians
+        )
         kernels.rounding(point, given, outcome, errors)
         for i, step in enumerate(np.diag(_STEP * sides)):
-            kernels.at(point - step, given, outcome, values[0])
-            kernels.at(point + step, given, outcome, values[2])
+            kernels.at(point - step, given, outcome, values[_FIRST])
+            kernels.at(point + step, given, outcome, values[_LAST])
             program.raise_pending()
             before, after = np.diff(values, axis=0)
             rise, slack = gradients[:, i] * step[i], _MARGIN * errors
@@ -188,8 +193,8 @@ def _undefined(names: Sequence[str], points: Floats, values: Floats) -> str:
 
 
 def _bulge(names: Sequence[str], points: Floats, values: Floats) -> str:
-    mean = values[0] / 2 + values[2] / 2
-    digits = next((n for n in range(6, 17) if f"{mean:.{n - 2}g}" != f"{values[1]:.{n - 2}g}"), 17)
+    mean = values[_FIRST] / 2 + values[_LAST] / 2
+    digits = next((n for n in range(6, 17) if f"{mean:.{n - 2}g}" != f"{values[_MIDDLE]:.{n - 2}g}"), 17)
     first, middle, last = (
         f"{value:.{digits}g} at {_listed(names, point, digits)}"
         for point, value in zip(points, values, strict=True)

@@ -10,7 +10,7 @@ from typing import NamedTuple, TypeAlias
 
 from keepunder.formulas.graph import ONE, ZERO, Node, at_decision, leaf, summed, walk
 
-MAX_TERMS = 256
+MAX_TERMS = 256  # with more, one row of means is as dear as a usual sample
 MAX_POWER = 4  # multiplying out a higher power cancels too many digits
 
 Term: TypeAlias = tuple[int, ...]  # the numbers of its factors, in order; () is the constant term

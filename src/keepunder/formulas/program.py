@@ -19,9 +19,8 @@ from keepunder.formulas.kinks import Bounds, is_kink, smoothed
 from keepunder.formulas.pooling import pooled
 from keepunder.formulas.syntax import names_in, parse, quoted
 
-MAX_VARIABLES = 32
-MAX_LOSSES = 65
-MAX_OPERATIONS = 20_000
+# Each loss's dense Hessian is straight-line code. Within these sizes it compiles in seconds.
+MAX_VARIABLES, MAX_LOSSES, MAX_OPERATIONS = 32, 65, 20_000
 
 
 class Recipe(NamedTuple):

@@ -14,8 +14,7 @@ from dataclasses import dataclass
 from keepunder.errors import SettingError
 from keepunder.formulas.graph import Node, apply, leaf, number
 
-MAX_LENGTH = 4000
-MAX_DEPTH = 200
+MAX_LENGTH, MAX_DEPTH = 4000, 200  # well within what Python's parser and its recursion can take
 
 _OPERATORS = {ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.Div: "/", ast.Pow: "**"}
 _FUNCTIONS = ("abs", "min", "max", "log", "exp", "sqrt")

@@ -1,6 +1,6 @@
 """The default method: shared prices steered by the ledger, then the brake and the guard.
 
-The brake plays safe during a long bad spell, however much was saved before it.
+The brake is a CUSUM test (Page, 1954): it plays safe in a long bad spell, however much was saved before it.
 """
 
 from collections.abc import Sequence
@@ -12,7 +12,6 @@ from keepunder.arrays import Flags, Floats, Ints, grown, ints
 from keepunder.engine.guard import Guard, guard_with_room, new_guard
 from keepunder.engine.history import History
 from keepunder.engine.journal import Journal, Round
-from keepunder.engine.ledger import RATIO
 from keepunder.engine.parts import FIRST_LIMIT, OBJECTIVE, Quote, Rules, Stance
 from keepunder.engine.prices import Conditions, Steering, new_steering, steering_with_room
 from keepunder.engine.scales import AccountScales, new_account_scales, scales_with_room
@@ -20,11 +19,11 @@ from keepunder.jit import add_scaled, compiled
 from keepunder.limits import Limit
 from keepunder.methods.unpriced import let_through
 
-BRAKE = 10.0  # the excess of a spell that trips the brake, in units of what chance would give the whole run
-GUARDED_MARGIN = 1.0  # for `--every`: chance would break one period in six, and the guard sees to those
+BRAKE = 10.0  # the excess of a spell that trips the brake, in standard errors of the whole run's sum
+GUARDED_MARGIN = 1.0  # standard errors, for `--every`: chance would break one period in six, unguarded
 UNGUARDED_MARGIN = 2.5  # chance would break one in 160
 CUSHION = 1.5  # standard deviations of the open cells' summed excess, which the guard keeps in hand
-RAMP = 0.35  # of what chance gives the run: caution sets in when half of the prices' reserve has gone
+RAMP = 0.35  # of the run's standard error: caution sets in when half of the prices' reserve has gone
 SLACK = 0.7  # a log price that has fallen this share of the way to its floor hardly moves decisions
 STRAINED = 2.0  # a log price this far above its start shows that a limit is being fought for
 
@@ -48,7 +47,7 @@ class Auto(NamedTuple):
     safe: Floats  # scratch: a decision
 
     def steer(self, account: int) -> None:
-        if self.steering.gathered[account] == 0:
+        if self.steering.excesses.gathered[account] == 0:
             return
         guard, period = self.guard, np.nan
         if guard.has_periods():
@@ -69,30 +68,30 @@ class Auto(NamedTuple):
             now.prices[limit] = (
                 means[OBJECTIVE] / means[FIRST_LIMIT + limit] * np.exp(self.steering.log_prices[group, limit])
             )
-            now.anchors[limit] = self.steering.ledger.anchor(group, limit)
+            now.anchors[limit] = self.steering.excesses.ledger.anchor(group, limit)
         return Quote(now.prices, now.prices, means, 0.0)
 
     def settle(self, now: Round, multipliers: Floats) -> None:
         pass
 
     def trips(self, account: int, limit: int) -> bool:
-        steering = self.steering
-        least = steering.spreads[limit] ** 2 * steering.ledger.rounds[account]
-        chance = np.sqrt(max(steering.ledger.variations[account, limit], least))
+        excesses = self.steering.excesses
+        least = excesses.spreads[limit] ** 2 * excesses.ledger.rounds[account]
+        error = np.sqrt(max(excesses.ledger.variations[account, limit], least))
         if not self.guard.proved:  # the cells of one round may all be moved by one cause
-            chance = max(chance, steering.chance(account, limit))
-        return self.brakes[limit] and self.guard.ledger.spells[account, limit] > BRAKE * chance
+            error = max(error, excesses.error(account, limit))
+        return self.brakes[limit] and self.guard.ledger.spells[account, limit] > BRAKE * error
 
     def restrain(self, rules: Rules, now: Round, history: History, journal: Journal) -> None:
         if not self.guarded:
             let_through(journal, now.t)
             return
-        account = history.groups[now.t]
+        account, excesses = history.groups[now.t], self.steering.excesses
         backlog = self.guard.backlog[account]
         for limit in range(len(self.amounts)):
-            self.guard.cushions[limit] = CUSHION * self.steering.open_chance(account, limit, backlog)
+            self.guard.cushions[limit] = CUSHION * excesses.open_error(account, limit, backlog)
             self.guard.ramps[limit] = (
-                RAMP * self.steering.straying(account, limit) * (self.guard.ledger.measures[limit] == RATIO)
+                RAMP * excesses.long_run_error(account, limit) * excesses.is_ratio(limit)
             )
             if self.trips(account, limit):
                 self.guard.propose(rules, now, history, journal, 0.0)
@@ -109,10 +108,10 @@ class Auto(NamedTuple):
         self, rules: Rules, now: Round, history: History, journal: Journal, multipliers: Floats
     ) -> None:
         t, account = now.t, history.groups[now.t]
-        if self.grouped and self.steering.ledger.rounds[account] == 0:
+        if self.grouped and self.steering.excesses.ledger.rounds[account] == 0:
             self.meet(history.series[t])
         number = history.rounds[t]
-        if number != self.steering.gathering[account]:
+        if number != self.steering.excesses.gathering[account]:
             self.steer(account)
         self.scales.learn(account, rules, now, history)
         rules.realise(now, history, journal.wanted[t], self.amounts, self.bases)

@@ -19,7 +19,9 @@ from keepunder.jit import add_scaled, compiled, dot, fill
 from keepunder.methods.unpriced import let_through
 from keepunder.mixers.exponential import Exponential, weak_aggregating
 
-HEADROOM = 10.0  # by default, the largest multiplier is this many times the ratio of the losses' spans
+# By default, the largest multiplier is this many times the ratio of the losses' spans. By Slater's bound that
+# is enough whenever some decision meets the limit with a tenth of its span to spare.
+HEADROOM = 10.0
 
 
 @compiled

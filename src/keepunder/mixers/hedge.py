@@ -1,4 +1,4 @@
-"""Exponential weights at a rate set by the losses' own noise: a steady mix for faint signals.
+"""Hedge (Freund and Schapire, 1997), at a second-order rate: a steady mix for faint signals.
 
 ML-Poly drops every expert that is a little behind. Where one round says almost nothing, as in markets,
 that is mostly a bet on luck. Here the weights leave the prior only as fast as evidence comes.
@@ -9,15 +9,19 @@ from typing import NamedTuple
 import numpy as np
 
 from keepunder.arrays import Floats
+from keepunder.engine.parts import GRADIENT
 from keepunder.jit import compiled, dot, total
 from keepunder.mixers.exponential import normalise_logs
 
-BOLDNESS = 2.0  # about the root of the log of the number of experts, as Hedge's bound suggests
+RATE = 2.0  # about the root of the log of the number of experts, as Hedge's bound suggests
 
 
 @compiled
 class Hedge(NamedTuple):
-    """An expert's weight is in proportion to its prior, times the exponential of its regret's t-score."""
+    """An expert's weight goes with prior * exp(RATE * R / sqrt(V + mean V)).
+
+    R is its summed regret, and V the sum of its squared regrets.
+    """
 
     log_prior: Floats
     regrets: Floats
@@ -28,7 +32,7 @@ class Hedge(NamedTuple):
         usual = total(self.squares) / len(weights)  # keeps an expert close to the mix from winning on trifles
         for expert, square in enumerate(self.squares):
             evidence = self.regrets[expert] / np.sqrt(square + usual) if usual > 0 else 0.0
-            weights[expert] = self.log_prior[expert] + BOLDNESS * evidence
+            weights[expert] = self.log_prior[expert] + RATE * evidence
         normalise_logs(weights)
 
     def learn(self, losses: Floats, weights: Floats) -> None:
@@ -39,4 +43,4 @@ class Hedge(NamedTuple):
 
 
 def hedge(prior: Floats) -> Hedge:
-    return Hedge(np.log(prior), np.zeros(len(prior)), np.zeros(len(prior)), reach=0.01)
+    return Hedge(np.log(prior), np.zeros(len(prior)), np.zeros(len(prior)), reach=GRADIENT)

@@ -5,17 +5,19 @@ from typing import NamedTuple
 import numpy as np
 
 from keepunder.arrays import Floats
+from keepunder.engine.parts import GRADIENT
 from keepunder.jit import compiled, dot
 
 ROUNDING = 1e-11  # differences below this share of the losses are noise, which a scale-free rule would follow
-TINY = 1e-300  # stands in for squares that are too small for a float
+TINY = 1e-300  # replaces squares that are too small for a float
 
 
 @compiled
 class MLPoly(NamedTuple):
-    """An expert's weight goes with the regret for not having followed it, over that regret's variance.
+    """An expert's weight goes with max(R, 0) / (V + B), for its summed regret R and squared regrets V.
 
-    Scored by the gradient, it competes with the best blend of the experts, not only with the best one.
+    B is the largest squared regret of any round. Scored by the gradient, it competes with the best blend of
+    the experts, not only with the best one.
     """
 
     regrets: Floats
@@ -43,5 +45,5 @@ class MLPoly(NamedTuple):
                 self.largest[0] = max(self.largest[0], regret * regret)
 
 
-def ml_poly(experts: int, reach: float = 0.01) -> MLPoly:
+def ml_poly(experts: int, reach: float = GRADIENT) -> MLPoly:
     return MLPoly(np.zeros(experts), np.zeros(experts), np.zeros(1), reach)

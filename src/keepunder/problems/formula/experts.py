@@ -8,7 +8,7 @@ from keepunder.arrays import Floats, Ints, Rows
 from keepunder.engine.parts import ADVISED, FIRST_LIMIT, OBJECTIVE, UNSOLVED, Quote
 from keepunder.engine.samples import Samples
 from keepunder.formulas import Kernels, Program
-from keepunder.jit import add_scaled, compiled, copy, fill, kernel
+from keepunder.jit import add_scaled, clip, compiled, copy, fill, kernel
 from keepunder.solver.continuation import SMOOTHING, minimise_from
 from keepunder.solver.ellipsoid import enclose
 from keepunder.solver.lagrangian import TOLERANCE, Lagrangian
@@ -19,6 +19,7 @@ from keepunder.solver.region import Region
 # nothing (Bottou and Bousquet, 2008). The default method leaves kinks smoothed as far as that allows, which
 # is several times faster, and steadier, as in smoothed quantile regression.
 SAMPLING_ERROR = 0.3  # over n: the gap that is allowed, as a share of the span
+LOOSEST = 0.01  # a sample of a few rows is cheap to solve, and may be all that there is to know
 BANDWIDTH = 0.1  # over the root of n: the first smoothing. What it hides goes with its square.
 
 
@@ -42,7 +43,7 @@ class FormulaExperts(NamedTuple):
     def accuracy(self, rounds: int) -> tuple[float, float]:
         """The first smoothing and the tolerance, for a sample of that many rounds."""
         if self.kinked and self.steered:
-            return BANDWIDTH / np.sqrt(rounds), max(SAMPLING_ERROR / rounds, TOLERANCE)
+            return BANDWIDTH / np.sqrt(rounds), clip(SAMPLING_ERROR / rounds, TOLERANCE, LOOSEST)
         return SMOOTHING, TOLERANCE
 
     def with_room(self, rows: int) -> "FormulaExperts":

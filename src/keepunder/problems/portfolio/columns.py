@@ -10,6 +10,7 @@ import numpy as np
 
 from keepunder.arrays import Floats, Ints, Rows, ints
 from keepunder.jit import compiled, dot, fill
+from keepunder.jit.vectors import DOUBLES, aligned_zeros, padded
 from keepunder.problems.portfolio.sums import add_rows
 
 
@@ -87,11 +88,11 @@ def new_columns(assets: int, rows: int) -> Columns:
     return Columns(
         sums=np.zeros(assets),
         squares=np.zeros(assets),
-        returns=np.zeros((assets, rows)),
+        returns=aligned_zeros((assets, padded(rows, DOUBLES))),
         copied=ints(assets),
         products=np.zeros((assets, assets)),
         multiplied=ints(assets, assets),
-        weights=np.zeros(rows),
+        weights=aligned_zeros((rows,)),
         weighted=np.zeros(assets),
         margin=np.zeros(assets),
     )

@@ -25,9 +25,7 @@ from keepunder.problems.portfolio.score import SIGNIFICANT, Score, new_score
 
 SKILLED = 2.0  # each unit of the skill's t-score beyond this takes one off the lead that is needed
 SIGNAL_SKILLED = 3.0  # and likewise for the user's signals, which may have been picked on this very data
-RISK_DECAY = (
-    0.99  # of the patterns' mean squared return: about a hundred rounds, enough to know it to a seventh
-)
+RISK_DECAY = 0.99  # of the patterns' mean squared return: a hundred rounds tell it well enough
 LATE = 8  # rounds beyond the stated delay for which an outcome still counts
 
 

@@ -15,6 +15,7 @@ import numpy as np
 from keepunder.arrays import Flags, Floats, Ints, Rows
 from keepunder.engine.parts import FIRST_LIMIT
 from keepunder.jit import add_scaled, clip, compiled, dot, fill, total
+from keepunder.jit.vectors import aligned_zeros
 from keepunder.problems.portfolio.columns import Columns
 from keepunder.problems.portfolio.risk import Risk, hinge
 
@@ -32,18 +33,22 @@ class Scratch(NamedTuple):
     returns: Floats  # each working leg's returns in them,
     weighted: Floats  # and one leg's times the curvatures
     moved: Flags  # for each leg: whether the solver is moving it
-    threshold: Floats  # these two are one number each: where CVaR's corner began when last measured,
-    width: Floats  # and how wide it was
+    threshold: Floats  # these three are one number each: where CVaR's corner began when last measured,
+    width: Floats  # how wide it was,
+    steepness: Floats  # and one over that. Were it worked out in place, LLVM would divide in every row.
 
 
 def new_scratch(legs: int, rows: int) -> Scratch:
     return Scratch(
-        **{name: np.zeros(rows) for name in ("scores", "slopes", "curvatures", "corners", "weighted")},
+        **{
+            name: aligned_zeros((rows,)) for name in ("scores", "slopes", "curvatures", "corners", "weighted")
+        },
         special=np.zeros(rows, np.int32),
         returns=np.zeros((legs + 2, rows)),
         moved=np.zeros(legs, bool),
         threshold=np.zeros(1),
         width=np.zeros(1),
+        steepness=np.zeros(1),
     )
 
 
@@ -82,6 +87,7 @@ class PortfolioLosses(NamedTuple):
             max(risk.rounding, smoothing * risk.cvar.value if smoothing else 0.0, 1e-100),
         )
         self.scratch.threshold[0], self.scratch.width[0], excesses = threshold, width, means[FIRST_LIMIT:]
+        self.scratch.steepness[0] = 1 / width
         if self.saddle and risk.cvar.is_set():
             beyond = 0.0
             for i in range(size):
@@ -113,7 +119,7 @@ class PortfolioLosses(NamedTuple):
         size, scratch = len(self.rows), self.scratch
         scores, slopes = scratch.scores[:size], scratch.slopes[:size]
         tail_price, square_price = self.risk.tail_price(multipliers), self.risk.square_price(multipliers)
-        threshold, steepness, in_tail, summed = scratch.threshold[0], 1 / scratch.width[0], 0.0, 0.0
+        threshold, steepness, in_tail, summed = scratch.threshold[0], scratch.steepness[0], 0.0, 0.0
         for i in range(size):  # each slope is kept as its excess over -1, the logarithm's own at zero
             inverse = 1 / max(1 + scores[i], FLOOR)
             beyond = clip((-scores[i] - threshold) * steepness, 0.0, 1.0)
@@ -203,7 +209,7 @@ class PortfolioLosses(NamedTuple):
     def excess_gradient(self, limit: int, working: Ints, gradient: Floats) -> None:
         size, scratch, legs = len(self.rows), self.scratch, len(self.factors)
         scores, slopes, is_cvar = scratch.scores[:size], scratch.slopes[:size], limit == self.risk.cvar.place
-        threshold, steepness, depth = scratch.threshold[0], 1 / scratch.width[0], -1 / self.risk.tail
+        threshold, steepness, depth = scratch.threshold[0], scratch.steepness[0], -1 / self.risk.tail
         for i in range(size):
             beyond = clip((-scores[i] - threshold) * steepness, 0.0, 1.0)
             slopes[i] = depth * beyond if is_cvar else 2 * scores[i]

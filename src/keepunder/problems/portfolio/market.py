@@ -94,10 +94,11 @@ class Market(NamedTuple):
             scales[asset] = (np.sqrt(variance) if usually > 0 else FIRST_VOLATILITY) if self.scaled else 1.0
 
 
-def new_market(assets: int, interest: Interest, scaled: bool) -> Market:
+def new_market(assets: int, interest: Interest, scaled: bool, single: bool) -> Market:
+    """A table in `single` precision is read faster, and its rounding is far below the solver's tolerance."""
     return Market(
         points=np.zeros((assets, 0)),
-        table=np.zeros((0, assets)),
+        table=np.zeros((0, assets), np.float32 if single else float),
         latest=np.full(assets, np.nan),
         quick=np.zeros(assets),
         slow=np.zeros(assets),

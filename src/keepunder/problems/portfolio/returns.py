@@ -18,16 +18,13 @@ JUMP = 8.0  # takeovers and failed trials move a price up to about fivefold; a s
 # A smaller jump is a split if it is this near a whole ratio, in logs, while the other assets moved less,
 SPLIT_SLACK = 0.04
 SPLIT_SIZE = 30.0  # and if it is this many times the asset's median move, over the rows before it
-SPLIT_ROWS = 100
+SPLIT_ROWS = 100  # which tell that median to about a tenth
 LEAST_JUMP = 0.45  # a return short of this is no split: the smallest, two for one, gives -50%
 # A volume is in the thousands and changes by a fifth on a usual day, which no price does.
 LEAST_VOLUME, VOLUME_MOVE = 1_000, 0.2
 # A random walk moves 0.32 times as far in one step as in ten, and independent draws move equally far.
 WANDERING = 0.6
-LOW_RELATIVE, HIGH_RELATIVE = (
-    0.8,
-    1.25,
-)  # the middle 60% of relatives lie within these, for periods up to a quarter
+LOW_RELATIVE, HIGH_RELATIVE = 0.8, 1.25  # the middle 60% of even quarterly relatives lie within these
 PLAIN_PRICE = 2.0  # no asset doubles in most periods, so a median above this is a price
 PRICE_SPREAD = 0.2  # and so are wandering, positive values whose middle 60% span more than this
 

@@ -29,7 +29,7 @@ class MarketScout:
         self._matcher = asked_matcher(problem, assets) or _default_matcher(problem, assets)
         self.experts = self._matcher.experts
         self.context_width = context_width(assets, expectations=auto)
-        self._market = new_market(assets, terms.interest, scaled=auto)
+        self._market = new_market(assets, terms.interest, scaled=auto, single=not problem.approach.prices)
         first_signal = assets + (terms.interest.column >= 0)  # among the history's columns of values
         first_signal = first_signal if first_signal < columns else -1
         self._expectations = (

@@ -12,7 +12,7 @@ from keepunder.errors import DataError, SettingError
 from keepunder.options import Reader, names, number, read_toml, text, whole
 
 PER_YEAR = re.compile(r"\s*/\s*(yr|year|y)\s*$", re.IGNORECASE)
-FEE = number(0, 0.5, closed=True)
+FEE = number(0, 0.5, closed=True)  # beyond it, one round trip would cost everything
 _WEIGHT = number(-10, 10, closed=True)  # 30 is 30% with its sign left out, not a leverage of thirty
 _KEYS: dict[str, dict[str, Reader]] = {
     "assets": {"min": _WEIGHT, "max": _WEIGHT, "fee": FEE},
