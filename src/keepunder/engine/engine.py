@@ -1,4 +1,4 @@
-"""Runs the loop from Python: makes room, cuts the cells into blocks, and scouts one block ahead."""
+"""Runs the loop from Python: makes room, cuts the cells into stretches, and scouts one stretch ahead."""
 
 import bisect
 import time
@@ -17,8 +17,8 @@ from keepunder.errors import SolverError
 
 Progress = Callable[[int], None]
 
-BLOCK_SECONDS = 0.05  # short enough for Ctrl-C and a progress bar
-BLOCK_BYTES = 4 << 20  # of samples: they should still be in the cache when they are played
+STRETCH_SECONDS = 0.05  # short enough for Ctrl-C and a progress bar
+STRETCH_BYTES = 4 << 20  # of samples: they should still be in the cache when they are played
 ADVICE_BYTES = 64 << 20  # past this, a very late outcome counts toward the limits but teaches no mixer
 
 
@@ -49,7 +49,7 @@ class Engine:
             self._play(self.scout.survey(timeline.history, self.decided, stop))
 
     def advance(self, stop: int, progress: Progress | None = None) -> None:
-        """Decide the cells up to `stop`. A second thread surveys each block while the last is played."""
+        """Decide the cells up to `stop`. A second thread surveys each stretch while the last is played."""
         if self.decided >= stop:
             return
         self._prepare(stop)
@@ -63,9 +63,9 @@ class Engine:
                 coming = thread.submit(self.scout.survey, self.history, end, min(end + size, stop))
                 self._play(samples, progress)
                 samples = coming.result()
-                in_time = BLOCK_SECONDS * played / (time.perf_counter() - began + 1e-9)
+                in_time = STRETCH_SECONDS * played / (time.perf_counter() - began + 1e-9)
                 in_cache = (
-                    BLOCK_BYTES * len(samples.sizes) / (samples.rows.nbytes + samples.context.nbytes + 1)
+                    STRETCH_BYTES * len(samples.sizes) / (samples.rows.nbytes + samples.context.nbytes + 1)
                 )
                 size = max(1, int(min(4 * size, in_time, in_cache)))
         self._play(samples, progress)

@@ -42,7 +42,7 @@ class Player(NamedTuple):
 
 @kernel
 def play(player: Player, history: History, samples: Samples, step: int) -> int:
-    """Play a block of cells. Return -1, or the cell in which an expert's problem could not be solved."""
+    """Play a stretch of cells. Return -1, or the cell in which an expert's problem could not be solved."""
     rules, keeper, journal, advice = player.rules, player.keeper, player.journal, player.advice
     for t in range(samples.first, samples.first + len(samples.sizes)):
         for place in history.newly_settled(player.heard, t):

@@ -1,4 +1,4 @@
-"""What the matchers hand to the experts: for each round of a block, the past rounds that resemble it."""
+"""What the matchers hand to the experts: for each round of a stretch, the past rounds that resemble it."""
 
 from typing import NamedTuple
 
@@ -15,7 +15,7 @@ class Samples(NamedTuple):
     Experts with the same start are nested: each one's sample begins with the previous one's.
     """
 
-    first: int  # the block's first round
+    first: int  # the stretch's first round
     table: Floats  # what followed each past round, in the terms that the problem's experts work with
     rows: Rows  # rounds x slots
     starts: Ints  # experts
@@ -29,7 +29,7 @@ class Samples(NamedTuple):
         return 1 if self.pooled else self.sizes.item(self.sizes.argmax())
 
     def place(self, t: int, step: int) -> int:
-        """In `context`. For a horizon, it has all the block's rows for the first step, then for the next."""
+        """In `context`, which has all the stretch's rows for a horizon's first step, then for the next."""
         return step * len(self.sizes) + t - self.first
 
     def of(self, t: int, expert: int) -> tuple[Rows, int]:
@@ -43,7 +43,7 @@ class Samples(NamedTuple):
 def blank_samples(
     first: int, stop: int, table: Floats, lists: Ints, capacity: int, context: Floats
 ) -> Samples:
-    """Room for a block in which expert `e` takes its sample from the head of list number `lists[e]`."""
+    """Room for a stretch in which expert `e` takes its sample from the head of list number `lists[e]`."""
     rows = np.empty((stop - first, (lists.item(-1) + 1) * capacity), np.int32)
     sizes = np.zeros((stop - first, len(lists)), np.int64)
     return Samples(first, table, rows, lists * capacity, sizes, context)

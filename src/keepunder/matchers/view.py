@@ -11,18 +11,18 @@ from keepunder.jit import compiled
 
 @compiled
 class View(NamedTuple):
-    """A block of rounds, with each round up to its end seen as a point. A window is a run of points."""
+    """A stretch of rounds, with each round up to its end seen as a point. A window is a run of points."""
 
     start: int
     stop: int
     points: Points  # coordinate x round, from what was known when that round was decided; NaN if nothing was
-    weights: Floats  # round of the block x coordinate: what a squared difference counts for
+    weights: Floats  # round of the stretch x coordinate: what a squared difference counts for
     table: Floats  # these two pass through to the samples
     context: Floats
 
 
 class Matcher(Protocol):
-    """Sees every block once, in order. A sample holds only rounds whose outcomes had arrived."""
+    """Sees every stretch once, in order. A sample holds only rounds whose outcomes had arrived."""
 
     @property
     def experts(self) -> Sequence[str]:

@@ -59,9 +59,19 @@ class Record:
     weights: dict[str, float]  # each expert's mean share of the mix
     standings: list[Standing]
     step: int | None = None  # of a horizon. A round is then scored on the outcome `step - 1` rows later.
-    ahead: Sequence[Record] = ()  # the records of the later steps,
-    later: Sequence[float] = ()  # and the times of the rounds after the last, as far as those reach
+    cut_ahead: Callable[[], list[Record]] = list  # makes the records of the later steps,
+    standings_ahead: Sequence[Standing] = ()  # whose standings are at hand without that
+    later: Sequence[float] = ()  # the times of the rounds after the last, as far as those reach
     source: Source | None = None
+
+    @cached_property
+    def ahead(self) -> list[Record]:
+        return self.cut_ahead()
+
+    @property
+    def all_standings(self) -> list[Standing]:
+        """Of every step."""
+        return [*self.standings, *self.standings_ahead]
 
     @cached_property
     def upcoming(self) -> int:
@@ -147,8 +157,7 @@ class Record:
     @property
     def held(self) -> bool:
         """Whether every limit held."""
-        own = not self.has_failed and all(standing.held for standing in self.standings)
-        return own and all(step.held for step in self.ahead)
+        return not self.has_failed and all(standing.held for standing in self.all_standings)
 
     def time_of(self, row: int) -> str | None:
         return None if np.isnan(seconds := self.history.times[row]) else show(seconds)

@@ -8,7 +8,7 @@ import pandas as pd
 
 from keepunder.clock import times_of
 from keepunder.errors import SettingError
-from keepunder.problems.base import clear_of
+from keepunder.problems.headings import clear_of
 from keepunder.problems.record import Record
 from keepunder.report.blocks import spell
 from keepunder.report.jobs import presenter_of

@@ -33,8 +33,7 @@ def verdict_of(records: Sequence[Record], standings: Sequence[Standing] = ()) ->
 
 
 def _verdict_on_limits(records: Sequence[Record], standings: Sequence[Standing]) -> str:
-    steps = [step for record in records for step in (record, *record.ahead)]
-    standings = standings or [standing for step in steps for standing in step.standings]
+    standings = standings or [standing for record in records for standing in record.all_standings]
     if not any(len(record.scored) for record in records):
         return NOTHING_SCORED
     if lost := ruin(records):

@@ -3,7 +3,7 @@
 import dataclasses
 import enum
 import functools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -21,7 +21,8 @@ from keepunder.engine.parts import Rules
 from keepunder.engine.samples import without_rows
 from keepunder.limits import Standing
 from keepunder.methods.players import new_player
-from keepunder.problems.base import Problem, clear_of
+from keepunder.problems.base import Problem
+from keepunder.problems.headings import clear_of
 from keepunder.problems.record import Checkpoint, Record, Source
 from keepunder.results.reach import offer_what_holds
 from keepunder.results.standings import standings_of
@@ -106,15 +107,18 @@ class PanelResult:
             "layout": dataclasses.replace(self.layout, targets=targets),
         }
         shared = self._shared if self.problem.overall and not alone else None
-        first, *ahead = (
-            self._cut(each, self._cells[series], accounts, labels, shared) for each in self.steps
+        cut = functools.partial(self._cut, self._cells[series], accounts, labels, shared)
+        return dataclasses.replace(
+            cut(self.steps[0]),
+            cut_ahead=functools.partial(_each, cut, self.steps[1:]),
+            standings_ahead=[each for whole in self.steps[1:] for each in self._standings(whole, accounts)],
+            later=self._later[series],
         )
-        return dataclasses.replace(first, ahead=ahead, later=self._later[series])
 
     def overall_record(self, step: int = 0) -> Record:
         """Of all the cells together, with the limits that they share."""
         whole = self.steps[step]
-        return self._cut(whole, np.arange(whole.rounds), self._accounts.get(EVERY_SERIES, []), {})
+        return self._cut(np.arange(whole.rounds), self._accounts.get(EVERY_SERIES, []), {}, None, whole)
 
     @functools.cached_property
     def shared_loss(self) -> float:
@@ -198,12 +202,7 @@ class PanelResult:
         return whole
 
     def _cut(
-        self,
-        whole: Record,
-        cells: Ints,
-        accounts: list[int],
-        labels: dict[str, Any],
-        shared: Record | None = None,
+        self, cells: Ints, accounts: list[int], labels: dict[str, Any], shared: Record | None, whole: Record
     ) -> Record:
         """The record of those cells, whose groups are those accounts."""
         history, journal, counted = whole.history, whole.journal, whole.audit
@@ -281,6 +280,10 @@ class PanelResult:
     @functools.cached_property
     def _rules(self) -> Rules:
         return self.problem.rules(self.layout, self.problem.scout(self.layout))
+
+
+def _each(cut: Callable[[Record], Record], wholes: Sequence[Record]) -> list[Record]:
+    return [*map(cut, wholes)]
 
 
 def _rows_of(history: History, journal: Journal, cells: Ints, releases: Ints) -> tuple[History, Journal]:

@@ -137,7 +137,7 @@ def _series_entry(record: Record) -> dict[str, Any]:
         "rounds": len(record.scored),
         "result": result.figures,
         **({"steps": [_result(each).figures for each in (record, *record.ahead)]} if record.step else {}),
-        "limits": [_limit_entry(each) for own in (record, *record.ahead) for each in own.standings],
+        "limits": [_limit_entry(each) for each in record.all_standings],
         **remarks(record),
         "ruined_at": record.ruined_at,
         "worse_than_worst_case": record.surprises,
@@ -203,7 +203,7 @@ def _worst_lines(overall: Overall) -> list[str]:
     lines = ["The worst series" + ", which have no limit of their own" * overall.problem.overall + ":"]
     for place in overall.worst_first[:MOST_APART]:
         record = overall.record(place)
-        if own := [each for step in (record, *record.ahead) for each in step.standings]:
+        if own := record.all_standings:
             lines.append(str(max(own, key=_strain)))
         else:
             figures = zip(record.problem.limits, overall.standings, overall.figures[place], strict=False)

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from keepunder.limits import Standing
-from keepunder.problems.base import clear_of
+from keepunder.problems.headings import clear_of
 from keepunder.results.run import Results
 from keepunder.results.summary import Summary, failure_lines, for_json, ruined
 

@@ -12,7 +12,8 @@ from typing import TYPE_CHECKING, Any, Self
 from keepunder.errors import SettingError
 from keepunder.limits import Limit
 from keepunder.options import number, option, read_toml
-from keepunder.problems.base import LABELS, Problem, Where, clear_of
+from keepunder.problems.base import Problem, Where
+from keepunder.problems.headings import LABELS, clear_of
 
 if TYPE_CHECKING:
     from keepunder.arrays import Floats

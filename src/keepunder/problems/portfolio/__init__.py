@@ -18,7 +18,8 @@ from typing import TYPE_CHECKING, Any
 from keepunder.errors import SettingError
 from keepunder.limits import Measure
 from keepunder.problems.approaches import APPROACHES
-from keepunder.problems.base import LABELS, Description, Where, clear_of
+from keepunder.problems.base import Description, Where
+from keepunder.problems.headings import LABELS, clear_of
 from keepunder.problems.portfolio.settings import Settings
 
 if TYPE_CHECKING:
