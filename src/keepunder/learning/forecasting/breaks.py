@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from keepunder.arrays import Floats, Ints, ints
-from keepunder.jit import compiled, fill
+from keepunder.jit import clip, compiled, fill
 from keepunder.learning.forecasting.adjustments import Units
 from keepunder.learning.forecasting.rivals import (
     ODDS,
@@ -44,6 +44,7 @@ BURSTY = 6.0  # such values, among the last `REMEMBERED` rows or so
 PATTERNED = 0.25  # of the standard deviation: with errors so small, twenty values are no sample of a regime
 USUAL = 0.8  # standard deviations from the mean: values that stay so near are a lull, as zeros between bursts
 RANGE = 3.0  # standard deviations from the mean, within which a regime's values lie
+STRAY = 8.0  # and beyond which they cannot be its own growth, however deep the collapse was
 MEAN_DISTANCE = 0.8  # of a normal variable from its mean, in standard deviations
 
 
@@ -85,9 +86,9 @@ class Breaks(NamedTuple):
     def is_wild(self, row: int, value: float) -> bool:
         return abs(value - self.centre(row, self.leader[0])) > WILD * self.scale(row)
 
-    def unchanged(self, row: int) -> float:
-        """What the present regime makes of the leader's forecast of the adjusted series."""
-        return self.rivals.offsets[SAME] + self.rivals.gains[SAME] * self.adjusted_centre(row, self.leader[0])
+    def unchanged(self, row: int, rival: int) -> float:
+        """What the present regime makes of the rival's forecast of the adjusted series."""
+        return self.rivals.offsets[SAME] + self.rivals.gains[SAME] * self.adjusted_centre(row, rival)
 
     def is_bursty(self) -> bool:
         return self.bursts[0] > BURSTY
@@ -97,7 +98,8 @@ class Breaks(NamedTuple):
         offset, gain, former_gain = self.rivals.offsets[SAME], self.rivals.gains[SAME], self.former_gain[0]
         collapsed = row - self.left_at[0] <= REMEMBERED and 0 < 2 * gain < former_gain
         is_former = units.distance(value, self.former_offset[0], former_gain) < RANGE
-        strays = collapsed and is_former and units.distance(value, offset, gain) > RANGE
+        halfway = clip(math.sqrt(former_gain / gain), RANGE, STRAY) if collapsed else math.inf
+        strays = is_former and units.distance(value, offset, gain) > halfway
         self.strays[0] = self.strays[0] + 1 if strays else 0
         self.bursts[0] *= 1 - 1 / REMEMBERED
         if self.is_wild(row, value):
@@ -118,7 +120,7 @@ class Breaks(NamedTuple):
             return True
         if leader == SAME:
             return self.has_returned(row, value, units)
-        if abs(value - self.unchanged(row)) < EXPLAINS * error:
+        if abs(value - self.unchanged(row, leader)) < EXPLAINS * error:
             return True
         fits_unit = abs(value - self.centre(row, RESCALED)) <= WILD * self.learnt_scale(row, RESCALED)
         return count >= LASTING and not (fits_unit and leader == SHIFTED)
@@ -126,14 +128,16 @@ class Breaks(NamedTuple):
     def is_proven(self, row: int, units: Units) -> bool:
         """Whether the leader is to be adopted. A lull or a burst may lead for a while, but must not be."""
         rivals, leader = self.rivals, self.leader[0]
-        jump = abs(self.centre(row, leader) - self.unchanged(row))
+        jump, noise = rivals.jumps[leader] / max(rivals.counts[leader], 1), rivals.noise(leader)
+        if leader == RESCALED:  # a larger unit brings more noise, which makes the change no less plain
+            noise *= min(rivals.gains[SAME] / rivals.gains[leader], 1.0)
         is_louder = rivals.gains[leader] > 0 and rivals.loudness(leader) > CLEAR
         mean = rivals.offsets[leader] + rivals.gains[leader] * units.origin
         is_lull = units.distance(mean, rivals.offsets[SAME], rivals.gains[SAME]) < USUAL
         return (
             rivals.counts[leader] >= LASTING
             and rivals.evidence(leader) > rivals.evidence(SAME) + DECISIVE
-            and jump > (WILD if is_louder else CLEAR) * rivals.noise(leader)
+            and jump > (WILD if is_louder else CLEAR) * noise
             and not (leader == RESCALED and is_louder)
             and not (leader in (RESCALED, UNRELATED) and is_lull)
         )
@@ -225,6 +229,7 @@ class Breaks(NamedTuple):
         for rival in range(RIVALS):
             centre, before = self.centre(row, rival), rivals.evidence(rival)
             rivals.score(rival, value - centre, self.learnt_scale(row, rival))
+            rivals.jumps[rival] += abs(centre - self.unchanged(row, rival))
             gained = rivals.evidence(rival) - before
             by_same = gained if rival == SAME else by_same
             is_over &= not gained > by_same + GAINING

@@ -16,7 +16,7 @@ LOOK_BACK = 400  # slots, in which rows with the same known cell are sought: hol
 def is_closed(window: Window, fit: Fit, grid: Grid, history: History, cell: int, row: int) -> bool:
     """Whether that row ahead is like rows that were all zero: by its phase, or by one of its known cells."""
     first = grid.starts[fit.series] + max(fit.newest + 1 - LOOK_BACK, 0)
-    last, phase = grid.starts[fit.series] + fit.newest, -window.distances[row] % fit.period
+    last, phase = grid.starts[fit.series] + fit.newest, window.phases[row]
     like = 0
     while (
         fit.period > 1

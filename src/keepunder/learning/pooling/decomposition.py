@@ -15,7 +15,8 @@ from keepunder.jit import add_scaled, compiled, copy, dot, fill, kernel, total
 from keepunder.learning.pooling.grid import ABSENT, RECENT, Grid
 from keepunder.learning.pooling.periods import LONGEST
 
-CYCLES, CYCLE_FADE = 10, 0.85  # in a seasonal profile, and the weight of each beside the next newer one
+CYCLES = 10  # in a seasonal profile: an eleventh would add a twentieth to their weight
+CYCLE_WEIGHTS: Floats = 0.85 ** np.arange(CYCLES, dtype=float)
 LEVEL_WEIGHTS: Floats = 0.6 ** np.arange(
     RECENT, dtype=float
 )  # quick: the network can pull toward slower ones
@@ -48,6 +49,7 @@ class Window(NamedTuple):
     adjusted: Floats  # less the season and the effects
     profile: Floats  # for each phase
     distances: Ints  # for each row ahead: its slots after the newest,
+    phases: Ints  # its place in the profile,
     bases: Floats  # and its level, season and effects together
     departures: Floats  # known column x row ahead, and last the newest row: from its mean, in its deviations
     means: Floats  # for each cycle: its mean,
@@ -68,7 +70,7 @@ class Window(NamedTuple):
             values[i] = past[np.uint64(size - 1 - i)]
         copy(values, self.adjusted)
         strength, cycles = self.remove_season(size, period, grid.non_negative[series])
-        self.look_ahead(grid, start, slot, newest, period, strength)
+        self.look_ahead(grid, start, slot, int(history.rows[cell]), newest, period, strength)
 
         recent = self.adjusted[: min(size, RECENT)]
         for column in range(len(self.columns)):
@@ -94,7 +96,7 @@ class Window(NamedTuple):
         floor = 0.1 * total(means) / cycles if is_non_negative else 0.0  # such seasons grow with the level
         for cycle in range(cycles):
             gains[cycle] = (means[cycle] + floor) / (means[0] + floor) if floor > 0 else 1.0
-            weights[cycle] = CYCLE_FADE**cycle * min(gains[cycle], 1.0) ** 2
+            weights[cycle] = CYCLE_WEIGHTS[cycle] * min(gains[cycle], 1.0) ** 2
         mass, squares = total(weights), 0.0
         for cycle in range(cycles):
             newer, older = max(cycle - 1, 0), min(cycle + 1, cycles - 1)
@@ -115,16 +117,17 @@ class Window(NamedTuple):
         return strength, cycles
 
     def look_ahead(
-        self, grid: Grid, start: int, slot: int, newest: int, period: int, strength: float
+        self, grid: Grid, start: int, slot: int, row: int, newest: int, period: int, strength: float
     ) -> None:
         """The rows to come are taken to skip the slots that the last two cycles skipped, as weekends."""
-        cells, own = grid.cells[start:], slot
-        for row in range(len(self.distances)):
-            self.distances[row] = slot - newest
-            self.bases[row] = strength * self.profile[(newest - slot) % period]
-            slot += 1
-            while period > 1 and is_skipped(cells, slot, own, period):
-                slot += 1
+        cells, own, phase = grid.cells[start:], slot, (newest - slot) % period
+        may_skip = period > 1 and slot > row  # its slots outnumber its rows
+        for ahead in range(len(self.distances)):
+            self.distances[ahead], self.phases[ahead] = slot - newest, phase
+            self.bases[ahead] = strength * self.profile[phase]
+            slot, phase = slot + 1, phase - 1 if phase else period - 1
+            while may_skip and is_skipped(cells, slot, own, period):
+                slot, phase = slot + 1, phase - 1 if phase else period - 1
 
     def remove_effect(
         self, column: int, grid: Grid, history: History, cell: int, place: int, recent: Floats
@@ -239,6 +242,7 @@ def new_window(layout: Layout, rows: int) -> Window:
         adjusted=np.zeros(longest),
         profile=np.zeros(LONGEST),
         distances=ints(rows),
+        phases=ints(rows),
         bases=np.zeros(rows),
         departures=np.zeros((count, len(firsts[:rows]) + 1)),
         means=np.zeros(CYCLES),

@@ -87,12 +87,15 @@ class Inputs(NamedTuple):
         for lag in range(ANCHOR * has_long):
             seasonless = values[fit.newest - long - lag] - fit.strength * window.profile[lag % period]
             long_level += LEVEL_WEIGHTS[lag] * seasonless / total(LEVEL_WEIGHTS[:ANCHOR])
-        for distance in window.distances:
-            phase = -distance % period
+        for row, phase in enumerate(window.phases):
+            distance = window.distances[row]
             self.put(window.profile[phase] * unit / 2)
             self.put((adjusted[phase] - short_level) * unit if period > 1 and len(anchor) else 0.0)
             if has_long:
-                then = values[fit.newest - (-distance % long)] - fit.strength * window.profile[phase]
+                then = (
+                    values[fit.newest - (long - distance if distance <= long else -distance % long)]
+                    - fit.strength * window.profile[phase]
+                )
                 self.put((then - long_level) * unit)
             else:
                 self.put(0.0)

@@ -23,6 +23,7 @@ NETWORK, THETA, RECENT_QUANTILES, PLAIN_QUANTILES, OWN, USERS = range(len(NAMES)
 SMOOTHINGS = np.array([0.03, 0.07, 0.15, 0.25, 0.4, 0.6, 0.8, 1.0])  # tried side by side, as one vector
 ERROR_FADE = 0.98
 FITTED = 3.0  # a level, a trend and a rate: errors in sample flatter, and the trend is itself uncertain
+SPAN_POWER = 0.75  # between independent rows, with 1/2, and rows that move as one
 FEWEST, LOCAL = 12, 24  # slots: the least for quantiles of any use, and those of the recent ones
 DEVIATION_PER_ERROR = math.sqrt(math.pi / 2)  # of normal errors
 FIRST_LESSONS, MOST_LESSONS = (
@@ -37,6 +38,7 @@ class Members(NamedTuple):
     """A target is the sum of `span` rows from one of the rows ahead on."""
 
     span: int
+    growth: float  # how many times the scale of one row that of such a sum is
     forecasts: Ints  # the columns of `History.known` that hold the user's forecasts
     shapes: Floats  # member x knot: the quantiles of the error over its spread, for `OWN` and `USERS`
     lessons: Ints
@@ -136,4 +138,6 @@ def _trend(recent: Floats) -> float:
 def new_members(targets: int, span: int, forecasts: Ints) -> Members:
     scratch = np.zeros(len(SMOOTHINGS)), np.zeros(len(SMOOTHINGS)), np.zeros(max(4 * RECENT, len(forecasts)))
     shapes, lessons = np.tile(NORMAL, (len(NAMES), 1)), np.zeros(len(NAMES), np.int64)
-    return Members(span, forecasts, shapes, lessons, np.zeros((targets, len(NAMES), KNOTS)), *scratch)
+    return Members(
+        span, span**SPAN_POWER, forecasts, shapes, lessons, np.zeros((targets, len(NAMES), KNOTS)), *scratch
+    )

@@ -49,6 +49,7 @@ class Model(NamedTuple):
     network: Network
     members: Members
     blend: Blend
+    training: float
     memory: int  # about how many rounds back it is trained on
     origins: Rows  # for each cell: the newest slot that its forecast rested on,
     own: Floats  # and the own forecaster's centre and scale, or NaN
@@ -107,7 +108,7 @@ class Model(NamedTuple):
         return fit
 
     def unit(self, fit: Fit) -> float:
-        return fit.scale * self.members.span**0.75  # between independent rows and rows that move as one
+        return fit.scale * self.members.growth
 
     def train(self, history: History) -> None:
         """One step on the pinball loss, of a batch of old cells and whichever of their outcomes are in."""
@@ -127,13 +128,7 @@ class Model(NamedTuple):
                     inputs[i] *= kept[i]
         network.forward()
         for example in range(BATCH):
-            for target, outcome in enumerate(self.targets[example]):
-                outputs, counts = network.outputs[example, target * KNOTS :], not np.isnan(outcome)
-                for knot in range(KNOTS):
-                    is_over = outputs[knot] + self.untrained[target, knot] > outcome
-                    outputs[knot] = counts * (is_over - LEVELS[knot]) * SLOPES[knot]
-            for padding in range(self.untrained.size, network.outputs.shape[1]):
-                network.outputs[example, padding] = 0
+            _write_slopes(self.targets[example], self.untrained, network.outputs[example])
         network.learn()
 
     def is_swamped(self, fit: Fit) -> bool:
@@ -149,8 +144,9 @@ class Model(NamedTuple):
             grid.starts[fit.series] + self.pacing.slots[cell],
             grid.starts[fit.series] + grid.newest[fit.series],
         )
+        unit = self.unit(fit)
         for target in range(len(targets)):
-            error = (outcome - self.members.base(self.window, target)) / self.unit(fit)
+            error = (outcome - self.members.base(self.window, target)) / unit
             targets[target], place = bent(clip(error, -FARTHEST, FARTHEST)), place + 1
             while place <= last and grid.cells[place] == ABSENT:
                 place += 1
@@ -186,9 +182,10 @@ class Model(NamedTuple):
             return self.forecast_newcomer(history, cell, fans)
         members, fit = self.members, self.describe(history, cell, 0)
         self.network.predict()
+        unit = self.unit(fit)
         for target in range(len(fans)):
             fan, outputs = members.fans[target, NETWORK], self.network.outputs[0, target * KNOTS :]
-            base, unit = members.base(self.window, target), self.unit(fit)
+            base = members.base(self.window, target)
             for knot in range(KNOTS):
                 error = unbent(outputs[knot] + self.untrained[target, knot])
                 fan[knot] = base + unit * clip(error, -FARTHEST, FARTHEST)
@@ -197,17 +194,15 @@ class Model(NamedTuple):
         members.quantiles(self.window, fit)
         deviation = DEVIATION_PER_ERROR * self.own[cell, SPREAD]
         members.given(OWN, self.own[cell, CENTRE], deviation, deviation)
-        centre, below, above = members.users(
-            history.known[cell], self.user_deviation(fit.series, self.unit(fit))
-        )
+        centre, below, above = members.users(history.known[cell], self.user_deviation(fit.series, unit))
         members.given(USERS, centre, below, above)
         if self.grid.non_negative[fit.series]:
             _floor_at_zero(members.fans)
-        self.blend.mix(fit.series, history.rows[cell], self.unit(fit), members.fans, fans)
+        self.blend.mix(fit.series, history.rows[cell], unit, members.fans, fans)
         for target in range(len(fans) if members.span == 1 else 0):
             if is_closed(self.window, fit, self.grid, history, cell, target):
                 fill(fans[target], 0.0)
-        return self.unit(fit)
+        return unit
 
     def forecast_newcomer(self, history: History, cell: int, fans: Floats) -> float:
         """A series with no value yet has the user's quantiles, or else begins as the latest others did."""
@@ -223,6 +218,16 @@ class Model(NamedTuple):
 
 
 @kernel
+def _write_slopes(outcomes: Floats, untrained: Floats, outputs: Singles) -> None:
+    """Replace an example's outputs by the pinball loss's slopes in them: 0 where there is no outcome."""
+    for target, outcome in enumerate(outcomes):
+        own, offsets, counts = outputs[target * KNOTS :], untrained[target], not np.isnan(outcome)
+        for knot in range(KNOTS):
+            own[knot] = counts * ((own[knot] + offsets[knot] > outcome) - LEVELS[knot]) * SLOPES[knot]
+    fill(outputs[untrained.size :], 0.0)  # type: ignore[arg-type]
+
+
+@kernel
 def _floor_at_zero(fans: Floats) -> None:
     for target in range(len(fans)):
         for member in range(fans.shape[1]):
@@ -235,7 +240,7 @@ def _floor_at_zero(fans: Floats) -> None:
 def forecast_cells(model: Model, history: History, start: int, out: Forecasts) -> None:
     for i in range(len(out.fans)):
         cell = start + i
-        catch_up(model, history, cell, TRAINING)
+        catch_up(model, history, cell, model.training)
         out.scales[i], out.outcomes[i] = model.forecast(history, cell, out.fans[i]), model.scored[0]
         if model.origins[cell] >= 0:
             series = history.series[cell]

@@ -132,6 +132,8 @@ class Terms(NamedTuple):
             return bound + side * 1e-13 * abs(bound)  # so that rounding errors cannot miss a sure outcome
         forgiven = min(step / 2, max(0.7 * now.context[SCALE], now.context[WHOLE] / 2)) if inward else 0.0
         packs = np.ceil((side * bound - forgiven) / step)
+        if step == 1:
+            return side * packs + 0.0
         if tidy(step * packs) < side * bound - forgiven:
             packs += 1
         return side * tidy(step * packs) + 0.0
