@@ -12,7 +12,7 @@ from keepunder.learning.calendar import blank_calendar, learn_calendar, weekday
 from keepunder.learning.columns import centre_and_spread
 from keepunder.learning.features import Features, describe_rounds
 from keepunder.learning.forecasting import network
-from keepunder.learning.forecasting.autoregression import Warp
+from keepunder.learning.forecasting.autoregression import ShiftedLog
 from keepunder.learning.forecasting.averaging import new_average
 from keepunder.learning.forecasting.external import new_externals
 from keepunder.learning.forecasting.forecaster import Forecaster
@@ -184,12 +184,14 @@ def test_the_networks_gradient_is_that_of_its_loss():
     np.testing.assert_allclose(gradient.ravel(), expected, atol=1e-4)
 
 
-def test_a_warp_is_a_shifted_logarithm_that_can_be_undone():
-    warp = Warp(zero=-2.0, pole=-3.0)
-    assert warp.apply(4.0) == pytest.approx(3 * np.log(7 / 3))
+def test_the_shifted_logarithm_can_be_undone():
+    transform = ShiftedLog(zero=-2.0, pole=-3.0)
+    assert transform.apply(4.0) == pytest.approx(3 * np.log(7 / 3))
     for value in (-9.0, -2.0, -1.0, 0.0, 50.0):
-        assert warp.undo(warp.apply(value)) == pytest.approx(value)
-        assert warp.slope(value) == pytest.approx((warp.apply(value + 1e-7) - warp.apply(value)) / 1e-7, 1e-4)
+        assert transform.undo(transform.apply(value)) == pytest.approx(value)
+        assert transform.slope(value) == pytest.approx(
+            (transform.apply(value + 1e-7) - transform.apply(value)) / 1e-7, 1e-4
+        )
 
 
 def test_the_few_inputs_that_matter_are_picked():

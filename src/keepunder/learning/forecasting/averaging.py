@@ -22,12 +22,12 @@ class Average(NamedTuple):
     memory: int  # in outcomes
     errors: Floats  # each forecast's mean absolute error
     weights: Floats  # they sum to 1
-    lessons: Ints  # one number
+    outcomes: Ints  # one number: the outcomes so far
 
     def learn(self, forecasts: Floats, outcome: float, unit: float, most: float) -> None:
         """Errors count in that `unit`, up to `most` of them. A missing forecast keeps its record."""
-        self.lessons[0] += 1
-        count, least = min(self.lessons[0], self.memory), math.inf
+        self.outcomes[0] += 1
+        count, least = min(self.outcomes[0], self.memory), math.inf
         for i, forecast in enumerate(forecasts):
             if not np.isnan(forecast):
                 error = min(abs(outcome - forecast) / unit, most) + TINY

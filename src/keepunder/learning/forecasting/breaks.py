@@ -1,10 +1,10 @@
 """Tells an outlier from a change of level or unit, or from a stuck value.
 
-This is a multi-process model (Harrison and Stevens, 1976). A suspect value opens a *trial*, in which rival
-regimes each forecast from their own adjusted past, and the most probable is played. The trial ends when the
-values are as before, or when a rival has led for long enough to be adopted. The regime that it replaces is
-remembered, so the end of an outage is followed at once. A series that keeps having bursts which no rival
-explains holds no trials: bursts are its nature, and the learners' to learn.
+This is changepoint detection by a multi-process model (Harrison and Stevens, 1976). A suspect value opens a
+*trial*, a sequential test in which rival regimes each forecast from their own adjusted past, and the most
+probable, the *leader*, is played. The trial ends when the values are as before, or when a rival has led for
+long enough to be adopted. The regime that it replaces is remembered, so the end of an outage is followed at
+once. A series that keeps having bursts which no rival explains holds no trials, and is left to the learners.
 """
 
 import math
@@ -33,7 +33,7 @@ ORDINARY = 2.0  # scales: an error within this ends a trial that no rival leads,
 GAINING = 0.7  # unless one has just gained this many nats
 LASTING = 4  # values after the first, from which a regime is more than a few glitches
 ADOPTED = 20  # values, which give a regime's level to within a quarter of the noise
-LONGEST = 64  # rows of a trial
+LONGEST = 64  # rows of a trial, in which each round costs five forecasts and teaches nothing
 DECISIVE = 12.0  # nats: a rival with less of a lead does little that the learners would not
 CLEAR = 3.0  # of its own errors: how far a rival must stand from the present regime, to be more than a burst
 REMEMBERED = 1024  # rows since the former regime was left: time for a yearly one to return in daily data

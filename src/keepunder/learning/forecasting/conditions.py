@@ -21,8 +21,8 @@ from keepunder.learning.columns import CODES
 CLOSED = 8.0  # nats: chance gives such a run of zeros once in 3,000
 MOST_EVIDENCE = 2.5  # from one zero, so that it takes four
 SHARE_MEMORY = 16  # rounds: short, so that zeros on all days soon count against none of them
-NOVEL = 3  # a condition's first values
-EFFECT_MEMORY = 64  # its values
+NOVEL = 3  # a condition's first values: later, a wild one is more likely an outlier than its effect
+EFFECT_MEMORY = 64  # its values, by when the regressions have taken over
 
 
 @compiled

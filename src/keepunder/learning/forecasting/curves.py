@@ -1,4 +1,4 @@
-"""An additive model: a broken line for each of a few inputs, such as demand that rises with heat and cold."""
+"""An additive model: a linear spline in each of a few inputs, as demand may rise with heat and with cold."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -9,7 +9,7 @@ from keepunder.arrays import Floats, Ints
 from keepunder.jit import clip, compiled, fill
 from keepunder.learning.forecasting.ridge import Ridge, new_ridge
 
-KNOTS, REACH = 13, 3.0  # evenly spread within this many standard deviations; the lines are level beyond
+KNOTS, REACH = 13, 3.0  # one in each half of a standard deviation, as far as data is dense; level beyond
 
 
 @compiled

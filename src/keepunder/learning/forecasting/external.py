@@ -14,10 +14,10 @@ import numpy as np
 from keepunder.arrays import Floats, Ints, ints
 from keepunder.jit import clip, compiled
 
-MEMORY = 200  # outcomes
+MEMORY = 200  # outcomes: two weights fitted to so many add half a percent to the error
 FEWEST = 3  # outcomes for a correction: a line passes through two
 TRUST = 100.0  # the prior weight of the user's forecast as it stands, where each of our own has 1
-POWERS = (0.0, 0.5, 1.0)
+POWERS = (0.0, 0.5, 1.0)  # the range says nothing of the error, something, or all
 POWER_ODDS = 2.0  # nats, in favour of the last power over the first
 NARROWEST, WIDEST = 0.02, 100.0  # ranges, over their mean: quantiles that touch are seldom as sure as that
 WILD = 8.0  # mean errors: two such in a row mean that the bias has changed
@@ -33,24 +33,24 @@ class Corrections(NamedTuple):
     covariances: Floats
     errors: Floats  # mean absolute
     last_errors: Floats
-    lessons: Ints
+    outcomes: Ints
 
     def apply(self, i: int, forecast: float) -> float:
-        sloped = self.lessons[i] >= FEWEST and self.variances[i] > 0
+        sloped = self.outcomes[i] >= FEWEST and self.variances[i] > 0
         slope = self.covariances[i] / self.variances[i] if sloped else 1.0
         return self.outcome_means[i] + slope * (forecast - self.forecast_means[i])
 
     def learn(self, i: int, forecast: float, outcome: float) -> None:
         error, before = outcome - self.apply(i, forecast), self.last_errors[i]
         self.last_errors[i] = error
-        if self.lessons[i] >= WILD and abs(error) > WILD * self.errors[i] > 0:
+        if self.outcomes[i] >= WILD and abs(error) > WILD * self.errors[i] > 0:
             self.errors[i] *= 1.1  # so that errors which have grown for good are soon learnt from again
             if abs(error - before) < abs(error) / 2:
                 self.forecast_means[i], self.outcome_means[i], self.last_errors[i] = forecast, outcome, 0.0
             return
-        self.lessons[i] += 1
-        gain = 1 / min(self.lessons[i], MEMORY)
-        self.errors[i] += (abs(error) - self.errors[i]) / min(1 + self.lessons[i] / 4, 32)
+        self.outcomes[i] += 1
+        gain = 1 / min(self.outcomes[i], MEMORY)
+        self.errors[i] += (abs(error) - self.errors[i]) / min(1 + self.outcomes[i] / 4, 32)
         across, up = forecast - self.forecast_means[i], outcome - self.outcome_means[i]
         self.forecast_means[i] += gain * across
         self.outcome_means[i] += gain * up
@@ -65,7 +65,7 @@ class Spread(NamedTuple):
     errors: Floats  # for each power: the mean of error / relative^power
     log_relative: Floats  # one number: its mean
     power: Floats  # one number
-    lessons: Ints  # one number
+    outcomes: Ints  # one number
 
     def factor(self, now: int, width: float) -> float:
         """How many times the usual error to expect, given the forecasts' range."""
@@ -76,10 +76,10 @@ class Spread(NamedTuple):
     def learn(self, round_: int, width: float, error: float) -> None:
         if not width >= 0:
             return
-        self.lessons[0] += 1
+        self.outcomes[0] += 1
         counted = min(width, WIDEST * self.mean[0]) if self.mean[0] > 0 else width
-        self.mean[0] += (counted - self.mean[0]) / self.lessons[0]
-        relative, count = self.relative[round_ % len(self.relative)], min(self.lessons[0], MEMORY)
+        self.mean[0] += (counted - self.mean[0]) / self.outcomes[0]
+        relative, count = self.relative[round_ % len(self.relative)], min(self.outcomes[0], MEMORY)
         self.log_relative[0] += (math.log(relative) - self.log_relative[0]) / count
         best, mass, weighted = -math.inf, 0.0, 0.0
         for i, power in enumerate(POWERS):
@@ -108,19 +108,24 @@ class Externals(NamedTuple):
     spread: Spread
     ordered: Floats  # scratch, for each column
 
+    def forecasts(self) -> int:
+        """The columns, and their median."""
+        return len(self.corrections.outcomes)
+
     def width(self) -> int:
         """The regressors that `describe` writes."""
         return len(self.priors)
 
     def complete(self, now: int, candidates: Floats) -> float:
         """Given the columns' candidates, write the others. Return the factor on the usual error."""
-        count, width = len(candidates) // 2, math.nan
+        plain, corrected, width = candidates[: self.forecasts()], candidates[self.forecasts() :], math.nan
         if len(self.columns) > 1:
-            candidates[count - 1], width = self.median_and_range(candidates)
-        for i in range(count):
-            known = self.corrections.lessons[i] >= FEWEST
-            candidates[count + i] = self.corrections.apply(i, candidates[i]) if known else math.nan
-        return self.spread.factor(now, width) if count > 1 else 1.0
+            plain[-1], width = self.median_and_range(plain)
+        for i, forecast in enumerate(plain):
+            corrected[i] = (
+                self.corrections.apply(i, forecast) if self.corrections.outcomes[i] >= FEWEST else math.nan
+            )
+        return self.spread.factor(now, width) if len(self.columns) > 1 else 1.0
 
     def median_and_range(self, candidates: Floats) -> tuple[float, float]:
         """NaN if any column is empty. It sorts by insertion, as quantiles mostly come in order."""
@@ -136,15 +141,15 @@ class Externals(NamedTuple):
         return (ordered[len(ordered) // 2] + ordered[(len(ordered) - 1) // 2]) / 2, ordered[-1] - ordered[0]
 
     def describe(self, candidates: Floats, base: float, reach: float, out: Floats) -> None:
-        """For the blend: each corrected forecast's distance from the base, and its last error."""
-        count = len(candidates) // 2
-        for i in range(count):
-            given = not np.isnan(candidates[count + i])
-            out[i] = clip(candidates[count + i] - base, -reach, reach) if given else 0.0
-            out[count + i] = clip(self.corrections.last_errors[i], -reach, reach) if given else 0.0
+        """For the stacking: each corrected forecast's distance from the base, and then its last error."""
+        last_errors = out[self.forecasts() :]
+        for i, corrected in enumerate(candidates[self.forecasts() :]):
+            given = not np.isnan(corrected)
+            out[i] = clip(corrected - base, -reach, reach) if given else 0.0
+            last_errors[i] = clip(self.corrections.last_errors[i], -reach, reach) if given else 0.0
 
     def learn(self, round_: int, candidates: Floats, outcome: float, centre: float) -> None:
-        for i in range(len(candidates) // 2):
+        for i in range(self.forecasts()):
             if not np.isnan(candidates[i]):
                 self.corrections.learn(i, candidates[i], outcome)
         if len(self.columns) > 1:

@@ -14,18 +14,20 @@ from keepunder.learning.forecasting.recipe import LATENESS, new_ensemble
 from keepunder.learning.forecasting.relevance import relevant
 from keepunder.learning.forecasting.rounds import FORECAST_WIDTH, forecast_rounds, new_accidents
 
-MOST_INPUTS = 24  # features from the user's columns that the learners take
+MOST_INPUTS = 24  # features from the user's columns that the learners take: their cost goes with the square
+PLACES_TO_WIN = 4  # of those are kept for features that prove their worth
 SELECTION_WINDOW = 2048  # rounds: enough to show an input that explains a hundredth of the variance
-FEWEST = 4  # values seen, before which there is no forecast
-CONSTANT_START = 64  # rows
+FEWEST_TO_SELECT = 50  # outcomes: the calendar and the lags alone take about half as many degrees of freedom
+FEWEST = 4  # values seen, which give three steps to take a first scale from
+CONSTANT_START = 64  # rows of a constant start that are learnt from: more would teach nothing new
 IDLE = 8  # equal values, and then as many others, are no chance
-SETTLED = 200  # an ensemble born with fewer values is replaced at the next review
+SETTLED = 200  # values: scales and seasons from fewer are rough, so the ensemble is replaced at each review
 
 
 class Forecaster:
     """Keeps an ensemble, and trains a new one on the recent past whenever a review finds it out of date.
 
-    An ensemble holds on to the scales, seasons and inputs that it was born with, so that its regressors
+    An ensemble holds on to the scales, seasons and inputs that it was made with, so that its regressors
     never change their meaning.
     """
 
@@ -33,7 +35,7 @@ class Forecaster:
         self.features = Features(layout, column)
         self.user_forecasts = len(layout.known) + np.arange(len(layout.forecasts))
         self.inputs = ints(0)
-        self.values_at_birth = 0
+        self.trained_on = 0  # values, when the ensemble was made
         self.delay = 0  # that the ensemble was made for: the stated one, and the values' usual lateness
         self.ensemble = new_ensemble(self.features, [], [], positive=False, step=0.0, delay=0, span=1)
         self.accidents = new_accidents(layout)
@@ -49,7 +51,7 @@ class Forecaster:
                 self._review(history, first)
             end = min(stop, self.features.next_review)
             own = forecasts[first - start : end - start]
-            if self.values_at_birth >= FEWEST:
+            if self.trained_on >= FEWEST:
                 forecast_rounds(self.ensemble, self.accidents, self._as_it_comes(history), first, first, own)
             else:
                 own[:] = np.nan
@@ -72,7 +74,7 @@ class Forecaster:
         adjustments.effects[rows][: _idle_start(values)] = np.nan
         adjusted = adjusted_history(adjustments, history, column, rows)
         self.features.stretch(adjusted, now, now)
-        outdated = self.values_at_birth < SETTLED or _has_moved(self.ensemble.encoder, self.features.encoder)
+        outdated = self.trained_on < SETTLED or _has_moved(self.ensemble.encoder, self.features.encoder)
         if outdated or history.delay != self.delay or self._newcomers(adjusted, now, self.inputs.tolist(), 1):
             free = self._free_inputs()
             self.inputs = np.array(
@@ -85,7 +87,7 @@ class Forecaster:
         parts, free = self.features.parts, self.user_forecasts.tolist()[: MOST_INPUTS // 2]
         for kind in ("levels", "indicators", "changes"):
             more = list(dict.fromkeys([*free, *range(parts[kind].start, parts[kind].stop)]))
-            if len(more) > MOST_INPUTS - 4:
+            if len(more) > MOST_INPUTS - PLACES_TO_WIN:
                 break
             free = more
         return free
@@ -97,7 +99,7 @@ class Forecaster:
             history.scored_at[first:now] <= now, history.outcomes[first:now, encoder.column], np.nan
         )
         scored = ~np.isnan(outcomes)
-        if len(taken) == inputs or scored.sum() < 50:
+        if len(taken) == inputs or scored.sum() < FEWEST_TO_SELECT:
             return []
         vectors = np.empty((now - first, self.features.width))
         describe_rounds(encoder, history, first, vectors)
@@ -116,9 +118,9 @@ class Forecaster:
         is_seen = history.seen_at[first:now] <= now
         values = np.where(is_seen, adjusted.values[first:now, column], np.nan)
         count = int(np.count_nonzero(~np.isnan(values)))
-        if count < FEWEST <= self.values_at_birth:  # nothing but empty, closed or stuck rows to learn from
+        if count < FEWEST <= self.trained_on:  # nothing but empty, closed or stuck rows to learn from
             return
-        before, self.values_at_birth = self.ensemble.encoder.calendar.periods, count
+        before, self.trained_on = self.ensemble.encoder.calendar.periods, count
         self.delay = history.delay
         self.ensemble = new_ensemble(
             self.features,
@@ -130,7 +132,7 @@ class Forecaster:
             span=history.span,
         )
         conditions = with_seasons(self.accidents.conditions, before, self.features.encoder.calendar.periods)
-        breaks = breaks_with_ring(self.accidents.breaks, len(self.ensemble.issued))
+        breaks = breaks_with_ring(self.accidents.breaks, self.ensemble.stages.depth())
         self.accidents = self.accidents._replace(conditions=conditions, breaks=breaks)
         # Empty rows at the start have nothing to teach, and of a constant start a few rows are enough.
         first += max(first_change(values) - history.delay - CONSTANT_START, int(np.isnan(values).argmin()))
@@ -158,7 +160,10 @@ def _idle_start(values: Floats) -> int:
 
 
 def _has_moved(old: Encoder, new: Encoder) -> bool:
-    """Whether the seasons have changed, or some column has left the range in which it was described well."""
+    """Whether the seasons have changed, or some column has left the range in which it was described well.
+
+    Features are squeezed from three spreads out, which a move of half that, or a wider spread, would reach.
+    """
     before, after = old.scales, new.scales
     return bool(
         old.calendar.step != new.calendar.step

@@ -1,6 +1,6 @@
-"""Teaches a neural network what the linear models miss: a shift of the centre, and the error's size.
+"""A neural network for what the linear models miss: a shift of the centre, and the error's size.
 
-It learns online by RMSprop, each round from the newest outcome and a few old ones drawn from memory.
+It learns online by RMSprop, from each new outcome and a few old ones drawn from memory (experience replay).
 """
 
 import math
@@ -14,12 +14,12 @@ from keepunder.jit import clip, compiled
 from keepunder.jit.chance import GOLDEN
 from keepunder.learning.perceptron import UNITS, Perceptron, Singles, new_perceptron, padded
 
-MEMORY = 8192  # rounds
-DRAWS = 6  # rounds learnt from at each lesson
+MEMORY = 8192  # rounds: as many as a new ensemble is trained on
+DRAWS = 6  # rounds learnt from at each outcome, which makes this about a tenth of the work
 RATE = 0.015  # the first step size, which falls to a third
 DECAY = 20.0  # over the number of rounds in memory: the pull of all weights toward zero,
 GROUP_DECAY = 80.0  # and of each input's weights together, which silences useless inputs (a group lasso)
-AVERAGING = 300  # steps
+AVERAGING = 300  # steps over which the weights that forecast are averaged, to even out their noise
 
 
 @compiled
@@ -29,8 +29,8 @@ class Network(NamedTuple):
     squares: Singles  # the gradient's running mean square
     shrink: Singles  # scratch, for each input
     inputs: Singles  # a ring of rounds x inputs
-    targets: Floats  # NaN until the round's lesson
-    lessons: Ints  # one number
+    targets: Floats  # NaN until the round's outcome
+    outcomes: Ints  # one number: the outcomes so far
 
     def predict(self, round_: int, vector: Floats) -> tuple[float, float]:
         """The shift, and the logarithm of the error's size."""
@@ -46,15 +46,15 @@ class Network(NamedTuple):
 
     def learn(self, round_: int, target: float) -> None:
         self.targets[round_ % len(self.targets)] = target
-        self.lessons[0] += 1
-        lessons, remembered = self.lessons[0], min(self.lessons[0], MEMORY)
+        self.outcomes[0] += 1
+        count, remembered = self.outcomes[0], min(self.outcomes[0], MEMORY)
         for draw in range(DRAWS):
-            age = int((lessons * DRAWS + draw) * GOLDEN % 1 * remembered) if draw else 0
+            age = int((count * DRAWS + draw) * GOLDEN % 1 * remembered) if draw else 0
             place = (round_ - age) % len(self.targets)
             if not np.isnan(self.targets[place]):
                 self.add_gradient(self.inputs[place], self.targets[place])
-        if lessons % 2 == 0:
-            self.step(lessons // 2, RATE / math.sqrt(1 + remembered / 1000), 1 / (remembered + 100))
+        if count % 2 == 0:
+            self.step(count // 2, RATE / math.sqrt(1 + remembered / 1000), 1 / (remembered + 100))
 
     def add_gradient(self, inputs: Singles, target: float) -> None:
         """Of log(size) + sqrt(1 + z^2), with z the error over its size: a likelihood with Laplace's tails."""
@@ -86,7 +86,7 @@ class Network(NamedTuple):
 
 
 def new_network(picks: Sequence[int], wait: int) -> Network:
-    """`wait` is the most rounds that may pass between a forecast and its lesson."""
+    """`wait` is the most rounds that may pass between a forecast and its outcome."""
     first = np.random.default_rng(0).normal(0, 0.7 / math.sqrt(len(picks)), (len(picks), UNITS))
     perceptron = new_perceptron(first.T, 2)
     return Network(
@@ -96,5 +96,5 @@ def new_network(picks: Sequence[int], wait: int) -> Network:
         shrink=np.zeros_like(perceptron.reliance),
         inputs=np.zeros((MEMORY + wait, padded(len(picks))), np.float32),
         targets=np.full(MEMORY + wait, np.nan),
-        lessons=ints(1),
+        outcomes=ints(1),
     )

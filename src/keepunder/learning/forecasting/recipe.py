@@ -10,24 +10,26 @@ from keepunder.learning.calendar import DATES, DAY, SEASONS, WEEKDAYS, Calendar,
 from keepunder.learning.features import Features
 from keepunder.learning.forecasting import regressors, track
 from keepunder.learning.forecasting.adjustments import Units
-from keepunder.learning.forecasting.autoregression import MEMBERS, Autoregression, Warp
+from keepunder.learning.forecasting.autoregression import Autoregression, ShiftedLog
 from keepunder.learning.forecasting.averaging import new_average
 from keepunder.learning.forecasting.curves import new_curves
-from keepunder.learning.forecasting.ensemble import FAMILIES, STAGES, Ensemble
+from keepunder.learning.forecasting.ensemble import EXTERNAL, EXTERNAL_MEMBERS, Ensemble
 from keepunder.learning.forecasting.external import new_externals
 from keepunder.learning.forecasting.network import new_network
-from keepunder.learning.forecasting.regressors import FEATURES, ONE
+from keepunder.learning.forecasting.regressors import CALENDAR, INPUTS, LAGGED, ONE, SEASONAL_LAGS
 from keepunder.learning.forecasting.ridge import Ridge, new_ridge
 from keepunder.learning.forecasting.smoothing import new_smoothers
+from keepunder.learning.forecasting.stages import new_stages
 from keepunder.learning.forecasting.volatility import new_volatility
 
 LATENESS = 256  # an outcome that comes this much later than it is due teaches the forecaster nothing
 MOST_SLOTS = 336  # a longer season's phases share regressions
+POLE = 1.5  # times as far below the mean as zero is: the logarithm is of the value plus half the mean
 NO_ZERO = -1e6  # where zero is taken to lie for a series that can be negative
 
 
 class Places(NamedTuple):
-    """Where each kind of feature that is in use lies in the ensemble's vector."""
+    """Where each kind of feature that is in use lies among the ensemble's regressors."""
 
     columns: list[int]  # all that comes from the user's columns,
     levels: list[int]  # and their plain values
@@ -60,30 +62,30 @@ def new_ensemble(
     zero = max(units.standard(0.0), NO_ZERO) if positive and origin > 0 else NO_ZERO
     families = tuple(
         Autoregression(
-            Warp(zero, pole),
+            ShiftedLog(zero, pole),
             track.new_track(periods, reach=ring + 5 * int(periods.max())),
             _regressions(encoder.calendar, places, ring),
             new_smoothers(int(periods[0]), delay, span),
             np.zeros(ring),
         )
-        for pole in (-np.inf, 1.5 * zero if zero > NO_ZERO else -np.inf)
+        for pole in (-np.inf, POLE * zero if zero > NO_ZERO else -np.inf)
     )
     externals = new_externals(user_forecasts, ring)
-    priors = np.r_[1.0, np.ones(FAMILIES), externals.priors]
-    members = FAMILIES * MEMBERS + 2 + FAMILIES + externals.width()
+    priors = np.r_[np.ones(EXTERNAL), externals.priors]
+    members = EXTERNAL_MEMBERS + externals.width()
     situation = [ONE, *places.cycles, *places.year]
     for_size = [*situation, regressors.LOG_SIZE, *range(regressors.SIZES, regressors.SHIFTS), *places.levels]
-    for_network = [*situation, *range(regressors.LEVEL, FEATURES), *places.lags, *places.columns]
-    vector = np.zeros(FEATURES + features.width)
+    for_network = [*situation, *range(regressors.LEVEL, CALENDAR), *places.lags, *places.columns]
+    vector = np.zeros(INPUTS + features.parts["calendar"].start)
     vector[ONE] = 1
     return Ensemble(
         encoder=encoder,
         units=units,
         families=families,
         externals=externals,
-        average=new_average(priors, 100),
+        average=new_average(priors, memory=100),
         curves=new_curves([*places.lags[:2], *places.levels[:4]], ring),
-        blend=new_ridge(range(members), ring=ring, memory=1000, shrinkage=400),
+        stacking=new_ridge(range(members), ring=ring, memory=1000, shrinkage=400),
         network=new_network(for_network, ring),
         trust=new_ridge([regressors.SHIFT], ring=ring, memory=1000, shrinkage=100),
         volatility=new_volatility(
@@ -91,31 +93,27 @@ def new_ensemble(
             periods,
             first=step / units.unit or 1.0,
         ),
-        issued=np.zeros((ring, STAGES)),
-        candidates=np.zeros((ring, len(priors))),
-        phases=ints(ring, SEASONS),
+        stages=new_stages(ring, len(priors)),
         heard=ints(1),
         absorbed=ints(1),
         teachable=ints(1),
         last_outcome=np.zeros(1),
-        vector=vector,
+        regressors=vector,
         members=np.zeros(members),
         earlier=ints(SEASONS),
     )
 
 
 def _places(features: Features, inputs: Sequence[int]) -> Places:
-    calendar, parts = features.encoder.calendar, features.parts
-    start = {name: FEATURES + part.start for name, part in parts.items()}
+    calendar = features.encoder.calendar
 
     def of_calendar(low: int, high: float) -> list[int]:
-        return [start["calendar"] + place for place in places_in_use(calendar) if low <= place < high]
+        return [CALENDAR + place for place in places_in_use(calendar) if low <= place < high]
 
-    seasonal_lags = start["seasonal_lags"] + np.flatnonzero(calendar.periods)
     return Places(
-        columns=[FEATURES + place for place in inputs],
-        levels=[FEATURES + place for place in inputs if place < parts["levels"].stop],
-        lags=[*range(start["lags"], start["lags"] + 3), *seasonal_lags.tolist()],
+        columns=[INPUTS + place for place in inputs],
+        levels=[INPUTS + place for place in inputs if place < len(features.encoder.inputs)],
+        lags=[*range(LAGGED, LAGGED + 3), *(SEASONAL_LAGS + np.flatnonzero(calendar.periods)).tolist()],
         cycles=of_calendar(0, DATES),
         weekend=of_calendar(WEEKDAYS + 5, DATES),
         year=of_calendar(DATES, DATES + 2),

@@ -1,4 +1,4 @@
-"""Rival accounts of a series since a wild value, and the evidence for each.
+"""Rival hypotheses about a series since a suspect value, and the log posterior of each, its *evidence*.
 
 Each is a *regime*: an offset and a gain that take the adjusted series to the user's. Its errors either have
 the scale that the learners forecast, with the tails of Student's t, or are Laplace's with a new scale,

@@ -9,39 +9,44 @@ from keepunder.arrays import Floats, Ints, ints
 from keepunder.engine.history import History
 from keepunder.engine.layout import Layout
 from keepunder.jit import compiled, fill, kernel
-from keepunder.learning.calendar import CALENDAR_WIDTH, SEASONS
 from keepunder.learning.columns import squeezed
-from keepunder.learning.features import LAGS
 from keepunder.learning.forecasting.adjustments import Adjustments
 from keepunder.learning.forecasting.breaks import MEAN_DISTANCE, SUSPECT, Breaks, new_breaks
 from keepunder.learning.forecasting.conditions import Conditions, new_conditions
-from keepunder.learning.forecasting.ensemble import (
-    CENTRE,
-    SCALE,
-    USUAL,
-    Ensemble,
-    forecast_round,
-    learn_outcomes,
-)
-from keepunder.learning.forecasting.regressors import LAST_ERROR, MOVE, put
+from keepunder.learning.forecasting.ensemble import Ensemble, forecast_round, learn_outcomes
+from keepunder.learning.forecasting.regressors import CALENDAR, LAGGED, LAST_ERROR, MOVE, put
 from keepunder.learning.forecasting.rivals import RIVALS, SAME, UNRELATED
 from keepunder.learning.lags import latest_row, seen
 
-# A round's forecast is its centre, its scale, 1 if it is taken for certain, and traits to match it by.
-TRAITS = ("round", "forecast", "scale", "last value", "value before", "last error", "move", "sine", "cosine")
-IS_CERTAIN, FIRST_TRAIT = 2, 3
-FORECAST_WIDTH = FIRST_TRAIT + len(TRAITS)
+
+class Traits(NamedTuple):
+    """What rounds are matched by. All but the first are of about unit size."""
+
+    round: float
+    forecast: float
+    scale: float  # the logarithm of its ratio to the usual error
+    last_value: float
+    value_before: float
+    last_error: float
+    move: float  # from the last value to the forecast
+    sine: float  # of the first season's phase
+    cosine: float
+
+
+# The columns of a round's forecast. It is taken for certain on a closed day, or while the value is stuck.
+FORECAST, ERROR_SCALE, IS_CERTAIN, FIRST_TRAIT = range(4)
+FORECAST_WIDTH = FIRST_TRAIT + len(Traits._fields)
 
 CERTAIN = 1e-9  # the scale of a closed day or a stuck value, in standard deviations of the series
 WHOLE = 0.3  # the least scale while all values are whole: about the error of rounding to them
 LULL = 0.25  # of the long-run error: the least scale between bursts, or the next is a million scales
 WARM_UP = 8  # values, before which no scale is good enough to call a value wild
-ROUGHNESS_MEMORY = 100  # values
+ROUGHNESS_MEMORY = 100  # values, which give a mean error to within a tenth
 
 
 @compiled
 class Accidents(NamedTuple):
-    """All that outlives an ensemble."""
+    """What is known of the series' outliers, breaks and closed days. It outlives any ensemble."""
 
     adjustments: Adjustments
     breaks: Breaks
@@ -154,7 +159,9 @@ def _hear_break(ensemble: Ensemble, accidents: Accidents, row: int, value: float
     changed |= breaks.hear(row, value, ensemble.units)
     if breaks.opened[0] < 0 and (changed or first < row):
         _suppose(ensemble, accidents, SAME, first, now - 1)
-    if changed or breaks.leader[0] != SAME:  # the open rounds were forecast from a past that is in doubt
+    if (
+        changed or breaks.leader[0] != SAME
+    ):  # the open rounds were forecast from a past that may be adjusted otherwise
         ensemble.teachable[0] = now
 
 
@@ -164,7 +171,7 @@ def _adopt(ensemble: Ensemble, breaks: Breaks, row: int) -> None:
     rivals, leader, volatility = breaks.rivals, breaks.leader[0], ensemble.volatility
     if leader == UNRELATED:
         volatility.restart(MEAN_DISTANCE, rivals.counts[leader])
-        for ridge in (ensemble.blend, ensemble.trust, volatility.regression):
+        for ridge in (ensemble.stacking, ensemble.trust, volatility.regression):
             ridge.forget()
     elif rivals.gains[leader] > 0 and rivals.is_noisy(leader):
         volatility.restart(volatility.usual() * rivals.loudness(leader), rivals.counts[leader])
@@ -179,8 +186,8 @@ def _suppose(ensemble: Ensemble, accidents: Accidents, rival: int, first: int, l
         adjustments.offsets[row] = rivals.offsets[rival]
         adjustments.gains[row] = rivals.gains[rival] if rival == SAME or row >= rivals.firsts[rival] else 0.0
         centre = breaks.centres[row % len(breaks.centres), rival] - _plain_effect(adjustments, row)
-        if row > last - len(ensemble.issued):
-            ensemble.issued[row % len(ensemble.issued), CENTRE] = ensemble.units.standard(centre)
+        if row > last - ensemble.stages.depth():
+            ensemble.stages.centres[ensemble.stages.place(row)] = ensemble.units.standard(centre)
 
 
 @kernel
@@ -193,38 +200,38 @@ def _record(
     ensemble: Ensemble, accidents: Accidents, rival: int, now: int, span: int, variance: float, alone: bool
 ) -> None:
     """Keep the round's forecast for the rival. Outside a trial it stands for all, should one open later."""
-    breaks, units, place = accidents.breaks, ensemble.units, now % len(accidents.breaks.centres)
-    centre = units.origin + units.unit * ensemble.stages(now, CENTRE)
+    breaks, units, stages = accidents.breaks, ensemble.units, ensemble.stages
+    centre = units.origin + units.unit * stages.centres[stages.place(now)]
     centre += _plain_effect(accidents.adjustments, now)
     least = accidents.resolution[0] / (breaks.rivals.gains[rival] or 1.0) / span
     if breaks.is_bursty():
-        least = max(least, LULL * units.unit * ensemble.volatility.means[-1])
-    scale = max(units.unit * ensemble.stages(now, SCALE), least)
+        least = max(least, LULL * units.unit * ensemble.volatility.long_run())
+    scale = max(units.unit * stages.scales[stages.place(now)], least)
     accidents.widening[0] = max(accidents.roughness[0] / scale, 1.0)
     scale *= math.sqrt(1 + variance) * accidents.widening[0]
-    rivals = slice(0, RIVALS) if alone else slice(rival, rival + 1)
+    place, rivals = now % len(breaks.centres), slice(0, RIVALS) if alone else slice(rival, rival + 1)
     fill(breaks.centres[place, rivals], centre)
     fill(breaks.scales[place, rivals], scale)
 
 
 @kernel
 def _write(ensemble: Ensemble, accidents: Accidents, now: int, span: int, out: Floats) -> None:
-    breaks, vector, leader = accidents.breaks, ensemble.vector, accidents.breaks.leader[0]
-    centre, scale = breaks.centre(now, leader), breaks.scale(now) / accidents.widening[0]
+    breaks, stages, regressors = accidents.breaks, ensemble.stages, ensemble.regressors
+    centre, scale = breaks.centre(now, breaks.leader[0]), breaks.scale(now) / accidents.widening[0]
     if np.isnan(accidents.adjustments.effects[now]):
         centre, scale = 0.0, 0.0
-    put((centre * span, (scale or CERTAIN * ensemble.units.unit) * span, 1.0 * (scale == 0)), out)
-    lags = len(vector) - LAGS - SEASONS
-    waves = lags - CALENDAR_WIDTH
-    traits = (  # as in TRAITS
-        float(now),
-        squeezed(ensemble.stages(now, CENTRE)),
-        math.log(scale / ensemble.units.unit / ensemble.stages(now, USUAL) or 1.0),
-        vector[lags],
-        vector[lags + 1],
-        vector[LAST_ERROR],
-        vector[MOVE],
-        vector[waves],
-        vector[waves + 1],
+    out[FORECAST], out[ERROR_SCALE] = centre * span, (scale or CERTAIN * ensemble.units.unit) * span
+    out[IS_CERTAIN] = scale == 0
+    place, lags, waves = stages.place(now), regressors[LAGGED:], regressors[CALENDAR:]
+    traits = Traits(
+        round=float(now),
+        forecast=squeezed(stages.centres[place]),
+        scale=math.log(scale / ensemble.units.unit / stages.usual[place] or 1.0),
+        last_value=lags[0],
+        value_before=lags[1],
+        last_error=regressors[LAST_ERROR],
+        move=regressors[MOVE],
+        sine=waves[0],
+        cosine=waves[1],
     )
     put(traits, out[FIRST_TRAIT:])

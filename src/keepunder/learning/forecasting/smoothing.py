@@ -21,8 +21,8 @@ from keepunder.learning.forecasting.averaging import Average, new_average
 
 ALPHAS = (0.1, 0.4, 1.0)  # a finer grid forecasts no better
 TRENDS = ((0.0, 0.0), (1.0, 0.01), (0.9, 0.1))  # damping and beta: none, a steady drift, a local trend
-SEASON_MEMORY = 5  # cycles
-ERROR_MEMORY = 40  # rounds
+# Both memories are short, since the smoothers serve young series, and those that the regressions lag behind.
+SEASON_MEMORY, ERROR_MEMORY = 5, 40  # cycles, and rounds
 
 
 @compiled
@@ -32,8 +32,10 @@ class Smoothers(NamedTuple):
     betas: Floats
     seasonal: Floats  # 1 or 0
     reaches: Floats  # how many times its trend a member adds, over the delay and the span
-    states: Floats  # the levels, then the trends
-    absorbed_states: Floats  # the same, without the rows that may yet be overwritten
+    levels: Floats
+    trends: Floats
+    absorbed_levels: Floats  # the same two, without the rows that may yet be overwritten
+    absorbed_trends: Floats
     steps: Floats  # for each phase: the mean step into it,
     latest: Floats  # its last value,
     visits: Ints  # and how often it has come
@@ -44,7 +46,8 @@ class Smoothers(NamedTuple):
     forecasts: Floats  # scratch, for each member
 
     def rewind(self) -> None:
-        copy(self.absorbed_states, self.states)
+        copy(self.absorbed_levels, self.levels)
+        copy(self.absorbed_trends, self.trends)
 
     def season(self, phase: int) -> float:
         if self.absorbed[0] <= len(self.steps) or self.visits[phase] == 0:
@@ -53,7 +56,7 @@ class Smoothers(NamedTuple):
 
     def note(self, value: float, before: float, phase: int) -> None:
         """Move each member by the value. Its gains start as those of a mean, or of a least-squares line."""
-        levels, trends = self.states[: len(self.alphas)], self.states[len(self.alphas) :]
+        levels, trends = self.levels, self.trends
         season, count = self.season(phase), self.absorbed[0] + 1
         line_alpha, line_beta = 2 * (2 * count - 1) / (count * (count + 1)), 3 / (2 * count - 1)
         for i in range(len(levels)):
@@ -67,7 +70,8 @@ class Smoothers(NamedTuple):
 
     def absorb(self, value: float, before: float, phase: int, observed: bool) -> None:
         """Keep the value just noted for good. One that was only a guess says nothing of the members."""
-        copy(self.states, self.absorbed_states)
+        copy(self.levels, self.absorbed_levels)
+        copy(self.trends, self.absorbed_trends)
         if self.absorbed[0] and observed:
             self.average.learn(self.forecasts, value, 1.0, np.inf)
         if self.absorbed[0]:
@@ -81,7 +85,7 @@ class Smoothers(NamedTuple):
 
     def predict(self, last: float, phase: int, delay: int, span: int) -> float:
         """The mean of `span` values from this phase on. The `last` value came `delay` + 1 rounds before."""
-        levels, trends = self.states[: len(self.alphas)], self.states[len(self.alphas) :]
+        levels, trends = self.levels, self.trends
         climb, season, naive = 0.0, 0.0, 0.0
         for ahead in range(-delay, span):
             place = (phase + ahead) % len(self.steps)
@@ -107,8 +111,10 @@ def new_smoothers(period: int, delay: int, span: int) -> Smoothers:
         betas=betas,
         seasonal=seasonal,
         reaches=ahead[:, delay:].mean(axis=1),
-        states=np.zeros(2 * len(grid)),
-        absorbed_states=np.zeros(2 * len(grid)),
+        levels=np.zeros(len(grid)),
+        trends=np.zeros(len(grid)),
+        absorbed_levels=np.zeros(len(grid)),
+        absorbed_trends=np.zeros(len(grid)),
         steps=np.zeros(phases),
         latest=np.zeros(phases),
         visits=ints(phases),

@@ -1,5 +1,6 @@
-"""A series as a forecaster remembers it: recent values, moving averages and a profile for each season."""
+"""A series' track: its recent values and errors, its moving averages, and a profile for each season."""
 
+from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
@@ -8,14 +9,19 @@ from keepunder.arrays import Floats, Ints, ints
 from keepunder.jit import compiled, copy, fill
 from keepunder.learning.calendar import SEASONS
 
-MEMORIES = (512.0, 64.0, 16.0, 4.0)  # of the moving averages, in rounds
+MEMORIES = (
+    512.0,
+    64.0,
+    16.0,
+    4.0,
+)  # of the moving averages, in rounds: far apart, so each tells something new
 STEPS = 6  # differences between the last values
-PROFILE_MEMORY = 10  # cycles
+PROFILE_MEMORY = 10  # cycles: a profile's noise then adds a twentieth to the error's variance
 
 # The columns of `Track.recent`. Each season has one for the value's departure from its level and profile.
 VALUE, ERROR, DEPARTURE = 0, 1, 2
 # `Track.describe` writes these runs of regressors.
-LADDER, DIFFERENCES, ERRORS, SEASONAL = 0, 5, 5 + STEPS, 7 + STEPS
+AVERAGES, DIFFERENCES, ERRORS, SEASONAL = accumulate((0, len(MEMORIES) + 1, STEPS, 2))
 # And for each season these, of which the old ones are from a cycle ago.
 PROFILE, LEVEL, DRIFT, LAST_DEPARTURE, DEPARTURE_BEFORE = range(5)
 OLD_DEPARTURE, OLD_STEP, OLD_STEP_BEFORE, OLD_ERROR = range(5, 9)
@@ -75,13 +81,19 @@ class Track(NamedTuple):
         uncorrelated, which suits a ridge penalty, and a trend or a new level does not change their meaning.
         """
         fill(out, 0.0)
-        anchor = out[LADDER] = self.averages[0]
+        averages, differences, errors = (
+            out[AVERAGES:DIFFERENCES],
+            out[DIFFERENCES:ERRORS],
+            out[ERRORS:SEASONAL],
+        )
+        anchor = averages[0] = self.averages[0]
         for i in range(1, len(MEMORIES)):
-            out[LADDER + i] = self.averages[i] - self.averages[i - 1]
-        out[LADDER + len(MEMORIES)] = self.at(newest, VALUE) - self.averages[-1]
+            averages[i] = self.averages[i] - self.averages[i - 1]
+        averages[-1] = self.at(newest, VALUE) - self.averages[-1]
         for i in range(min(STEPS, self.absorbed[0] - 1)):
-            out[DIFFERENCES + i] = self.at(newest - i, VALUE) - self.at(newest - i - 1, VALUE)
-        out[ERRORS], out[ERRORS + 1] = self.at(newest, ERROR), self.at(newest - 1, ERROR)
+            differences[i] = self.at(newest - i, VALUE) - self.at(newest - i - 1, VALUE)
+        for i in range(len(errors)):
+            errors[i] = self.at(newest - i, ERROR)
         for season in range(SEASONS):
             period, column = self.periods[season], DEPARTURE + season
             if period == 0 or self.absorbed[0] <= period:
@@ -106,7 +118,7 @@ def regressors(periods: Ints, *, essential: bool) -> list[int]:
     if not essential:
         return [*range(SEASONAL), *(start + i for start in seasons for i in range(PER_SEASON))]
     seasonal = [start + i for start in seasons for i in (PROFILE, LAST_DEPARTURE, OLD_STEP)]
-    return [*range(LADDER + 2, DIFFERENCES + 2), ERRORS, *seasonal]  # from the last rungs to the first steps
+    return [*range(AVERAGES + 2, DIFFERENCES + 2), ERRORS, *seasonal]  # fast averages, first steps
 
 
 def new_track(periods: Ints, reach: int) -> Track:

@@ -1,5 +1,6 @@
-"""How large the next error will be: a slow mean of past errors, times a factor learnt by gamma regression.
+"""The mean absolute error to expect: scale = usual x exp(weights . regressors), by gamma regression.
 
+The usual error is a slow moving average, and the regressors include faster ones, as in a GARCH model.
 Two of Page's CUSUM tests watch for errors that stay several times larger or smaller than was forecast. When
 either fires, the means start afresh from the errors that it has seen.
 """
@@ -15,8 +16,9 @@ from keepunder.learning.calendar import SEASONS
 from keepunder.learning.forecasting.ridge import Ridge
 
 MEMORIES = (200.0, 2.0, 6.0, 20.0, 2000.0)  # of the mean absolute errors: first the usual, last the longest
-SEASONAL_MEMORY = 10  # cycles
-SMALLEST = 1e-6  # of the series' spread
+SEASONAL_MEMORY = 10  # cycles, which give a phase's error to within a quarter
+SMALLEST = 1e-6  # of the series' spread: a constant series must still have a scale to divide by
+QUIETEST = -3.0  # the least log factor: a twentieth of the usual error
 FIRST_FADE = 0.75  # of the presumed error, with each real one: after a dozen it hardly counts
 FACTOR = 4.0  # the change of scale that the tests look for; the regression follows lesser ones
 LOUDER, QUIETER = 15.0, 20.0  # their thresholds, in nats: too small a scale costs more than too large a one
@@ -51,25 +53,31 @@ class Volatility(NamedTuple):
     regression: Ridge
     largest: Floats  # one number: the largest error, fading with the longest memory
     first: Floats  # one number: the error that is presumed before there are any
-    lessons: Ints  # one number: since the means last started afresh
+    outcomes: Ints  # one number: since the means last started afresh
     tests: tuple[Cusum, Cusum]
 
     def usual(self) -> float:
         """It starts at the presumed error, and a calm spell cannot bring it far below the longest mean."""
-        return max(self.means[0], 0.1 * self.means[-1], self.first[0], SMALLEST)
+        return max(self.means[0], 0.1 * self.long_run(), self.first[0], SMALLEST)
+
+    def long_run(self) -> float:
+        return self.means[-1]
 
     def describe(self, phases: Ints, out: Floats) -> None:
         """Write the logarithms of the errors' size, lately and at this phase, over the usual one."""
         usual = self.usual()
-        for i in range(1, len(MEMORIES)):
-            out[i - 1] = math.log(0.2 + 0.8 * self.means[i] / usual)
+        means, seasonal = self.means[1:], out[len(MEMORIES) - 1 :]
+        for i in range(len(means)):  # each is drawn toward 1, so that a run of exact forecasts stays finite
+            out[i] = math.log(0.2 + 0.8 * means[i] / usual)
         for season in range(SEASONS):
-            out[len(MEMORIES) - 1 + season] = math.log(0.1 + 0.9 * self.seasonal[season, phases[season]])
+            seasonal[season] = math.log(0.1 + 0.9 * self.seasonal[season, phases[season]])
 
     def predict(self, now: int, vector: Floats) -> float:
         usual = self.usual()
-        scale = usual * math.exp(max(self.regression.predict(now, 0, vector), -3.0))
-        most = max(3 * usual, self.largest[0] / 3)  # clues that seldom meet can multiply to absurdity
+        scale = usual * math.exp(max(self.regression.predict(now, 0, vector), QUIETEST))
+        most = max(
+            3 * usual, self.largest[0] / 3
+        )  # regressors that are seldom large together can multiply to absurdity
         return min(scale, most)
 
     def learn(self, round_: int, error: float, usual: float, scale: float, phases: Ints) -> None:
@@ -84,10 +92,10 @@ class Volatility(NamedTuple):
             round_, math.log(scale / usual) + 2 * (ratio - 1) / (ratio + 1), (ratio + 1) / 2
         )
 
-        self.lessons[0] += 1
+        self.outcomes[0] += 1
         self.first[0] *= FIRST_FADE * (self.first[0] > SMALLEST)
         for i in range(len(MEMORIES)):
-            self.means[i] += (error - self.means[i]) / min(MEMORIES[i], (1 + self.lessons[0]) / 2)
+            self.means[i] += (error - self.means[i]) / min(MEMORIES[i], (1 + self.outcomes[0]) / 2)
         for season in range(SEASONS):
             place = season, phases[season]
             self.visits[place] += 1
@@ -99,10 +107,10 @@ class Volatility(NamedTuple):
             if test.fires(error, scale):
                 self.restart(test.errors[0] / test.rounds[0], test.rounds[0])
 
-    def restart(self, error: float, lessons: int) -> None:
+    def restart(self, error: float, count: int) -> None:
         """Forget all but the mean `error` of the last few."""
         fill(self.means, error)
-        self.lessons[0], self.largest[0], self.first[0] = lessons, 0.0, 0.0
+        self.outcomes[0], self.largest[0], self.first[0] = count, 0.0, 0.0
 
 
 def new_volatility(regression: Ridge, periods: Ints, first: float) -> Volatility:
@@ -114,7 +122,7 @@ def new_volatility(regression: Ridge, periods: Ints, first: float) -> Volatility
         regression=regression,
         largest=np.zeros(1),
         first=np.full(1, first),
-        lessons=ints(1),
+        outcomes=ints(1),
         tests=(_new_cusum(FACTOR, LOUDER), _new_cusum(1 / FACTOR, QUIETER)),
     )
 

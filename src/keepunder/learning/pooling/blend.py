@@ -1,4 +1,6 @@
-"""Averages the members' quantiles, with weights that fall with each one's recent pinball loss.
+"""Quantile averaging (Vincent's method) over the members, with exponential weights:
+
+    weight = prior x exp(-KEENNESS x (its recent pinball loss / the network's - 1))
 
 A series is judged by its own losses as far as it has any, and by the panel's otherwise. Weights that chase
 the best blend do worse: all series err together, so a panel has much less evidence than it has cells.
@@ -15,13 +17,12 @@ from keepunder.learning.perceptron import Singles
 from keepunder.learning.pooling.fan import HIGH, KNOTS, LEVELS, LOW, MEDIAN
 from keepunder.learning.pooling.members import NAMES, NETWORK
 
-PRIORS = np.array(
-    [1.0, 0.5, 0.3, 0.2, 1.0, 3.0]
-)  # as in `NAMES`. A user's forecast is trusted from the start.
+# As in `NAMES`. The plain rules serve as insurance, and a user's forecast is trusted from the start.
+PRIORS = np.array([1.0, 0.5, 0.3, 0.2, 1.0, 3.0])
 KEENNESS = 8.0  # a loss an eighth above the network's divides a weight by e
 SCORED = ((LOW, 1.0), (MEDIAN, 0.4), (HIGH, 1.0))  # the knots that are scored, and what each counts for
 WILD_LOSS = 5.0  # scales: no one outcome counts for more
-OWN_MEMORY, PANEL_MEMORY = 200, 20  # rounds
+OWN_MEMORY, PANEL_MEMORY = 200, 20  # rounds: a panel has many cells in each, and can afford to follow change
 PANEL_WORTH = 15.0  # the panel's losses count as so many of a series' own, at the first step
 ENDS = 2  # the first and the last step are scored, and the weights of the others lie between
 LATENESS = 2  # rounds past its due that an outcome may come and still be scored
@@ -50,7 +51,7 @@ class Blend(NamedTuple):
     rows: Ints  # series x slot: a ring of the rows whose forecasts await their outcomes,
     units: Floats  # their scales,
     centres: Floats  # x end: the network's medians,
-    said: Singles  # and x member x scored knot: the quantiles, from that median and in that scale
+    quantiles: Singles  # and x member x scored knot: the quantiles, from that median and in that scale
     evidence: Floats  # scratch, end x member: the log of the weight over the prior
     weights: Floats  # scratch, for each member
 
@@ -76,17 +77,19 @@ class Blend(NamedTuple):
             fan[KNOTS - 1] = max(fan[KNOTS - 1], fan[KNOTS - 2] + network[KNOTS - 1] - network[KNOTS - 2])
 
     def keep(self, series: int, row: int, scale: float, fans: Floats) -> None:
-        """Keep what the members said, unless the slot's last forecast still awaits its outcomes."""
+        """Keep the members' quantiles, unless the slot's last forecast still awaits its outcomes."""
         slot, last = row % self.rows.shape[1], len(fans) - 1
         if self.rows[series, slot] >= 0 and self.rows[series, slot] + last > self.newest[series]:
             return
         self.rows[series, slot], self.units[series, slot] = row, scale
         for end in range(min(ENDS, len(fans))):
-            own, said = fans[end * last], self.said[series, slot, end]
+            own, quantiles = fans[end * last], self.quantiles[series, slot, end]
             centre = self.centres[series, slot, end] = own[NETWORK, MEDIAN]
             for member in range(len(NAMES)):
                 for i, (knot, _) in enumerate(SCORED):
-                    said[member, i] = clip((own[member, knot] - centre) / scale, -1e30, 1e30)  # fits 32 bits
+                    quantiles[member, i] = clip(
+                        (own[member, knot] - centre) / scale, -1e30, 1e30
+                    )  # fits 32 bits
 
     def relative_excess(self, series: int, end: int, member: int, step: int) -> float:
         """Forecasts of a far step overlap, so a series' own losses there prove less."""
@@ -118,7 +121,7 @@ class Blend(NamedTuple):
         for member in range(len(NAMES)):
             loss = 0.0
             for i, (knot, weight) in enumerate(SCORED):
-                over = self.said[series, slot, end, member, i] - outcome
+                over = self.quantiles[series, slot, end, member, i] - outcome
                 loss += weight * over * ((over > 0) - LEVELS[knot])
             network = loss if member == NETWORK else network
             if not np.isnan(loss):
@@ -132,8 +135,8 @@ def new_blend(wait: int) -> Blend:
     depth, members = wait + LATENESS, len(NAMES)
     own, panel = (Losses(*(np.zeros((count, ENDS, members)) for _ in range(3))) for count in (0, 1))
     rings = ints(0, depth), np.zeros((0, depth)), np.zeros((0, depth, ENDS))
-    said = np.zeros((0, depth, ENDS, members, len(SCORED)), np.float32)
-    return Blend(own, panel, ints(0), *rings, said, np.zeros((ENDS, members)), np.zeros(members))
+    quantiles = np.zeros((0, depth, ENDS, members, len(SCORED)), np.float32)
+    return Blend(own, panel, ints(0), *rings, quantiles, np.zeros((ENDS, members)), np.zeros(members))
 
 
 def blend_with_room(blend: Blend, series: int) -> Blend:
@@ -141,5 +144,5 @@ def blend_with_room(blend: Blend, series: int) -> Blend:
         own=Losses(**each_grown(blend.own, Losses._fields, series)),
         newest=grown(blend.newest, series, -1),
         rows=grown(blend.rows, series, -1),
-        **each_grown(blend, ("units", "centres", "said"), series),
+        **each_grown(blend, ("units", "centres", "quantiles"), series),
     )

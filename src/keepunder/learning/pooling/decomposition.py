@@ -17,10 +17,8 @@ from keepunder.learning.pooling.periods import LONGEST
 
 CYCLES = 10  # in a seasonal profile: an eleventh would add a twentieth to their weight
 CYCLE_WEIGHTS: Floats = 0.85 ** np.arange(CYCLES, dtype=float)
-LEVEL_WEIGHTS: Floats = 0.6 ** np.arange(
-    RECENT, dtype=float
-)  # quick: the network can pull toward slower ones
-SCALE_WEIGHTS: Floats = 0.97 ** np.arange(RECENT, dtype=float)
+LEVEL_WEIGHTS: Floats = 0.6 ** np.arange(RECENT, dtype=float)  # quick: the network can pull toward slow ones
+SCALE_WEIGHTS: Floats = 0.97 ** np.arange(RECENT, dtype=float)  # slow: a mean size takes some thirty changes
 WILD_CHANGE = 16.0  # times the mean change: a step in the level counts as no more
 FIRST_SCALE, LEAST_SCALE = 0.1, 1e-6  # of the level: before any change is seen, and ever
 LONG_RUN, LONG_RUN_SHARE = 512, 0.1  # slots, and the share of their mean change that a lull leaves at least
@@ -55,7 +53,7 @@ class Window(NamedTuple):
     means: Floats  # for each cycle: its mean,
     gains: Floats  # how large its season is beside the newest cycle's,
     weights: Floats  # and its weight
-    cells: Floats  # one known column,
+    readings: Floats  # one known column,
     sums: Floats  # and if it is a category, each one's values
     counts: Floats
 
@@ -78,7 +76,7 @@ class Window(NamedTuple):
         level = dot(recent, LEVEL_WEIGHTS) / total(LEVEL_WEIGHTS[: len(recent)])
         for row in range(len(self.bases)):
             self.bases[row] += level
-        scale = _scale(recent, values[: len(recent)]) * (1 + strength / max(cycles, 1))  # the fit flatters
+        scale = _scale(recent, values[: len(recent)]) * (1 + strength / max(cycles, 1))  # it is in sample
         longer = grid.values[start + max(newest + 1 - LONG_RUN, first) : start + newest + 1]
         scale = max(scale, LONG_RUN_SHARE * mean_change(longer, 1))
         scale = scale + LEAST_COUNT * grid.whole[series] or 1.0
@@ -136,28 +134,35 @@ class Window(NamedTuple):
 
         A category counts as the mean value of its rows.
         """
-        places, cells, departures = self.columns[column], self.cells[: len(recent)], self.departures[column]
-        for i in range(len(cells)):
+        places, readings, departures = (
+            self.columns[column],
+            self.readings[: len(recent)],
+            self.departures[column],
+        )
+        for i in range(len(readings)):
             earlier = grid.cells[place - i]
-            cells[i] = history.known[earlier, places[0]] if earlier != ABSENT else np.nan
+            readings[i] = history.known[earlier, places[0]] if earlier != ABSENT else np.nan
         if self.is_category[column]:
-            self.encode(cells, recent)
+            self.encode(readings, recent)
         mean, count = 0.0, 0
-        for i in range(len(cells)):
-            if not np.isnan(cells[i]):
-                mean, count = mean + cells[i], count + 1
+        for i in range(len(readings)):
+            if not np.isnan(readings[i]):
+                mean, count = mean + readings[i], count + 1
         mean /= max(count, 1)
-        for i in range(len(cells)):
-            cells[i] = 0.0 if np.isnan(cells[i]) else cells[i] - mean
-        slope, deviation = _slope_of_changes(cells, recent), math.sqrt(dot(cells, cells) / max(count, 1))
-        add_scaled(-slope, cells, recent)
+        for i in range(len(readings)):
+            readings[i] = 0.0 if np.isnan(readings[i]) else readings[i] - mean
+        slope, deviation = (
+            _slope_of_changes(readings, recent),
+            math.sqrt(dot(readings, readings) / max(count, 1)),
+        )
+        add_scaled(-slope, readings, recent)
         deviation = max(deviation, 1e-9 * abs(mean))  # rounding can leave a constant column some
         for row in range(len(places)):
             departure = self.number(column, history.known[cell, places[row]]) - mean
             departure = 0.0 if np.isnan(departure) or count == 0 else departure
             self.bases[row] += slope * departure
             departures[row] = _in_deviations(departure, deviation)
-        departures[-1] = _in_deviations(cells[0], deviation)
+        departures[-1] = _in_deviations(readings[0], deviation)
 
     def encode(self, codes: Floats, values: Floats) -> None:
         """Put each category's mean in place of its code, shrunk by one imagined row at the overall mean."""
@@ -178,8 +183,8 @@ class Window(NamedTuple):
             else self.sums[int(code) % CATEGORIES] / self.counts[int(code) % CATEGORIES]
         )
 
-    def number(self, column: int, cell: float) -> float:
-        return self.mean_of(cell) if self.is_category[column] else cell
+    def number(self, column: int, reading: float) -> float:
+        return self.mean_of(reading) if self.is_category[column] else reading
 
 
 @kernel
@@ -203,16 +208,20 @@ def _in_deviations(departure: float, deviation: float) -> float:
 
 
 @kernel
-def _slope_of_changes(cells: Floats, values: Floats) -> float:
-    both, of_cells, of_values = 0.0, 0.0, 0.0
-    for i in range(len(cells) - 1):
-        cell, value = cells[i] - cells[i + 1], values[i] - values[i + 1]
-        both, of_cells, of_values = both + cell * value, of_cells + cell * cell, of_values + value * value
-    if len(cells) < 6 or of_cells == 0 or of_values == 0:
+def _slope_of_changes(readings: Floats, values: Floats) -> float:
+    both, of_readings, of_values = 0.0, 0.0, 0.0
+    for i in range(len(readings) - 1):
+        reading, value = readings[i] - readings[i + 1], values[i] - values[i + 1]
+        both, of_readings, of_values = (
+            both + reading * value,
+            of_readings + reading * reading,
+            of_values + value * value,
+        )
+    if len(readings) < 6 or of_readings == 0 or of_values == 0:
         return 0.0
-    explained = both / of_cells * (both / of_values)
-    evidence = (len(cells) - 3) * explained / max(1 - explained, 1e-12)  # the squared t statistic
-    return both / of_cells * max(1 - 4 / evidence, 0.0) if evidence > 0 else 0.0
+    explained = both / of_readings * (both / of_values)
+    evidence = (len(readings) - 3) * explained / max(1 - explained, 1e-12)  # the squared t statistic
+    return both / of_readings * max(1 - 4 / evidence, 0.0) if evidence > 0 else 0.0
 
 
 @kernel
@@ -248,7 +257,7 @@ def new_window(layout: Layout, rows: int) -> Window:
         means=np.zeros(CYCLES),
         gains=np.zeros(CYCLES),
         weights=np.zeros(CYCLES),
-        cells=np.zeros(RECENT),
+        readings=np.zeros(RECENT),
         sums=np.zeros(CATEGORIES),
         counts=np.zeros(CATEGORIES),
     )

@@ -8,6 +8,7 @@ import numpy as np
 from keepunder.arrays import Floats
 from keepunder.jit import kernel
 
+# About evenly spread in their logits, and with the usual 80% and 95% intervals among them.
 LEVELS = np.array([0.003, 0.025, 0.1, 0.3, 0.5, 0.7, 0.9, 0.975, 0.997])
 KNOTS = len(LEVELS)
 LOW, MEDIAN, HIGH = 2, 4, 6  # the places of 10%, 50% and 90%
@@ -18,13 +19,14 @@ BEND = 2.0  # scales: errors are seen through asinh, which is about straight up 
 
 @kernel
 def bent(error: float) -> float:
-    """The library's asinh takes several times as long, for digits that nothing here needs."""
+    """BEND x asinh(error / BEND). The library's takes several times as long, for digits that nobody needs."""
     size = min(abs(error) / BEND, 1e100)
     return math.copysign(BEND * math.log(size + math.sqrt(1 + size * size)), error)
 
 
 @kernel
 def unbent(value: float) -> float:
+    """The inverse, kept from overflowing."""
     grown = math.exp(min(max(value / BEND, -30.0), 30.0))
     return BEND * (grown - 1 / grown) / 2
 

@@ -26,8 +26,8 @@ from keepunder.learning.pooling.model import TRAINING, Forecasts, Model, forecas
 from keepunder.learning.pooling.network import BATCH, new_network
 from keepunder.learning.pooling.periods import new_periods, periods_with_room
 
-DROPOUT = 0.15  # the share of the inputs that each example goes without
-NEWCOMERS = 256  # the latest series whose first values stand for the next one's
+DROPOUT = 0.05  # the share of the inputs that each example goes without, so that none is relied on alone
+NEWCOMERS = 256  # the latest series whose first values stand for the next one's: enough for a fan's tails
 # An own forecaster costs ten times the global model, and a megabyte. It pays once its series has this many
 # rows, and this many for each series in the panel: the more there are, the more the global model knows.
 OWN_ROWS, OWN_ROWS_A_SERIES, MOST_OWN = 64, 2, 256

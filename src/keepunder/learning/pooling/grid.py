@@ -13,7 +13,7 @@ JITTER = 0.15  # gaps that differ by less than this share are the same step, as 
 SPARSEST, LONG_GAP = 8, 400  # a series may take so many slots a row, and one such gap; past that none widen
 SPIKE = 3.0  # a lone value that stands out by so many times the largest recent change is cut back to one
 NEW_REGIME, BREAK = 6, 8.0  # slots after a jump of so many times the largest change, the past is let go
-RECENT = 64  # slots
+RECENT = 64  # slots in a window: five years of months, or nine weeks of days
 
 
 @compiled

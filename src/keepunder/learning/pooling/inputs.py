@@ -1,4 +1,7 @@
-"""What the network is told of a cell. All of it is in the series' own scale, so all series look alike."""
+"""What the network is told of a cell. All of it is in the series' own scale, so all series look alike.
+
+The small factors bring each input to about unit size, and the small terms keep logarithms finite.
+"""
 
 import math
 from typing import NamedTuple
@@ -13,12 +16,12 @@ from keepunder.learning.perceptron import Singles
 from keepunder.learning.pooling.decomposition import LEVEL_WEIGHTS, Fit, Window, mean_change
 from keepunder.learning.pooling.grid import ABSENT, RECENT, Grid
 
-LAGS = 16
-SPANS = (4, 8, 16, 32, RECENT)  # of the moving averages
+LAGS = 16  # a year of months and some more. The seasonal inputs reach farther.
+SPANS = (4, 8, 16, 32, RECENT)  # of the moving averages: each twice the last, up to the whole window
 INDICATORS = 8  # a category sets one of so many inputs
 MOST_COLUMNS = 24  # known, and past, that are inputs. Any others still count by their effects.
 ANCHOR = 6  # the slots that give the level of an earlier cycle
-LARGEST = np.float32(5)
+LARGEST = np.float32(5)  # after squashing, or 25 scales before: one wild input must not swamp the rest
 
 
 @compiled
@@ -115,13 +118,13 @@ class Inputs(NamedTuple):
                 self.put((value - self.means[column]) / spread if spread > 0 and not np.isnan(value) else 0.0)
         place = grid.starts[fit.series] + fit.newest
         for column in range(1, 1 + self.past):
-            cells, count = window.cells, 0
+            readings, count = window.readings, 0
             for earlier in range(place, place - min(fit.size, RECENT), -1):
                 if grid.cells[earlier] != ABSENT and grid.is_heard[earlier]:
-                    cells[count] = history.values[grid.cells[earlier], column]
-                    count += not np.isnan(cells[count])
-            change = mean_change(cells[:count], 1)
-            self.put((cells[0] - total(cells[:count]) / count) / change if change > 0 else 0.0)
+                    readings[count] = history.values[grid.cells[earlier], column]
+                    count += not np.isnan(readings[count])
+            change = mean_change(readings[:count], 1)
+            self.put((readings[0] - total(readings[:count]) / count) / change if change > 0 else 0.0)
 
     def of_forecast(self, base: float, scale: float, centre: float, spread: float) -> None:
         """Another model's, with NaN for none."""

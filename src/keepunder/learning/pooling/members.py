@@ -21,15 +21,13 @@ NAMES = (
 )
 NETWORK, THETA, RECENT_QUANTILES, PLAIN_QUANTILES, OWN, USERS = range(len(NAMES))
 SMOOTHINGS = np.array([0.03, 0.07, 0.15, 0.25, 0.4, 0.6, 0.8, 1.0])  # tried side by side, as one vector
-ERROR_FADE = 0.98
-FITTED = 3.0  # a level, a trend and a rate: errors in sample flatter, and the trend is itself uncertain
+ERROR_FADE = 0.98  # errors are remembered for about as long as the window is
+FITTED = 3.0  # a level, a trend and a rate: errors in sample are too small, and the trend is itself uncertain
 SPAN_POWER = 0.75  # between independent rows, with 1/2, and rows that move as one
 FEWEST, LOCAL = 12, 24  # slots: the least for quantiles of any use, and those of the recent ones
 DEVIATION_PER_ERROR = math.sqrt(math.pi / 2)  # of normal errors
-FIRST_LESSONS, MOST_LESSONS = (
-    100,
-    2000,
-)  # a shape moves as if it had had so many outcomes, at least and at most
+# A shape moves as if it had had so many outcomes: at first, as the normal is a fair guess, and at most.
+FIRST_COUNT, MOST_COUNT = 100, 2000
 DENSITIES = np.exp(-(NORMAL**2) / 2) / math.sqrt(2 * math.pi) + 0.02  # at the knots, with heavier tails
 
 
@@ -41,7 +39,7 @@ class Members(NamedTuple):
     growth: float  # how many times the scale of one row that of such a sum is
     forecasts: Ints  # the columns of `History.known` that hold the user's forecasts
     shapes: Floats  # member x knot: the quantiles of the error over its spread, for `OWN` and `USERS`
-    lessons: Ints
+    counts: Ints
     fans: Floats  # target x member x knot; NaN where a member has nothing to say
     levels: Floats  # scratch, for each smoothing,
     errors: Floats
@@ -65,8 +63,8 @@ class Members(NamedTuple):
                 levels[i] += drift + SMOOTHINGS[i] * error
         for i in range(len(errors)):
             best = i if errors[i] < errors[best] else best
-        flattery = 1 + fit.strength / max(fit.size // fit.period, 1) + FITTED / len(recent)
-        deviation = DEVIATION_PER_ERROR * (errors[best] + fit.scale) / (mass + 1) * flattery
+        optimism = 1 + fit.strength / max(fit.size // fit.period, 1) + FITTED / len(recent)
+        deviation = DEVIATION_PER_ERROR * (errors[best] + fit.scale) / (mass + 1) * optimism
         for target in range(len(self.fans)):
             distance = window.distances[target] + (self.span - 1) / 2
             centre = self.base(window, target) + self.span * (levels[best] - fit.level + drift * distance)
@@ -104,8 +102,8 @@ class Members(NamedTuple):
 
     def learn_shape(self, member: int, error: float) -> None:
         """Move the quantiles toward an error over its deviation, as Robbins and Monro do."""
-        self.lessons[member] += 1
-        rate, shape = 1 / min(FIRST_LESSONS + self.lessons[member], MOST_LESSONS), self.shapes[member]
+        self.counts[member] += 1
+        rate, shape = 1 / min(FIRST_COUNT + self.counts[member], MOST_COUNT), self.shapes[member]
         for knot in range(KNOTS):
             shape[knot] += rate * (LEVELS[knot] - (error < shape[knot])) / DENSITIES[knot]
         put_in_order(shape)
@@ -137,7 +135,7 @@ def _trend(recent: Floats) -> float:
 
 def new_members(targets: int, span: int, forecasts: Ints) -> Members:
     scratch = np.zeros(len(SMOOTHINGS)), np.zeros(len(SMOOTHINGS)), np.zeros(max(4 * RECENT, len(forecasts)))
-    shapes, lessons = np.tile(NORMAL, (len(NAMES), 1)), np.zeros(len(NAMES), np.int64)
+    shapes, counts = np.tile(NORMAL, (len(NAMES), 1)), np.zeros(len(NAMES), np.int64)
     return Members(
-        span, span**SPAN_POWER, forecasts, shapes, lessons, np.zeros((targets, len(NAMES), KNOTS)), *scratch
+        span, span**SPAN_POWER, forecasts, shapes, counts, np.zeros((targets, len(NAMES), KNOTS)), *scratch
     )

@@ -16,10 +16,9 @@ from keepunder.learning.perceptron import Singles
 
 UNITS, BATCH = 128, 128
 TILE = 8  # rows of a product that are summed at once: enough to keep two multipliers busy
-RATE = 2e-3
-DECAY = (
-    0.5  # of the weights. A panel has many cells but few times, and would learn each time's shocks by heart.
-)
+RATE = 2e-3  # twice Adam's usual, as steps are few, and averaging takes out their noise
+# Of the weights. A panel has many cells but few times, and would learn each time's shocks by heart.
+DECAY = 0.5
 MOMENTUM, VARIANCE = 10, 200  # steps, over which Adam takes the gradient's mean and mean square
 AVERAGED = 0.06  # the share of all steps so far over which the weights that forecast are averaged
 

@@ -11,7 +11,7 @@ from keepunder.jit import clip, compiled, copy, dot
 from keepunder.learning.calendar import DAY, WEEK, YEAR
 
 LONGEST = 100  # slots: a longer season has too few cycles for a profile, and gives only last cycle's values
-SEARCHED = 1024  # the latest slots in which a season is sought
+SEARCHED = 1024  # the latest slots in which a season is sought: ten cycles of the longest
 FIRST_SEARCH, SEARCH_EVERY = 12, 128  # slots; until the latter, each search is a third later than the last
 EVIDENCE = 0.15  # the least autocorrelation of the changes, at the period and at twice it,
 CHANCE = 2.0  # and the least in standard errors

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from keepunder.problems.bounds.terms import Terms
     from keepunder.problems.record import Record
 
-MEMORY = 2048  # past errors that the experts choose from
+MEMORY = 2048  # past errors that the experts choose from: they give a 1% quantile twenty errors to rest on
 LEAST = 1e-150  # a smaller outcome counts as zero: as a unit for those that follow, it would overflow
 
 
@@ -62,7 +62,7 @@ class Bounds(Problem):
             return ErrorScout(layout, self.memory or MEMORY)
         from keepunder.matchers.presets import asked_matcher
 
-        matcher = asked_matcher(self.replace(memory=self.memory or MEMORY), coordinates=1)
+        matcher = asked_matcher(self, coordinates=1, most=MEMORY)
         assert matcher is not None
         return PatternScout(layout, matcher)
 

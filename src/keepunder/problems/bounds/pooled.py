@@ -74,7 +74,7 @@ def _write_context(forecasts: Forecasts, contexts: Floats) -> None:
 
 @compiled
 class Fans(NamedTuple):
-    """It is scored, and its prices start, as for the experts of one series."""
+    """Reads the newsvendor's quantile off the fan. Its losses and first prices are those of one series."""
 
     like: Quantiles
 

@@ -1,7 +1,9 @@
 """The default experts. At given prices, the best bound on a sample is one of its quantiles.
 
-Every limit's stand-in is the shortfall, so each price simply adds to its cost. The newsvendor's rule then
-gives the share of outcomes to let pass: the cost of slack, over the costs of slack and shortfall together.
+The convex surrogate of every limit is the shortfall, so each price simply adds to the underage cost. The
+newsvendor's critical fractile then gives the share of outcomes to let pass:
+
+    tail = cost of slack / (cost of slack + cost of shortfall + prices)
 """
 
 import math
@@ -14,11 +16,13 @@ from keepunder.engine.samples import Samples
 from keepunder.jit import compiled, kernel
 from keepunder.jit.vectors import prefetch
 from keepunder.problems.bounds.context import CENTRE, REACH_ABOVE, SCALE
-from keepunder.problems.bounds.tails import tail_quantile
+from keepunder.problems.bounds.tails import FEWEST_PEAKS, tail_quantile
 from keepunder.problems.bounds.terms import PRICED_SHARE, Terms
 
 LUMP = 6.0  # about the largest of some hundred exponential lumps, over their mean
-FEWEST = 12  # errors; on fewer, an expert takes them to have exponential tails
+FEWEST = (
+    2 * FEWEST_PEAKS
+)  # errors, or the tail would be most of them; on fewer, they are taken as exponential
 
 
 @compiled

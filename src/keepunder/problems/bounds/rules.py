@@ -18,8 +18,8 @@ PRESUMED_SHORTFALL = 5.0  # scales: about the largest of a thousand errors with 
 PRESUMED_MISSES = 2.0  # so the bounds widen before the last miss that the budget covers, not after it
 
 
-class Experts(Protocol):
-    """How a sample is answered, and the stand-in losses that go with those answers."""
+class Response(Protocol):
+    """How each expert turns its sample and the prices into bounds, and the convex losses behind that."""
 
     def advise(
         self, now: Round, samples: Samples, quote: Quote, proposals: Floats, multipliers: Floats
@@ -35,7 +35,7 @@ class Experts(Protocol):
 @compiled
 class BoundRules(NamedTuple):
     terms: Terms
-    experts: Experts
+    response: Response
 
     def advise(
         self,
@@ -48,7 +48,7 @@ class BoundRules(NamedTuple):
     ) -> int:
         if np.isnan(now.context[CENTRE]):
             return TOO_EARLY
-        return self.experts.advise(now, samples, quote, proposals, multipliers)
+        return self.response.advise(now, samples, quote, proposals, multipliers)
 
     def finish(self, now: Round, decision: Floats) -> None:
         for i, side in enumerate(self.terms.sides):
@@ -57,10 +57,10 @@ class BoundRules(NamedTuple):
             decision[0], decision[1] = decision[1], decision[0]
 
     def stand_ins(self, now: Round, history: History, proposal: Floats, losses: Floats) -> None:
-        self.experts.stand_ins(now, history.outcomes[now.t, 0], proposal, losses)
+        self.response.stand_ins(now, history.outcomes[now.t, 0], proposal, losses)
 
     def gauge(self, now: Round, history: History, spans: Floats) -> None:
-        self.experts.gauge(now, history.outcomes[now.t, 0], spans)
+        self.response.gauge(now, history.outcomes[now.t, 0], spans)
 
     def realise(
         self, now: Round, history: History, decision: Floats, amounts: Floats, bases: Floats
@@ -95,4 +95,4 @@ class BoundRules(NamedTuple):
                 decision[i] = side * max(side * bound, side * wanted[i])
 
     def with_room(self, rows: int) -> "BoundRules":
-        return self._replace(experts=self.experts.with_room(rows))
+        return self._replace(response=self.response.with_room(rows))

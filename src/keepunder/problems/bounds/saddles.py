@@ -21,7 +21,8 @@ from keepunder.solver.lagrangian import TOLERANCE, Lagrangian
 from keepunder.solver.newton import Workspace, new_workspace
 from keepunder.solver.region import Region, box
 
-MARGIN, CORNER = 0.5, 0.1
+MARGIN = 0.5  # scales: a narrower hinge would be closer to a miss, but rest on too few errors
+CORNER = 0.1  # scales to either side of a kink that are rounded, which adds at most 0.025 to a ramp
 START, WIDEST = 3.0, 100.0  # the bound of an expert without a sample, and the farthest of any
 LEEWAY = 0.15  # how far a bound may move inward before its tail must be listed again,
 SLACK = 1.0  # and outward, as it does when a step has overshot

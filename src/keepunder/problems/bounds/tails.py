@@ -15,8 +15,10 @@ from typing import NamedTuple
 from keepunder.arrays import Floats, Rows
 from keepunder.jit import clip, compiled, kernel
 
-PEAKS, FEWEST_PEAKS, MOST_PEAKS = 0.1, 6, 100  # the share of a sample that is its tail, and their number
+# A sample's tail is its largest tenth, but enough errors for a mean, and no more than a shape needs.
+PEAKS, FEWEST_PEAKS, MOST_PEAKS = 0.1, 6, 100
 PRIOR_SHAPE, PRIOR_PEAKS = 0.25, 20.0  # tails like Student's t with 4 degrees of freedom, worth so many peaks
+PLOTTING = 0.35  # Hosking and Wallis's plotting position is (rank - 0.35) / count
 SMOOTHING = 0.25  # a quantile is averaged over tails this share larger and smaller, which hardly biases it
 LIGHTEST, HEAVIEST = 0.01, 0.8  # shapes: an exponential tail, and one that hardly has a mean
 ACCIDENT = 10.0  # an error this many times those that come after it in size, and than
@@ -59,7 +61,7 @@ class Side(NamedTuple):
         for depth in range(peaks):
             excess = self.at(depth) - self.at(peaks)
             mean += excess / peaks
-            weighted += excess * (depth + 0.35) / peaks**2
+            weighted += excess * (depth + PLOTTING) / peaks**2
         estimate = max(2 - mean / (mean - 2 * weighted), -0.5) if mean > 2 * weighted else 0.0
         shape = (peaks * estimate + PRIOR_PEAKS * PRIOR_SHAPE) / (peaks + PRIOR_PEAKS)
         return clip(shape + 0.8 / math.sqrt(peaks + PRIOR_PEAKS), LIGHTEST, HEAVIEST)
