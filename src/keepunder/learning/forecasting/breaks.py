@@ -86,9 +86,9 @@ class Breaks(NamedTuple):
     def is_wild(self, row: int, value: float) -> bool:
         return abs(value - self.centre(row, self.leader[0])) > WILD * self.scale(row)
 
-    def unchanged(self, row: int, rival: int) -> float:
-        """What the present regime makes of the rival's forecast of the adjusted series."""
-        return self.rivals.offsets[SAME] + self.rivals.gains[SAME] * self.adjusted_centre(row, rival)
+    def unchanged(self, row: int) -> float:
+        """What the present regime makes of the leader's forecast of the adjusted series."""
+        return self.rivals.offsets[SAME] + self.rivals.gains[SAME] * self.adjusted_centre(row, self.leader[0])
 
     def is_bursty(self) -> bool:
         return self.bursts[0] > BURSTY
@@ -120,7 +120,7 @@ class Breaks(NamedTuple):
             return True
         if leader == SAME:
             return self.has_returned(row, value, units)
-        if abs(value - self.unchanged(row, leader)) < EXPLAINS * error:
+        if abs(value - self.unchanged(row)) < EXPLAINS * error:
             return True
         fits_unit = abs(value - self.centre(row, RESCALED)) <= WILD * self.learnt_scale(row, RESCALED)
         return count >= LASTING and not (fits_unit and leader == SHIFTED)
@@ -128,7 +128,7 @@ class Breaks(NamedTuple):
     def is_proven(self, row: int, units: Units) -> bool:
         """Whether the leader is to be adopted. A lull or a burst may lead for a while, but must not be."""
         rivals, leader = self.rivals, self.leader[0]
-        jump, noise = rivals.jumps[leader] / max(rivals.counts[leader], 1), rivals.noise(leader)
+        jump, noise = abs(self.centre(row, leader) - self.unchanged(row)), rivals.noise(leader)
         if leader == RESCALED:  # a larger unit brings more noise, which makes the change no less plain
             noise *= min(rivals.gains[SAME] / rivals.gains[leader], 1.0)
         is_louder = rivals.gains[leader] > 0 and rivals.loudness(leader) > CLEAR
@@ -229,7 +229,6 @@ class Breaks(NamedTuple):
         for rival in range(RIVALS):
             centre, before = self.centre(row, rival), rivals.evidence(rival)
             rivals.score(rival, value - centre, self.learnt_scale(row, rival))
-            rivals.jumps[rival] += abs(centre - self.unchanged(row, rival))
             gained = rivals.evidence(rival) - before
             by_same = gained if rival == SAME else by_same
             is_over &= not gained > by_same + GAINING

@@ -31,13 +31,12 @@ class Rivals(NamedTuple):
     priors: Floats  # the log probability of the trial's values up to its first, and of its starting then
     fits: Floats  # the log likelihood of its errors at the forecast scale
     errors: Floats  # the sum of their sizes,
-    floors: Floats  # of the least that they count for,
-    jumps: Floats  # and of its forecasts' distances from the present regime's
+    floors: Floats  # and of the least that they count for
 
     def begin(self, rival: int, row: int, offset: float, gain: float, evidence: float) -> None:
         self.offsets[rival], self.gains[rival], self.firsts[rival], self.counts[rival] = offset, gain, row, 0
         self.priors[rival] = evidence - ODDS[rival]
-        self.fits[rival], self.errors[rival], self.floors[rival], self.jumps[rival] = 0.0, 0.0, 0.0, 0.0
+        self.fits[rival], self.errors[rival], self.floors[rival] = 0.0, 0.0, 0.0
 
     def score(self, rival: int, error: float, scale: float) -> None:
         """The t has 3 degrees of freedom and a mean size of 1. Densities here are twice the true ones."""
@@ -70,5 +69,5 @@ class Rivals(NamedTuple):
 
 
 def new_rivals() -> Rivals:
-    priors, *sums = np.zeros((5, RIVALS))
-    return Rivals(np.zeros(RIVALS), np.ones(RIVALS), ints(RIVALS), ints(RIVALS), priors, *sums)
+    priors, fits, errors, floors = (np.zeros(RIVALS) for _ in range(4))
+    return Rivals(np.zeros(RIVALS), np.ones(RIVALS), ints(RIVALS), ints(RIVALS), priors, fits, errors, floors)

@@ -22,7 +22,7 @@ from keepunder.learning.pooling.grid import (
 )
 from keepunder.learning.pooling.inputs import new_inputs
 from keepunder.learning.pooling.members import new_members
-from keepunder.learning.pooling.model import TRAINING, Forecasts, Model, forecast_cells, untrained_outputs
+from keepunder.learning.pooling.model import Forecasts, Model, forecast_cells, untrained_outputs
 from keepunder.learning.pooling.network import BATCH, new_network
 from keepunder.learning.pooling.periods import new_periods, periods_with_room
 
@@ -104,7 +104,6 @@ class PanelForecaster:
             network=network,
             members=new_members(targets, span, len(layout.known) + np.arange(len(layout.forecasts))),
             blend=new_blend((UNSTATED_DELAY if delay is None else delay) + targets + span - 1),
-            training=TRAINING,
             memory=memory or UNBOUNDED,
             origins=np.zeros(0, np.int32),
             own=np.zeros((0, 2)),

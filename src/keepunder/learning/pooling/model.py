@@ -20,7 +20,9 @@ from keepunder.learning.pooling.network import BATCH, Network
 from keepunder.learning.pooling.periods import Periods
 from keepunder.learning.pooling.training import SLOPES, catch_up
 
-TRAINING = 3.5  # the pace of `catch_up`: about as many steps as still pay
+# The pace of `catch_up` on many series: about as many steps as still pay. A single series has half of it,
+# since its examples overlap and would soon be learnt by heart.
+TRAINING = 3.5
 RECENCY = 1 / 6  # a uniform draw to this power picks the cell to learn from: half are in the latest ninth
 FARTHEST = 100.0  # scales: no error is learnt as larger, and no quantile is forecast beyond
 DWARFED = 1e-4  # scales: a value so small, yet not zero, is of another order than its series' changes
@@ -49,7 +51,6 @@ class Model(NamedTuple):
     network: Network
     members: Members
     blend: Blend
-    training: float
     memory: int  # about how many rounds back it is trained on
     origins: Rows  # for each cell: the newest slot that its forecast rested on,
     own: Floats  # and the own forecaster's centre and scale, or NaN
@@ -240,7 +241,7 @@ def _floor_at_zero(fans: Floats) -> None:
 def forecast_cells(model: Model, history: History, start: int, out: Forecasts) -> None:
     for i in range(len(out.fans)):
         cell = start + i
-        catch_up(model, history, cell, model.training)
+        catch_up(model, history, cell, TRAINING * model.met[0] / (model.met[0] + 1))
         out.scales[i], out.outcomes[i] = model.forecast(history, cell, out.fans[i]), model.scored[0]
         if model.origins[cell] >= 0:
             series = history.series[cell]
