@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 import keepunder as ku
+from keepunder.state import learners
 
 
 def random_case(seed):
@@ -80,3 +81,21 @@ def test_a_live_panel_that_is_often_reopened_keeps_its_arrays_long_enough(every)
         agent.decide(time=time, series=own.series)
         agent.observe(dict(zip(own.series, own.y, strict=True)))
     assert on_the_rows_of(data, agent.run()).equals(on_the_rows_of(data, ku.replay(agent.problem, data)))
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_outcomes_in_any_order_teach_a_later_release_what_they_taught_the_agent(seed, tmp_path, monkeypatch):
+    rng = np.random.default_rng(seed)
+    problem = (ku.Alarm(), ku.Interval(), ku.Interval(horizon=3))[seed % 3].replace(
+        delay=(0, 2, 2, 3)[seed % 4]
+    )
+    agent, waiting = ku.Agent(problem), []
+    for t in range(80):
+        agent.decide()
+        waiting.append(t)
+        while waiting and rng.random() > 0.3:
+            agent.observe(float(rng.random() < 0.4), round=waiting.pop(rng.integers(len(waiting))))
+    agent.save(tmp_path / "state")
+    monkeypatch.setattr(learners, "FINGERPRINT", "of other code")
+    records = (each.run().records[0] for each in (agent, ku.load(tmp_path / "state")))
+    np.testing.assert_array_equal(*(record.journal.wanted[:80] for record in records))

@@ -40,13 +40,12 @@ class Engine:
 
     def step(self, stop: int) -> None:
         """Decide one round, of the cells up to `stop`. Its predecessors may stay open for any time."""
-        timeline = self.timeline
-        is_all_in = timeline.cells.arrived.item() == self.decided == timeline.history.opened.item()
+        may_be_overdue = not self.timeline.is_all_seen(self.decided)
         self._prepare(stop)
-        if timeline.cells.wait or not is_all_in:
+        if may_be_overdue:
             self._keep_overdue_advice(stop)
         while self.decided < stop:
-            self._play(self.scout.survey(timeline.history, self.decided, stop))
+            self._play(self.scout.survey(self.timeline.history, self.decided, stop))
 
     def advance(self, stop: int, progress: Progress | None = None) -> None:
         """Decide the cells up to `stop`. A second thread surveys each stretch while the last is played."""

@@ -68,6 +68,11 @@ class Timeline:
         if len(self.steps) > 1:
             self._pass_on()
 
+    def is_all_seen(self, count: int) -> bool:
+        """Whether there are just that many cells, and the next round will see the values of them all."""
+        is_prompt = not (self.cells.wait or self.history.delay)
+        return is_prompt and self.cells.arrived.item() == count == self.history.opened.item()
+
     def by_series(self, stop: int, count: int) -> list[Ints]:
         """The cells of each of that many series, up to `stop`."""
         return positions(self.history.series[:stop], count)
