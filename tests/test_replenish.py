@@ -1,6 +1,7 @@
 """A shelf with a lead time: against a plain simulation, the exact optimum, and a planner's expectations."""
 
 import math
+from statistics import NormalDist
 
 import numpy as np
 import pandas as pd
@@ -8,8 +9,8 @@ import pytest
 
 import keepunder as ku
 from keepunder.cli import main
-from keepunder.learning.pooling.fan import NORMAL
-from keepunder.problems.replenish.ordering import new_ordering
+from keepunder.learning.demand.quantiles import LEVELS, NORMAL, write_gradient
+from keepunder.problems.replenish.ordering import margin_of, new_ordering
 
 FILL = ku.Replenish(by="item", target="sold", lead_time=2, fill_rate=0.95, overall=True)
 COST = ku.Replenish(by="item", target="sold", lead_time=2, holding_cost=1, shortage_cost=9)
@@ -76,22 +77,51 @@ def test_one_item_costs_within_three_percent_of_the_optimum(lead):
     assert (left + 4 * lost)[1000:].mean() < 1.03 * optimum(5, lead, 4)
 
 
-@pytest.mark.parametrize("lead", [0, 2])
-def test_an_order_is_the_cheapest_on_its_paths(lead):
+@pytest.mark.parametrize(("lead", "later"), [(0, 10), (2, 10), (0, 1), (2, 1)])
+def test_an_order_is_the_cheapest_on_its_paths(lead, later):
     ordering, incoming = new_ordering(lead), np.array([4.0, 0.0])
-    ordering.paths.draw(np.tile(10 + 3 * NORMAL, (lead + 3, 1)), True)
+    fans = np.outer([10] * (lead + 1) + [later] * 2, 1 + 0.3 * NORMAL)
+    ordering.paths.draw(fans[: lead + 1], True)
     ordering.project(12.0, incoming, lead)
-    demands, weights, later = ordering.paths.demands, ordering.paths.weights, lead / (lead + 2)
+    demands, weights, margin = ordering.paths.demands, ordering.paths.weights, margin_of(fans, 20.0, 1.0)
     assert demands @ weights == pytest.approx(10, abs=0.05)
+    arrivals, costs = np.r_[12, incoming[:lead]], [0.0]
 
-    def cost(order):
-        arrivals = np.r_[12, incoming[:lead], 0, 0] + order * (np.arange(lead + 3) == lead)
-        left, lost = shelf(demands, arrivals, 0)
-        return weights @ (
-            20 * lost[lead] + (1 + later / 2) * left[lead] + later * left[lead + 1 :].sum(axis=0)
-        )
+    def outcome(order):
+        left, lost = shelf(demands, arrivals + order * (np.arange(lead + 1) == lead), 0)
+        return left[lead], lost[lead]
 
-    assert ordering.order(lead, 1.0, 20.0, 1.0) == min(range(40), key=cost)
+    for order in range(1, 40):
+        (left, lost), (left_before, lost_before) = outcome(order), outcome(order - 1)
+        net = left - lost
+        surplus = (net - margin.kept * ((net + demands[lead]) @ weights)).clip(min=0)
+        idle = (1 + margin.caution) * (left - left_before) + 1.25 * surplus / margin.pace
+        costs.append(costs[-1] + weights @ (20 * (lost - lost_before) + idle))
+    order = ordering.order(margin, 0.0)
+    assert order == np.argmin(costs)
+    lost = outcome(order)[1]
+    assert ordering.shortfall(order) == pytest.approx((weights @ lost, weights @ (lost > 0)))
+    if (lead, later) == (0, 10):  # the newsvendor's quantile
+        assert 12 + order == round(NormalDist(10, 3).inv_cdf(20 / 21))
+
+
+def test_less_is_bought_for_a_peak_whose_leftovers_would_lie_for_long():
+    def order(later):
+        ordering, fans = new_ordering(0), np.outer([100, later, later], np.exp(0.6 * NORMAL))
+        ordering.paths.draw(fans[:1], True)
+        ordering.project(0.0, np.zeros(1), 0)
+        return ordering.order(margin_of(fans, 20.0, 1.0), 0.0)
+
+    assert 100 < order(5) < 0.8 * order(100)
+
+
+def test_a_sold_out_round_pulls_only_on_the_quantiles_that_it_says_something_of():
+    exact, censored = NORMAL.copy(), NORMAL.copy()
+    write_gradient(exact, 0.0, False, 1.0)
+    write_gradient(censored, 0.0, True, 1.0)
+    np.testing.assert_array_equal(np.sign(exact), np.where(NORMAL > 0, 1, -1))
+    under = ((LEVELS - 0.5) / 0.5).clip(min=0)  # the normal law's own, given that it is above its median
+    np.testing.assert_allclose(censored / exact, (under - LEVELS) / ((NORMAL > 0) - LEVELS))
 
 
 @pytest.mark.parametrize("lead", [0, 2])

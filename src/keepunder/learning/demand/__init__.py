@@ -1,6 +1,6 @@
-"""A global model of demand, in which seasons, promotions and levels multiply.
+"""A global quantile regression of demand, in which seasons, promotions and levels multiply.
 
-levels (an item's moving averages) --.
-market (the assortment's index) -----+-> inputs -> network -> a fan for each round ahead
-seasons (both, in earlier cycles) ---'
+levels (an item's moving averages) ---.
+assortment (the index of all items) --+-> inputs -> network -> a fan for each round ahead
+seasons (both, in earlier cycles) ----'
 """

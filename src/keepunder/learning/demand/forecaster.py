@@ -5,12 +5,12 @@ import numpy as np
 from keepunder.arrays import grown, ints
 from keepunder.engine.history import History
 from keepunder.engine.layout import Layout
+from keepunder.learning.demand.assortment import assortment_with_room, new_assortment
 from keepunder.learning.demand.inputs import inputs_with_room, new_inputs
 from keepunder.learning.demand.levels import levels_with_room, new_levels
-from keepunder.learning.demand.market import market_with_room, new_market
-from keepunder.learning.demand.model import Forecasts, Model, forecast_cells
-from keepunder.learning.demand.seasons import no_past, past_with_room
-from keepunder.learning.pooling.fan import KNOTS
+from keepunder.learning.demand.model import Forecasts, Model, Newcomers, forecast_cells
+from keepunder.learning.demand.quantiles import KNOTS
+from keepunder.learning.demand.seasons import new_seasons, seasons_with_room
 from keepunder.learning.pooling.grid import (
     grid_with_room,
     new_grid,
@@ -21,10 +21,9 @@ from keepunder.learning.pooling.grid import (
 from keepunder.learning.pooling.network import BATCH, new_network
 from keepunder.learning.pooling.periods import new_periods, periods_with_room
 
-UNITS, DECAY = (
-    64,
-    0.2,
-)  # its inputs are made for demand, so it needs half the general network, and less restraint
+# Its inputs are made for demand, so it needs half the units of the general network. Intermittent demand is
+# far from the untrained fan, and more weight decay would keep it from getting there.
+UNITS, DECAY = 64, 0.1
 
 
 class DemandForecaster:
@@ -38,18 +37,20 @@ class DemandForecaster:
             pacing=new_pacing(),
             grid=new_grid(),
             periods=new_periods(layout.seasons),
-            levels=new_levels(len(inputs.columns)),
-            market=new_market(),
-            past=no_past(),
+            levels=new_levels(len(inputs.columns.places)),
+            assortment=new_assortment(),
+            seasons=new_seasons(),
             inputs=inputs,
             network=new_network(len(inputs.vector), KNOTS, UNITS, DECAY),
             gaps=np.zeros(0, np.int32),
             lead_column=lead_column,
             beyond=beyond,
             steps=ints(1, fill=self._rounds if lead_column < 0 else beyond),
-            newcomers=np.array([0.0, 0.0, 1.0]),
+            newcomers=Newcomers(np.zeros(1), ints(1), np.ones(1, bool)),
             heard=ints(1),
-            examples=np.zeros((BATCH, 3)),
+            outcomes=np.zeros(BATCH),
+            is_censored=np.zeros(BATCH, bool),
+            weights=np.zeros(BATCH),
         )
 
     def forecast(self, history: History, start: int, stop: int) -> Forecasts:
@@ -70,12 +71,12 @@ class DemandForecaster:
                 pacing=pacing_with_room(model.pacing, cells, series),
                 periods=periods_with_room(model.periods, series),
                 levels=levels_with_room(model.levels, series),
-                past=past_with_room(model.past, cells),
+                seasons=seasons_with_room(model.seasons, cells),
                 inputs=inputs_with_room(model.inputs, cells),
                 gaps=gaps,
             )
-        if len(model.market.pacing.slots) < rounds or len(model.market.demands) < series:
-            model = model._replace(market=market_with_room(model.market, rounds, series))
+        if len(model.assortment.pacing.slots) < rounds or len(model.assortment.demands) < series:
+            model = model._replace(assortment=assortment_with_room(model.assortment, rounds, series))
         place_cells(model.pacing, history, start, stop)
         grid = grid_with_room(model.grid, model.pacing.extents)
         self.model = model if grid is model.grid else model._replace(grid=grid)

@@ -1,4 +1,4 @@
-"""What an item's own past says of it: moving averages of its demand, and of the known columns."""
+"""What an item's own past says of it: exponential smoothing of its demand, and of the known columns."""
 
 import math
 from typing import NamedTuple
@@ -6,134 +6,148 @@ from typing import NamedTuple
 import numpy as np
 
 from keepunder.arrays import Floats, each_grown
-from keepunder.jit import clip, compiled, fill, kernel
+from keepunder.jit import clip, compiled, fill
+from keepunder.learning.demand.transform import Transform
 
-RATES = np.array([1.0, 0.5, 0.25, 0.12, 0.05, 0.02, 0.0])  # of exponential smoothing; the last is the mean
-QUICK, BRISK, STEADY, SLOW, EVER = range(2, 7)
-DEMAND, SQUARE, ROOT, OCCURS, COLUMNS = range(5)  # what is averaged; then each known column, and its square
-WILD = 20.0  # levels: one bulk order or slip counts as no more, while a real jump is followed in two rows
-TRAITS = len(RATES) + 21
-NOISY = 0.4  # a coefficient of variation. Steadier items are magnified, to look like those that vary as much.
-MOST_MAGNIFIED = 20.0
-YOUTH = 1.0  # rows: an item with so many starts from a fan that is twice as wide
-
-
-class Gauge(NamedTuple):
-    """The terms in which an item's demand is given to the network, and read from it."""
-
-    level: float
-    unit: float  # one piece or, where demand is not counted in pieces, a tenth of its mean
-    zoom: float
-
-
-@kernel
-def offset(gauge: Gauge) -> float:
-    """Added before logs are taken, so that zero demand is not infinitely far down."""
-    return 0.6 * gauge.unit + 0.15 * gauge.level
-
-
-@kernel
-def encoded(gauge: Gauge, demand: float) -> float:
-    return gauge.zoom * math.log((demand + offset(gauge)) / (gauge.level + offset(gauge)))
-
-
-@kernel
-def decoded(gauge: Gauge, value: float) -> float:
-    return math.exp(clip(value / gauge.zoom, -30.0, 30.0)) * (gauge.level + offset(gauge)) - offset(gauge)
+RATES = np.array([1.0, 0.5, 0.25, 0.12, 0.05, 0.02, 0.0])  # of smoothing: about the last 1, 2, 4, 8... rows
+LAST, OVER_2, OVER_4, OVER_8, OVER_20, OVER_50, OVER_ALL = range(len(RATES))
+SETTLED = 4  # rows, before which a level is too rough to measure an outlier or a season against
+OUTLIER = 20.0  # levels: one bulk order or slip counts as no more, while a real jump is followed in two rows
+USUAL_VARIATION = 0.4  # a typical item's coefficient of variation, to which a steadier one is magnified,
+MOST_GAIN = 20.0  # though never so far that rounding would pass for demand
+CONTINUOUS_UNIT = 0.1  # of the mean, where demand is not counted in pieces
+OLDEST = 200  # rows, or sales: more say nothing new of an item
+FEATURES = len(RATES) + 25
 
 
 @compiled
 class Levels(NamedTuple):
-    means: Floats  # series x what is averaged x rate
-    masses: Floats  # series x rate
-    droughts: Floats  # for each series: the rows since it last sold,
+    """Weighted means, by series and then by rate."""
+
+    demands: Floats
+    squares: Floats
+    roots: Floats  # these two follow the usual demand, whatever its peaks
+    logs: Floats
+    occurrences: Floats  # of a sale
+    columns: Floats  # series x known column x rate, like the next
+    column_squares: Floats
+    masses: Floats  # the sums of the weights
+    zero_runs: Floats  # for each series: the rows since it last sold,
     ages: Floats  # and since it first did
 
     def seen(self, series: int) -> float:
-        return self.masses[series, EVER]
+        return self.masses[series, OVER_ALL]
 
-    def usual(self, series: int, what: int) -> float:
-        return (self.means[series, what, BRISK] + self.means[series, what, STEADY]) / 2
+    def level(self, series: int) -> float:
+        return (self.demands[series, OVER_8] + self.demands[series, OVER_20]) / 2
 
-    def variance(self, series: int, what: int, rate: int) -> float:
-        return max(self.means[series, what + 1, rate] - self.means[series, what, rate] ** 2, 0.0)
+    def variance(self, series: int, rate: int) -> float:
+        return max(self.squares[series, rate] - self.demands[series, rate] ** 2, 0.0)
+
+    def column_mean(self, series: int, column: int) -> float:
+        means = self.columns[series, column]
+        return (means[OVER_8] + means[OVER_20]) / 2 if self.seen(series) else np.nan
+
+    def column_deviation(self, series: int, column: int) -> float:
+        mean, square = self.columns[series, column, OVER_50], self.column_squares[series, column, OVER_50]
+        return math.sqrt(max(square - mean**2, 0.0))
 
     def add(self, series: int, demand: float, unit: float, known: Floats) -> None:
         """An empty known cell counts as a usual one."""
-        if self.ages[series] >= 4:
-            demand = min(demand, WILD * (self.usual(series, DEMAND) + unit))
-        means = self.means[series]
+        if self.ages[series] >= SETTLED:
+            demand = min(demand, OUTLIER * (self.level(series) + unit))
+        root, log = math.sqrt(demand), math.log(demand + unit)
         for i, rate in enumerate(RATES):
             self.masses[series, i] = (1 - rate) * self.masses[series, i] + 1
             share = 1 / self.masses[series, i]
-            for what, value in enumerate((demand, demand * demand, math.sqrt(demand), 1.0 * (demand > 0))):
-                means[what, i] += share * (value - means[what, i])
+            self.demands[series, i] += share * (demand - self.demands[series, i])
+            self.squares[series, i] += share * (demand * demand - self.squares[series, i])
+            self.roots[series, i] += share * (root - self.roots[series, i])
+            self.logs[series, i] += share * (log - self.logs[series, i])
+            self.occurrences[series, i] += share * ((demand > 0) - self.occurrences[series, i])
             for column, cell in enumerate(known):
+                means, squares = self.columns[series, column], self.column_squares[series, column]
                 if not np.isnan(cell):
-                    what = COLUMNS + 2 * column
-                    means[what, i] += share * (cell - means[what, i])
-                    means[what + 1, i] += share * (cell * cell - means[what + 1, i])
-        self.droughts[series] = 0 if demand > 0 else self.droughts[series] + 1
+                    means[i] += share * (cell - means[i])
+                    squares[i] += share * (cell * cell - squares[i])
+        self.zero_runs[series] = 0 if demand > 0 else self.zero_runs[series] + 1
         self.ages[series] += demand > 0 or self.ages[series] > 0
 
-    def presume(self, series: int, gauge: Gauge) -> None:
+    def presume(self, series: int, transform: Transform) -> None:
         """A series with no value yet looks like Poisson demand at that level, until it has one."""
-        means, level = self.means[series], gauge.level
-        fill(means[DEMAND], level)
-        fill(means[SQUARE], level * (level + gauge.unit))
-        fill(means[ROOT], math.sqrt(level))
-        fill(means[OCCURS], -math.expm1(-level / gauge.unit))
+        level, unit = transform.level, transform.unit
+        fill(self.demands[series], level)
+        fill(self.squares[series], level * (level + unit))
+        fill(self.roots[series], math.sqrt(level))
+        fill(self.logs[series], math.log(level + unit))
+        fill(self.occurrences[series], -math.expm1(-level / unit))
 
-    def gauge(self, series: int, is_whole: bool) -> Gauge:
-        """A young series counts as noisy until it has shown otherwise, and a count as a Poisson one."""
-        level, count = self.usual(series, DEMAND), self.masses[series, SLOW]
-        unit = 1.0 if is_whole else max(0.1 * self.means[series, DEMAND, EVER], 1e-30)
-        size = level + offset(Gauge(level, unit, 1.0))
-        variance = max(self.variance(series, DEMAND, SLOW), is_whole * level + 0.1 * unit**2)
-        noise = math.sqrt(variance / size**2 + (NOISY / count) ** 2)
-        return Gauge(level, unit, clip(NOISY / noise, 1.0, MOST_MAGNIFIED) * count / (count + YOUTH))
+    def transform(self, series: int, is_whole: bool) -> Transform:
+        """A young series counts as noisy until it has shown otherwise, and a count as at least Poisson."""
+        level, count = self.level(series), self.masses[series, OVER_50]
+        unit = 1.0 if is_whole else max(CONTINUOUS_UNIT * self.demands[series, OVER_ALL], 1e-30)
+        size = level + Transform(level, unit, 1.0).offset()
+        variance = max(self.variance(series, OVER_50), is_whole * level + 0.1 * unit**2)
+        variation = math.sqrt(variance / size**2 + (USUAL_VARIATION / count) ** 2)
+        return Transform(level, unit, clip(USUAL_VARIATION / variation, 1.0, MOST_GAIN) * count / (count + 1))
 
-    def describe(self, series: int, gauge: Gauge, traits: Floats) -> None:
-        """Its levels, how often and how much at a time it sells (Croston, 1972), its spread and its age."""
-        means, unit = self.means[series], gauge.unit
-        demand, occurs, pieces = means[DEMAND], means[OCCURS], gauge.level / unit + 1
+    def describe(self, series: int, transform: Transform, features: Floats) -> None:
+        """Its levels, how often and how much at a time it sells (Croston, 1972), its spread and its age.
+
+        The small numbers keep each log finite, and the divisors keep each feature near 1 in size.
+        """
+        demand, occurs, unit = self.demands[series], self.occurrences[series], transform.unit
+        pieces, lumps = transform.level / unit + 1, self.squares[series, OVER_ALL] / unit**2
         for rate in range(len(RATES)):
-            traits[rate] = encoded(gauge, demand[rate])
-        for i, trait in enumerate(
+            features[rate] = transform.encoded(demand[rate])
+        for i, feature in enumerate(
             (
-                encoded(gauge, means[ROOT, QUICK] ** 2),
-                encoded(gauge, means[ROOT, STEADY] ** 2),
-                occurs[QUICK] - 0.5,
-                occurs[STEADY] - 0.5,
-                occurs[EVER] - 0.5,
-                math.log((demand[BRISK] / unit + 0.05) / (occurs[BRISK] + 0.05) / pieces),
-                math.log((demand[EVER] / unit + 0.05) / (occurs[EVER] + 0.05) / pieces),
-                math.log((means[SQUARE, EVER] / unit**2 + 0.05) / (demand[EVER] / unit + 0.05) / pieces),
-                self.spread(series, gauge, BRISK),
-                self.spread(series, gauge, SLOW),
-                math.log(demand[QUICK] / unit + 0.03) / 2,
-                math.log(demand[STEADY] / unit + 0.03) / 2,
-                math.log(demand[EVER] / unit + 0.03) / 2,
-                math.log(gauge.level / unit + 0.1) / 2,
-                math.log(gauge.zoom),
-                math.log1p(self.droughts[series]) / 2,
-                math.log1p(min(self.ages[series], 200)) / 2 - 1,
-                math.log1p(min(occurs[EVER] * self.seen(series), 200)) / 2 - 1,
+                transform.encoded(self.roots[series, OVER_4] ** 2),
+                transform.encoded(self.roots[series, OVER_20] ** 2),
+                self.geometric_mean(series, transform, OVER_2),
+                self.geometric_mean(series, transform, OVER_4),
+                self.geometric_mean(series, transform, OVER_20),
+                self.geometric_mean(series, transform, OVER_ALL),
+                occurs[OVER_4] - 0.5,
+                occurs[OVER_20] - 0.5,
+                occurs[OVER_ALL] - 0.5,
+                math.log((demand[OVER_8] / unit + 0.05) / (occurs[OVER_8] + 0.05) / pieces),
+                math.log((demand[OVER_ALL] / unit + 0.05) / (occurs[OVER_ALL] + 0.05) / pieces),
+                math.log((lumps + 0.05) / (demand[OVER_ALL] / unit + 0.05) / pieces),
+                self.log_variation(series, transform, OVER_8),
+                self.log_variation(series, transform, OVER_50),
+                math.log(demand[OVER_4] / unit + 0.03) / 2,
+                math.log(demand[OVER_20] / unit + 0.03) / 2,
+                math.log(demand[OVER_ALL] / unit + 0.03) / 2,
+                math.log(transform.level / unit + 0.1) / 2,
+                math.log(transform.gain),
+                math.log1p(self.zero_runs[series]) / 2,
+                math.log1p(min(self.ages[series], OLDEST)) / 2 - 1,
+                math.log1p(min(occurs[OVER_ALL] * self.seen(series), OLDEST)) / 2 - 1,
                 2 / math.sqrt(1 + self.seen(series)),
                 1.0 * (self.seen(series) == 0),
                 1.0,
-            )
+            ),
+            len(RATES),
         ):
-            traits[len(RATES) + i] = trait
+            features[i] = feature
 
-    def spread(self, series: int, gauge: Gauge, rate: int) -> float:
-        variance = self.variance(series, DEMAND, rate) + 0.1 * gauge.unit**2 / gauge.zoom**2
-        return math.log(gauge.zoom**2 * variance / (gauge.level + offset(gauge)) ** 2 + 0.01) / 2
+    def geometric_mean(self, series: int, transform: Transform, rate: int) -> float:
+        return transform.encoded(max(math.exp(self.logs[series, rate]) - transform.unit, 0.0))
+
+    def log_variation(self, series: int, transform: Transform, rate: int) -> float:
+        variance = transform.gain**2 * self.variance(series, rate) + 0.1 * transform.unit**2
+        return math.log(variance / (transform.level + transform.offset()) ** 2 + 0.01) / 2
 
 
 def new_levels(columns: int) -> Levels:
-    means = np.zeros((0, COLUMNS + 2 * columns, len(RATES)))
-    return Levels(means, np.zeros((0, len(RATES))), np.zeros(0), np.zeros(0))
+    by_rate = ("demands", "squares", "roots", "logs", "occurrences", "masses")
+    return Levels(
+        **{name: np.zeros((0, len(RATES))) for name in by_rate},
+        **{name: np.zeros((0, columns, len(RATES))) for name in ("columns", "column_squares")},
+        zero_runs=np.zeros(0),
+        ages=np.zeros(0),
+    )
 
 
 def levels_with_room(levels: Levels, series: int) -> Levels:

@@ -1,4 +1,4 @@
-"""What happened at this point of earlier cycles, to an item or to the whole assortment."""
+"""Seasonal lags: what happened at this point of earlier cycles, to an item or to the whole assortment."""
 
 from typing import NamedTuple
 
@@ -9,11 +9,11 @@ from keepunder.jit import compiled
 from keepunder.learning.perceptron import Singles
 from keepunder.learning.pooling.grid import ABSENT
 
-CYCLES, CYCLE_FADE = 8, 0.8  # and the weight of each beside the next newer one
+CYCLES, CYCLE_FADE = 8, 0.8  # each weighs so much beside the next newer one: a ninth would add 4%
 NEAR = 2  # slots to either side, for a season that shifts a little or is hidden by noise
 
 
-class Echo(NamedTuple):
+class SeasonalMean(NamedTuple):
     """Weighted means over the earlier cycles; all zero if there is none."""
 
     demand: float
@@ -22,13 +22,13 @@ class Echo(NamedTuple):
 
 
 @compiled
-class Past(NamedTuple):
+class Seasons(NamedTuple):
     """These have an entry for each cell, which is NaN where there is nothing to go by."""
 
     demands: Singles
     levels: Singles
 
-    def echo(self, cells: Rows, origin: int, distance: int, period: int, near: int) -> Echo:
+    def mean(self, cells: Rows, origin: int, distance: int, period: int, near: int) -> SeasonalMean:
         """Of the slot that lies that far after the origin, with a triangular window of `near` to each side.
 
         `cells` are those of one series, by slot. Only the slots before the origin are read.
@@ -38,18 +38,20 @@ class Past(NamedTuple):
             then = origin - cycle * period
             if cells[then] == ABSENT or np.isnan(self.levels[cells[then]]):
                 continue
+            summed, count = 0.0, 0
             for slot in range(max(then + distance - near, 0), min(then + distance + near + 1, origin)):
                 if cells[slot] != ABSENT and not np.isnan(self.demands[cells[slot]]):
-                    own = weight * (1 + near - abs(slot - then - distance))
-                    demand += own * self.demands[cells[slot]]
-                    level, mass = level + own * self.levels[cells[then]], mass + own
+                    own = 1 + near - abs(slot - then - distance)
+                    summed, count = summed + own * self.demands[cells[slot]], count + own
+            demand, mass = demand + weight * summed, mass + weight * count
+            level += weight * count * self.levels[cells[then]]
             weight *= CYCLE_FADE
-        return Echo(demand / mass, level / mass, mass) if mass else Echo(0.0, 0.0, 0.0)
+        return SeasonalMean(demand / mass, level / mass, mass) if mass else SeasonalMean(0.0, 0.0, 0.0)
 
 
-def no_past() -> Past:
-    return Past(np.zeros(0, np.float32), np.zeros(0, np.float32))
+def new_seasons() -> Seasons:
+    return Seasons(np.zeros(0, np.float32), np.zeros(0, np.float32))
 
 
-def past_with_room(past: Past, cells: int) -> Past:
-    return Past(*(grown(array, cells, np.nan) for array in past))
+def seasons_with_room(seasons: Seasons, cells: int) -> Seasons:
+    return Seasons(*(grown(array, cells, np.nan) for array in seasons))

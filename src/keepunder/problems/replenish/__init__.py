@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 from keepunder.errors import DataError, SettingError
 from keepunder.options import Reader, flag_of, number, option, text, whole
 from keepunder.problems.base import Description, Where
+from keepunder.problems.replenish.places import AVAILABLE, CENTRE, INCOMING, ORDER, SCALE, WHOLE
 from keepunder.problems.selling import Selling
 
 if TYPE_CHECKING:
@@ -46,7 +47,29 @@ class Replenish(Selling):
     """Buy for a shelf with a lead time: the least stock under a limit on service, or the least cost.
 
     In each round the order is placed, that of a lead time ago arrives, and demand is served. What cannot be
-    served is lost, and the rest of the stock is carried over. A replay starts with an empty shelf.
+    served is lost, and the rest of the stock is carried over. A replay starts with an empty shelf. This is
+    periodic-review inventory control with lost sales.
+
+    Args:
+        lead_time: The rounds from an order to its arrival, or the column that gives them. It is required.
+        fill_rate: The least share of all demand that is met, as 0.95 or "95%".
+        stockouts: The largest share of rounds in which demand exceeds the stock.
+        overall: Whether the limits hold for all items together, and not for each.
+        holding_cost: Of a unit that is left at a round's end, or the column that gives it.
+        shortage_cost: Of a unit of demand that is lost, or a column. Give both costs or neither.
+        pack_size: Orders are multiples of this.
+        in_stock: A column that is false where the shelf ran empty, so that demand was at least the sales.
+        position: A table or file of the real shelf: the keys of `by`, `on_hand`, and `due_1` to `due_L`.
+        longest_lead_time: The most that a column of lead times may say: 12 by default.
+        target: The column of sales, or one for each item.
+        by: The columns that name the items of a long table.
+        known: Columns that are known for the whole lead time, such as promotions and prices.
+        per: "hour", "weekday" or a column, in each of whose groups the limits hold.
+        time: The time column, which is otherwise found in the table.
+        season: The lengths of seasons, in rows, which are otherwise learnt.
+        sum: "hour", "day", "week" or "month", to add up a log of single sales.
+        absent: What a time with no row means: "zero" or "unknown".
+        start: A date or row before which rows only teach.
     """
 
     job = "replenish"
@@ -163,8 +186,6 @@ class Replenish(Selling):
 
     def shelves(self, journal: Journal) -> Shelves:
         from keepunder.learning.censoring import Shelves
-        from keepunder.problems.replenish.rules import AVAILABLE
-        from keepunder.problems.replenish.scout import CENTRE, SCALE, WHOLE
 
         context = journal.context
         forecasts = context[:, CENTRE], context[:, SCALE], context[:, WHOLE]
@@ -198,12 +219,10 @@ class Replenish(Selling):
         return new_keeper(self.rates, self.by_amount)
 
     def variables(self, layout: Layout) -> int:
-        from keepunder.problems.replenish.rules import INCOMING
-
         return INCOMING + max(self.foresight - 1, 1)
 
     def columns(self, layout: Layout, decisions: Floats) -> dict[str, Any]:
-        return {"order": decisions[:, 0]}
+        return {"order": decisions[:, ORDER]}
 
     def describe(self, record: Record) -> Description:
         from keepunder.problems.replenish.flows import flows_of

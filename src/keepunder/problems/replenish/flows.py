@@ -6,7 +6,7 @@ import numpy as np
 
 from keepunder.arrays import Floats
 from keepunder.problems.record import Record
-from keepunder.problems.replenish.rules import AVAILABLE, ORDER
+from keepunder.problems.replenish.places import AVAILABLE, ORDER
 
 
 class Flows(NamedTuple):

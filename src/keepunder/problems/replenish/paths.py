@@ -1,7 +1,7 @@
 """Joint paths of demand over the coming rounds: each round's fan, tied together by a Gaussian copula.
 
 The paths are a fixed lattice, not random draws, so an order does not jitter from one round to the next. They
-are thicker where the shelf would run out, and weighted to make up for it.
+are importance-sampled: thicker where the shelf would run out, and weighted to make up for it.
 """
 
 from statistics import NormalDist
@@ -11,9 +11,9 @@ import numpy as np
 
 from keepunder.arrays import Floats, Rows
 from keepunder.jit import compiled
-from keepunder.learning.pooling.fan import KNOTS, NORMAL
+from keepunder.learning.demand.quantiles import KNOTS, NORMAL
 
-PATHS = 256
+PATHS = 256  # enough to tell a chance of 1 in 10,000, as they are weighted
 CORRELATION = 0.1  # between two rounds' errors, which share the error in the item's level
 SHIFT, STRETCH = 0.3, 1.3  # of the normal law that is sampled toward high demand: it then reaches 4 sigma
 
@@ -35,9 +35,9 @@ class Paths(NamedTuple):
                 demands[path] = np.rint(demand) if is_whole else demand
 
 
-def new_paths(lead: int, rounds: int) -> Paths:
-    """For an order that arrives in the round `lead` of so many."""
-    probit = np.vectorize(NormalDist().inv_cdf)
+def new_paths(lead: int) -> Paths:
+    """Up to the round of an order's arrival. They are stratified along the demand that decides the order."""
+    probit, rounds = np.vectorize(NormalDist().inv_cdf, [float]), lead + 1
     strata = probit((np.arange(PATHS) + 0.5) / PATHS)
     along = SHIFT + STRETCH * strata
     weights = np.exp((strata**2 - along**2) / 2)
@@ -45,7 +45,7 @@ def new_paths(lead: int, rounds: int) -> Paths:
 
     correlations = CORRELATION + (1 - CORRELATION) * np.eye(rounds)
     root = np.linalg.cholesky(correlations)
-    direction = root.T @ (1.0 * (np.arange(rounds) <= lead) + (np.arange(rounds) == lead))
+    direction = root.T @ (1.0 + (np.arange(rounds) == lead))
     basis = np.linalg.qr(np.column_stack([direction, np.eye(rounds)]))[0]
     across = probit(_lattice(rounds - 1))
     normals = root @ basis @ np.vstack([np.sign(basis[:, 0] @ direction) * along, across])

@@ -15,14 +15,24 @@ from keepunder.engine.parts import ADVISED, TOO_EARLY, UNSOLVED, Quote
 from keepunder.engine.samples import Samples
 from keepunder.jit import compiled, copy, fill, kernel
 from keepunder.problems.bounds.terms import tidy
-from keepunder.problems.replenish.ordering import Ordering
-from keepunder.problems.replenish.scout import BEYOND, CENTRE, SCALE, SINCE, SPAN, WHOLE
+from keepunder.problems.replenish.fits import starting_terms
+from keepunder.problems.replenish.ordering import LATER, Ordering, margin_of
+from keepunder.problems.replenish.places import (
+    AVAILABLE,
+    CENTRE,
+    EXPECTED_LOST,
+    HOLDING,
+    INCOMING,
+    LEAD,
+    ORDER,
+    SHORTAGE,
+    SINCE,
+    STOCKOUT_CHANCE,
+    WAIT,
+    WHOLE,
+)
 
-# A decision: the order, the stock that meets this round's demand, the rounds until a first order arrives, the
-# item's terms, and then what is to arrive in each later round, this order included.
-ORDER, AVAILABLE, WAIT, LEAD, HOLDING, SHORTAGE, INCOMING = range(7)
 TERMS = (LEAD, HOLDING, SHORTAGE)
-SHORTFALL = 2.0  # mean errors, in a usual one. A price that starts too low leaves a debt, which costs more.
 WARM_UP = 4  # rounds. Stock that is bought on fewer is a guess, and a slow mover keeps it for years.
 
 
@@ -62,12 +72,14 @@ class ShelfRules(NamedTuple):
         lead = int(decision[LEAD])
         decision[WAIT] = 0 if is_real else min(decision[WAIT], lead)
 
-        ordering, is_whole = self.ordering, now.context[WHOLE] > 0
-        ordering.paths.draw(samples.answers[now.t - samples.first, : lead + BEYOND], is_whole)
+        ordering, piece = self.ordering, now.context[WHOLE]
+        fans = samples.answers[now.t - samples.first, : lead + 1 + LATER]
+        ordering.paths.draw(fans[: lead + 1], piece > 0)
         ordering.project(decision[AVAILABLE], decision[INCOMING:], lead)
-        now.context[SPAN] = decision[HOLDING] * (1 + lead) * SHORTFALL * now.context[SCALE]
-        price = self.price(now, decision)
-        decision[ORDER] = tidy(ordering.order(lead, decision[HOLDING], price, self.pack or 1.0 * is_whole))
+        margin = margin_of(fans, self.price(now, decision) / decision[HOLDING], piece)
+        decision[ORDER] = tidy(ordering.order(margin, self.pack))
+        lost, chance = ordering.shortfall(decision[ORDER])
+        now.context[EXPECTED_LOST], now.context[STOCKOUT_CHANCE] = np.float32(lost), np.float32(chance)
         decision[INCOMING + lead - 1 if lead else AVAILABLE] += decision[ORDER]
         return ADVISED
 
@@ -92,8 +104,8 @@ class ShelfRules(NamedTuple):
         price = decision[SHORTAGE]
         for limit, by_amount in enumerate(self.by_amount):
             if np.isnan(now.prices[limit]):
-                allowance = self.rates[limit] * usual_base(now, by_amount)
-                now.prices[limit] = now.context[SPAN] / allowance if allowance > 0 else 0.0
+                cost, size = starting_terms(now.context, decision, by_amount)
+                now.prices[limit] = cost / (self.rates[limit] * size) if size > 0 else 0.0
             price += now.prices[limit]
         return price
 
@@ -138,9 +150,3 @@ def _take_position(position: Floats, decision: Floats) -> None:
     decision[AVAILABLE] = position[0]
     for rounds, due in enumerate(position[1:]):
         decision[INCOMING + rounds - 1 if rounds else AVAILABLE] += 0.0 if np.isnan(due) else due
-
-
-@kernel
-def usual_base(now: Round, by_amount: bool) -> float:
-    """What a limit's rate is a share of, in units of stock: about the mean demand, or one usual shortfall."""
-    return now.context[CENTRE] + now.context[SCALE] / 3 if by_amount else now.context[SCALE]

@@ -4,34 +4,54 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from keepunder.arrays import Floats
 from keepunder.engine.history import History
 from keepunder.engine.layout import Layout
 from keepunder.engine.samples import Samples, without_rows
+from keepunder.jit import kernel
 from keepunder.learning.demand.forecaster import DemandForecaster
-from keepunder.learning.pooling.fan import HIGH, LOW, MEDIAN
+from keepunder.learning.demand.model import Forecasts
+from keepunder.learning.demand.quantiles import HIGH, LOW, MEDIAN, mean_of
 from keepunder.learning.pooling.grid import ABSENT
 from keepunder.problems.bounds.pooled import ERROR_PER_WIDTH
-
-# A cell's context: its median demand and the mean error of that, whether demand is counted in pieces, and how
-# many cells ago its series last had one, or 0. The rules add the span of its holding cost.
-CENTRE, SCALE, WHOLE, SINCE, SPAN = range(5)
-BEYOND = 3  # rounds from an order's arrival on, in which it may be charged for lying unsold
+from keepunder.problems.replenish.ordering import LATER
+from keepunder.problems.replenish.places import (
+    CENTRE,
+    CONTEXT_WIDTH,
+    EXPECTED_LOST,
+    MEAN,
+    SCALE,
+    SINCE,
+    STOCKOUT_CHANCE,
+    WHOLE,
+)
 
 
 class DemandScout:
     """The fans are the samples' `answers`. They would make the journal, and a saved state, too large."""
 
-    context_width = 5
+    context_width = CONTEXT_WIDTH
     experts: Sequence[str] = ("paths of demand",)
 
     def __init__(self, layout: Layout, lead_column: int) -> None:
-        self._forecaster = DemandForecaster(layout, lead_column, BEYOND)
+        self._forecaster = DemandForecaster(layout, lead_column, 1 + LATER)
 
     def survey(self, history: History, start: int, stop: int) -> Samples:
-        fans, whole, previous = self._forecaster.forecast(history, start, stop)
-        first, context = fans[:, 0], np.zeros((stop - start, self.context_width))
-        context[:, CENTRE] = first[:, MEDIAN].clip(min=0).astype(np.float32)
-        context[:, SCALE] = (ERROR_PER_WIDTH * (first[:, HIGH] - first[:, LOW])).astype(np.float32)
-        context[:, WHOLE] = whole
-        context[:, SINCE] = np.where(previous == ABSENT, 0, np.arange(start, stop) - previous)
-        return without_rows(start, stop, context)._replace(answers=fans)
+        forecasts, context = (
+            self._forecaster.forecast(history, start, stop),
+            np.zeros((stop - start, CONTEXT_WIDTH)),
+        )
+        _write_contexts(forecasts, start, context)
+        return without_rows(start, stop, context)._replace(answers=forecasts.fans)
+
+
+@kernel
+def _write_contexts(forecasts: Forecasts, start: int, contexts: Floats) -> None:
+    """Single precision is plenty, and lets a saved state deflate."""
+    for i in range(len(contexts)):
+        context, fan, previous = contexts[i], forecasts.fans[i, 0], forecasts.previous[i]
+        context[CENTRE] = np.float32(0.0 if fan[MEDIAN] < 0 else fan[MEDIAN])
+        context[SCALE] = np.float32(ERROR_PER_WIDTH * (fan[HIGH] - fan[LOW]))
+        context[MEAN], context[WHOLE] = np.float32(mean_of(fan)), forecasts.whole[i]
+        context[EXPECTED_LOST] = context[STOCKOUT_CHANCE] = np.nan  # until there is an order
+        context[SINCE] = 0 if previous == ABSENT else start + i - previous

@@ -12,7 +12,7 @@ from keepunder.arrays import Floats
 from keepunder.engine.cells import positions
 from keepunder.problems.record import Record
 from keepunder.problems.replenish import Replenish
-from keepunder.problems.replenish.rules import AVAILABLE, HOLDING, INCOMING, LEAD, ORDER, SHORTAGE
+from keepunder.problems.replenish.places import AVAILABLE, HOLDING, INCOMING, LEAD, ORDER, SHORTAGE
 
 WINDOW = 13  # rounds
 _FACTORS = np.linspace(5, -3, 161)

@@ -11,8 +11,7 @@ from keepunder.arrays import Floats, Ints
 from keepunder.problems.record import Record
 from keepunder.problems.replenish import Replenish
 from keepunder.problems.replenish.flows import Flows, flows_of
-from keepunder.problems.replenish.rules import AVAILABLE, INCOMING, LEAD, ORDER, SHORTAGE
-from keepunder.problems.replenish.scout import CENTRE
+from keepunder.problems.replenish.places import AVAILABLE, CENTRE, INCOMING, LEAD, ORDER, SHORTAGE
 from keepunder.problems.replenish.textbook import WINDOW, textbook_decisions
 from keepunder.report.blocks import AMBER, BLUE, INK, RED, Block, Cell, Chart, Section, Trace, spell, table_of
 from keepunder.report.moments import MOST_DATED, by_date

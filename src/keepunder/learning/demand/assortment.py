@@ -12,22 +12,22 @@ import numpy as np
 from keepunder.arrays import Floats, Ints, Rows, each_grown, grown, ints
 from keepunder.engine.history import History
 from keepunder.jit import compiled
-from keepunder.learning.demand.levels import Gauge
-from keepunder.learning.demand.seasons import Past, no_past, past_with_room
+from keepunder.learning.demand.levels import OUTLIER, SETTLED
+from keepunder.learning.demand.seasons import Seasons, new_seasons, seasons_with_room
+from keepunder.learning.demand.transform import Transform
 from keepunder.learning.pooling.grid import LONG_GAP, RECENT, SPARSEST, Pacing, new_pacing, pacing_with_room
 
 SHARE_FADE = 0.92  # a share rests on about the last dozen rows
 LEVEL_FADES = np.array([0.0, 0.75, 0.92])  # of the index's last value, its recent mean and its level
-SETTLED = 4  # rounds, before which the index has no level worth comparing with
 MOVES = len(LEVEL_FADES) - 1
 
 
 @compiled
-class Market(NamedTuple):
+class Assortment(NamedTuple):
     pacing: Pacing  # of one series, whose cells are the rounds
     sold: Floats  # for each slot, with the items weighted as Poisson counts: their demand,
     expected: Floats  # their shares,
-    past: Past  # the ratio of the two, and its level before that slot;
+    index: Seasons  # the ratio of the two, and its level before that slot;
     moves: Floats  # the logs of its last value and its recent mean over that level,
     numbers: Rows  # and the slot's own number
     demands: Floats  # for each series: the fading sum of its demands,
@@ -42,45 +42,45 @@ class Market(NamedTuple):
         pacing.slots[number] = slot = slot if slot < SPARSEST * number + LONG_GAP else before + 1
         pacing.last_times[0] = time
         level = self.smoothed(slot, LEVEL_FADES[-1])
-        self.past.levels[slot] = level if number >= SETTLED else np.nan
+        self.index.levels[slot] = level if number >= SETTLED else np.nan
         for move in range(MOVES):
             self.moves[slot, move] = math.log(self.smoothed(slot, LEVEL_FADES[move]) / level)
 
     def smoothed(self, slot: int, fade: float) -> float:
         summed, mass, weight = 0.0, 0.0, 1.0
         for earlier in range(slot - 1, max(slot - RECENT, -1), -1):
-            index = self.past.demands[earlier]
+            index = self.index.demands[earlier]
             if not np.isnan(index):
                 summed, mass, weight = summed + weight * index, mass + weight, weight * fade
         return summed / mass if mass else 1.0
 
-    def add(self, history: History, cell: int, demand: float, gauge: Gauge) -> None:
+    def add(self, history: History, cell: int, demand: float, transform: Transform) -> None:
         series, slot = history.series[cell], self.pacing.slots[history.rounds[cell]]
         if self.last[series] >= 0:
-            index = self.past.demands[self.last[series]]
+            index = self.index.demands[self.last[series]]
             self.indices[series] = SHARE_FADE * self.indices[series] + index
-            weight = 1 / math.sqrt(gauge.unit * (max(gauge.level, demand / 20) + gauge.unit))
+            weight = 1 / math.sqrt(transform.unit * (max(transform.level, demand / OUTLIER) + transform.unit))
             self.sold[slot] += weight * demand
             self.expected[slot] += weight * self.demands[series] / self.indices[series]
-        usual = 1.0 if np.isnan(self.past.levels[slot]) else self.past.levels[slot]
+        usual = 1.0 if np.isnan(self.index.levels[slot]) else self.index.levels[slot]
         index = (self.sold[slot] + 1) / (self.expected[slot] + 1 / usual)  # few sales say little
-        self.past.demands[slot] = min(max(index, 1e-15), 1e15)
+        self.index.demands[slot] = min(max(index, 1e-15), 1e15)
         self.demands[series], self.last[series] = SHARE_FADE * self.demands[series] + demand, slot
 
 
-def new_market() -> Market:
-    by_slot = np.zeros(0), np.zeros(0), no_past(), np.zeros((0, MOVES)), np.zeros(0, np.int32)
-    return Market(new_pacing(), *by_slot, np.zeros(0), np.zeros(0), ints(0))
+def new_assortment() -> Assortment:
+    by_slot = np.zeros(0), np.zeros(0), new_seasons(), np.zeros((0, MOVES)), np.zeros(0, np.int32)
+    return Assortment(new_pacing(), *by_slot, np.zeros(0), np.zeros(0), ints(0))
 
 
-def market_with_room(market: Market, rounds: int, series: int) -> Market:
-    pacing = pacing_with_room(market.pacing, rounds, 1)
+def assortment_with_room(assortment: Assortment, rounds: int, series: int) -> Assortment:
+    pacing = pacing_with_room(assortment.pacing, rounds, 1)
     slots = SPARSEST * len(pacing.slots) + LONG_GAP
-    return market._replace(
+    return assortment._replace(
         pacing=pacing,
-        past=past_with_room(market.past, slots),
+        index=seasons_with_room(assortment.index, slots),
         numbers=np.arange(slots, dtype=np.int32),
-        last=grown(market.last, series, -1),
-        **each_grown(market, ("sold", "expected", "moves"), slots),
-        **each_grown(market, ("demands", "indices"), series),
+        last=grown(assortment.last, series, -1),
+        **each_grown(assortment, ("sold", "expected", "moves"), slots),
+        **each_grown(assortment, ("demands", "indices"), series),
     )
