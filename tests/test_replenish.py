@@ -146,6 +146,15 @@ def test_a_limit_holds_and_is_mostly_used(limit):
     assert 0.7 < used <= 1
 
 
+def test_a_common_shock_that_comes_now_and_then_is_reserved_for():
+    def holds(seed):
+        rng = np.random.default_rng(seed)
+        shocks = np.where(rng.random((150, 1)) < 0.06, 2.5, 1.0)
+        return ku.replay(FILL, long_table(rng.poisson(shocks * np.geomspace(2, 30, 12)))).held
+
+    assert sum(map(holds, range(8))) >= 7
+
+
 def test_each_item_can_keep_a_limit_of_its_own():
     assert ku.replay(FILL.replace(overall=False), long_table(counts(150, 20))).limits.held.mean() >= 0.9
 

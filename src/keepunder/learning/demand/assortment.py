@@ -27,7 +27,7 @@ class Assortment(NamedTuple):
     pacing: Pacing  # of one series, whose cells are the rounds
     sold: Floats  # for each slot, with the items weighted as Poisson counts: their demand,
     expected: Floats  # their shares,
-    index: Seasons  # the ratio of the two, and its level before that slot;
+    seasons: Seasons  # the index, which is the ratio of the two, and its level before that slot;
     moves: Floats  # the logs of its last value and its recent mean over that level,
     numbers: Rows  # and the slot's own number
     demands: Floats  # for each series: the fading sum of its demands,
@@ -42,14 +42,14 @@ class Assortment(NamedTuple):
         pacing.slots[number] = slot = slot if slot < SPARSEST * number + LONG_GAP else before + 1
         pacing.last_times[0] = time
         level = self.smoothed(slot, LEVEL_FADES[-1])
-        self.index.levels[slot] = level if number >= SETTLED else np.nan
+        self.seasons.levels[slot] = level if number >= SETTLED else np.nan
         for move in range(MOVES):
             self.moves[slot, move] = math.log(self.smoothed(slot, LEVEL_FADES[move]) / level)
 
     def smoothed(self, slot: int, fade: float) -> float:
         summed, mass, weight = 0.0, 0.0, 1.0
         for earlier in range(slot - 1, max(slot - RECENT, -1), -1):
-            index = self.index.demands[earlier]
+            index = self.seasons.demands[earlier]
             if not np.isnan(index):
                 summed, mass, weight = summed + weight * index, mass + weight, weight * fade
         return summed / mass if mass else 1.0
@@ -57,14 +57,14 @@ class Assortment(NamedTuple):
     def add(self, history: History, cell: int, demand: float, transform: Transform) -> None:
         series, slot = history.series[cell], self.pacing.slots[history.rounds[cell]]
         if self.last[series] >= 0:
-            index = self.index.demands[self.last[series]]
+            index = self.seasons.demands[self.last[series]]
             self.indices[series] = SHARE_FADE * self.indices[series] + index
             weight = 1 / math.sqrt(transform.unit * (max(transform.level, demand / OUTLIER) + transform.unit))
             self.sold[slot] += weight * demand
             self.expected[slot] += weight * self.demands[series] / self.indices[series]
-        usual = 1.0 if np.isnan(self.index.levels[slot]) else self.index.levels[slot]
+        usual = 1.0 if np.isnan(self.seasons.levels[slot]) else self.seasons.levels[slot]
         index = (self.sold[slot] + 1) / (self.expected[slot] + 1 / usual)  # few sales say little
-        self.index.demands[slot] = min(max(index, 1e-15), 1e15)
+        self.seasons.demands[slot] = min(max(index, 1e-15), 1e15)
         self.demands[series], self.last[series] = SHARE_FADE * self.demands[series] + demand, slot
 
 
@@ -78,7 +78,7 @@ def assortment_with_room(assortment: Assortment, rounds: int, series: int) -> As
     slots = SPARSEST * len(pacing.slots) + LONG_GAP
     return assortment._replace(
         pacing=pacing,
-        index=seasons_with_room(assortment.index, slots),
+        seasons=seasons_with_room(assortment.seasons, slots),
         numbers=np.arange(slots, dtype=np.int32),
         last=grown(assortment.last, series, -1),
         **each_grown(assortment, ("sold", "expected", "moves"), slots),

@@ -63,8 +63,10 @@ def new_columns(layout: Layout) -> Columns:
     return Columns(
         places=np.arange(len(names))[:, None] + len(layout.known) * np.arange(layout.foresight),
         is_category=np.array([name in layout.categories for name in names], bool),
-        **{name: np.zeros(len(names)) for name in ("counts", "sums", "squares")},
-        **{name: np.zeros((0, len(names)), np.float32) for name in _BY_CELL},  # type: ignore[arg-type]
+        counts=np.zeros(len(names)),
+        sums=np.zeros(len(names)),
+        squares=np.zeros(len(names)),
+        **{name: np.zeros((0, len(names)), np.float32) for name in _BY_CELL},
     )
 
 

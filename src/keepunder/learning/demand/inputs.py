@@ -102,7 +102,7 @@ class Inputs(NamedTuple):
             self.put(MOVE_WEIGHT * gain * move)
         for period in (short, long):
             for near in (0, NEAR):
-                index = assortment.index.mean(assortment.numbers, origin, distance, period, near)
+                index = assortment.seasons.mean(assortment.numbers, origin, distance, period, near)
                 self.put(gain * math.log(index.demand / index.level) if index.mass else 0.0)
 
     def of_columns(self, history: History, cell: int, step: int) -> None:

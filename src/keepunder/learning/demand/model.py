@@ -43,12 +43,12 @@ class Newcomers(NamedTuple):
     """The first values of the latest series, which stand for the next one's. Each field has one number."""
 
     mean: Floats
-    count: Ints
+    seen: Ints
     are_whole: Flags
 
     def add(self, demand: float) -> None:
-        self.count[0] = min(self.count[0] + 1, NEWCOMERS)
-        self.mean[0] += (demand - self.mean[0]) / self.count[0]
+        self.seen[0] = min(self.seen[0] + 1, NEWCOMERS)
+        self.mean[0] += (demand - self.mean[0]) / self.seen[0]
         self.are_whole[0] &= demand == np.rint(demand)
 
     def transform(self) -> Transform:
@@ -107,7 +107,7 @@ class Model(NamedTuple):
         grid.cells[start + slot] = cell
         seen = grid.values[start : start + grid.newest[series] + 1]
         self.periods.review(series, self.pacing.steps[cell], seen)
-        self.gaps[cell] = slot - 1 - grid.newest[series] if self.newcomers.count[0] else -1
+        self.gaps[cell] = slot - 1 - grid.newest[series] if self.newcomers.seen[0] else -1
         if self.levels.seen(series) == 0:
             self.levels.presume(series, transform)
         self.inputs.note(history, cell, self.levels, transform)

@@ -28,7 +28,8 @@ from keepunder.problems.replenish.places import LEAD, SINCE
 # least stock at which a limit holds in nine rounds of ten.
 HORIZON, HORIZON_SHARE = 5.0, 0.05  # a debt is spread over so many rounds, and this share of the run,
 SHORTFALLS = 6.0  # and the rounds that earn so many usual shortfalls, which for a slow mover are many
-RESERVE = 1.2  # standard deviations of the horizon's summed excess
+RESERVE = 1.2  # standard deviations of the horizon's summed excess,
+LONE_RESERVE = 0.6  # and more for an item's own account: there are many, and any of them may fail
 MOST_SAVED = (
     1.2  # horizons' allowances beyond the reserve. More lapse, or they would pay for a long bad spell.
 )
@@ -42,7 +43,8 @@ class ShelfKeeper(NamedTuple):
     fits: Fits
     prices: Floats  # by account and limit
     debts: Floats  # the summed excess
-    booked: Ints  # for each account: the last round that it ordered in, and the last that it heard, plus one
+    cells: Floats  # for each account: those that have counted
+    booked: Ints  # the last round that it ordered in, and the last that it heard, plus one
     heard: Ints
     has_closed: Flags  # whether any of its cells has,
     is_priced: Flags  # and whether none has since its prices were set
@@ -56,7 +58,9 @@ class ShelfKeeper(NamedTuple):
             return
         allowance, rounds = fits.allowance(account, limit), fits.rounds[account]
         horizon = HORIZON + HORIZON_SHARE * rounds + SHORTFALLS * fits.shortfall(account, limit) / allowance
-        reserve, budget = RESERVE * math.sqrt(fits.variance(account, limit) * horizon), allowance * horizon
+        deviations = RESERVE + LONE_RESERVE * rounds / max(self.cells[account], 1.0)
+        reserve = deviations * math.sqrt(fits.variance(account, limit) * horizon)
+        budget = allowance * horizon
         debt = self.debts[account, limit] = max(self.debts[account, limit], -reserve - MOST_SAVED * budget)
         aim = clip(1 - (debt + reserve) / budget, LEAST_AIM, MOST_AIM)
         price = fits.price_of_losing(account, limit, aim * allowance)
@@ -99,6 +103,7 @@ class ShelfKeeper(NamedTuple):
         if number != self.heard[account]:
             self.heard[account] = number
             self.fits.begin_outcomes(account)
+        self.cells[account] += 1
         ordered = now.t  # the cell whose order has just arrived
         for _ in range(int(decision[LEAD])):
             ordered -= int(journal.context[ordered, SINCE])
@@ -117,7 +122,7 @@ class ShelfKeeper(NamedTuple):
 
     def with_room(self, rounds: int, groups: int) -> "ShelfKeeper":
         by_account = each_grown(
-            self, ("prices", "debts", "booked", "heard", "has_closed", "is_priced"), groups
+            self, ("prices", "debts", "cells", "booked", "heard", "has_closed", "is_priced"), groups
         )
         return self._replace(fits=fits_with_room(self.fits, groups), **by_account)
 
@@ -128,6 +133,7 @@ def new_keeper(rates: Floats, by_amount: Flags) -> ShelfKeeper:
         fits=new_fits(rates, by_amount),
         prices=np.zeros((0, count)),
         debts=np.zeros((0, count)),
+        cells=np.zeros(0),
         booked=ints(0),
         heard=ints(0),
         has_closed=np.zeros(0, bool),
