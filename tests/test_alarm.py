@@ -13,8 +13,8 @@ import keepunder as ku
 from keepunder.engine.history import empty_history, with_room
 from keepunder.learning.scoring.memory import WINDOW
 from keepunder.problems.alarm import BANDS
-from keepunder.problems.alarm.moments import new_moments
 from keepunder.problems.alarm.saddle import band_of
+from keepunder.problems.alarm.seasonal import new_seasonal_samples
 
 PROBLEM = ku.Alarm(target="incident", known="a,b", false_alarms="5%")
 
@@ -197,7 +197,7 @@ def test_a_stream_of_one_label_is_explained(label, message):
     assert run.decisions.score.between(0, 1).all()
 
 
-def test_moments_are_the_latest_scored_rounds_with_the_same_phase_and_last_label():
+def test_seasonal_samples_are_the_latest_scored_rounds_with_the_same_phase_and_last_label():
     rounds, rng = 400, np.random.default_rng(0)
     phase, last, missing = (
         rng.integers(4, size=rounds),
@@ -206,11 +206,11 @@ def test_moments_are_the_latest_scored_rounds_with_the_same_phase_and_last_label
     )
     history = with_room(empty_history(0, 1, 0, delay=3), rounds)
     deliver(history, np.where(missing, np.nan, 0.0)[:, None].copy())
-    moments = new_moments([3, 10])._replace(earlier=np.zeros(rounds, np.int32))
+    seasonal = new_seasonal_samples([3, 10])._replace(earlier=np.zeros(rounds, np.int32))
     rows, sizes = np.zeros(10, np.int32), np.zeros(2, np.int64)
     for t in range(rounds):
-        moments.note(t, np.sin(phase[t] * np.pi / 2), np.cos(phase[t] * np.pi / 2), last[t])
-        moments.match(t, history, rows, sizes)
+        seasonal.note(t, np.sin(phase[t] * np.pi / 2), np.cos(phase[t] * np.pi / 2), last[t])
+        seasonal.match(t, history, rows, sizes)
         alike = [r for r in range(t - 3) if (phase[r], last[r]) == (phase[t], last[t]) and not missing[r]]
         assert rows[: sizes[0]].tolist() == alike[::-1][:3]
         assert rows[: sizes[1]].tolist() == alike[::-1][:10]

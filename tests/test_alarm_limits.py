@@ -179,6 +179,16 @@ def test_a_delay_that_leaves_no_room_for_any_alarm_is_pointed_out():
     assert "No alarm was raised at all" in str(ku.replay(PROBLEM, stream(500), delay=1000))
 
 
+@pytest.mark.parametrize("every", ["day", 50])
+def test_an_explanation_counts_the_alarms_of_its_own_period(every):
+    data = stream(600).assign(time=pd.date_range("2024-01-01", periods=600, freq="20min"))
+    run = ku.replay(PROBLEM, data, max_alarms=5, every=every)
+    raised, row = run.decisions.alarm.to_numpy(), 570
+    first = row - row % 72 if every == "day" else row + 1 - every
+    assert raised[:first].sum() > 5
+    assert run.explain(row).limits[0]["figure"] == raised[first : row + 1].sum() > 0
+
+
 def test_short_runs_use_their_budget():
     runs = [ku.replay(PROBLEM, stream(1250, seed=seed)) for seed in range(10)]
     assert np.mean([run.limits.realised.item() for run in runs]) > 0.88 * 0.05

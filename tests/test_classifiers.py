@@ -13,14 +13,14 @@ from keepunder.learning.scoring.logistic import new_logistic
 from keepunder.learning.scoring.memory import WINDOW, empty_memory, with_slots
 from keepunder.learning.scoring.odds import log_loss, logit, probability
 from keepunder.learning.scoring.ranks import KEPT, PROBIT, new_ranks
-from keepunder.learning.scoring.streaks import HORIZON, RIDGE, streaks_in
+from keepunder.learning.scoring.residuals import HORIZON, RIDGE, residuals_in
 from keepunder.learning.scoring.trees import stumps
 
 
 @kernel
-def teach(model, signals, labels, prune):
+def teach(model, covariates, labels, prune):
     for i in range(len(labels)):
-        model.learn(signals[i], labels[i])
+        model.learn(covariates[i], labels[i])
         if prune:
             model.prune()
 
@@ -38,8 +38,8 @@ def rehearse(model, memory, now, lessons):
 
 def logistic_data(rounds, weights, seed=0):
     rng = np.random.default_rng(seed)
-    signals = np.c_[np.ones(rounds), rng.normal(size=(rounds, len(weights) - 1))]
-    return signals, 1.0 * (rng.logistic(size=rounds) < signals @ weights)
+    covariates = np.c_[np.ones(rounds), rng.normal(size=(rounds, len(weights) - 1))]
+    return covariates, 1.0 * (rng.logistic(size=rounds) < covariates @ weights)
 
 
 def covariance_of(model):
@@ -47,11 +47,11 @@ def covariance_of(model):
     return np.array([[model.entry(i, j) for j in range(size)] for i in range(size)])
 
 
-def memory_of(signals, labels):
+def memory_of(covariates, labels):
     """A memory with these rounds, which nobody had an opinion on."""
     memory = with_slots(empty_memory(64, 64, 1), len(labels))
-    memory.signals[: len(labels), : signals.shape[1]] = signals
-    memory.cells[:] = memory.signals
+    memory.covariates[: len(labels), : covariates.shape[1]] = covariates
+    memory.cells[:] = memory.covariates
     for slot, label in enumerate(labels):
         if not np.isnan(label):
             memory.label(slot, label, np.nanmean(labels))
@@ -66,15 +66,15 @@ def test_odds_and_probabilities_are_inverses_and_stay_finite():
 
 
 def test_one_pass_of_the_logistic_filter_comes_close_to_the_batch_optimum():
-    signals, labels = logistic_data(3000, [-2.0, 1.5, -1.0, 0.0])
+    covariates, labels = logistic_data(3000, [-2.0, 1.5, -1.0, 0.0])
     model = new_logistic(np.full(4, 2.0))
-    teach(model, signals, labels, False)
+    teach(model, covariates, labels, False)
 
     best = cp.Variable(4)
-    likelihood = labels @ signals @ best - cp.sum(cp.logistic(signals @ best))
+    likelihood = labels @ covariates @ best - cp.sum(cp.logistic(covariates @ best))
     cp.Problem(cp.Maximize(likelihood - cp.sum_squares(best) / 4)).solve(cp.CLARABEL)
-    chances = 1 / (1 + np.exp(-signals @ best.value))
-    errors = np.diag(np.linalg.inv(signals.T * (chances * (1 - chances)) @ signals)) ** 0.5
+    chances = 1 / (1 + np.exp(-covariates @ best.value))
+    errors = np.diag(np.linalg.inv(covariates.T * (chances * (1 - chances)) @ covariates)) ** 0.5
     assert (abs(model.weights - best.value) < errors).all()
     assert np.diag(covariance_of(model)) ** 0.5 == pytest.approx(errors, rel=0.1)
 
@@ -94,16 +94,16 @@ def test_pruning_is_the_exact_change_of_a_gaussian_prior():
 
 
 def test_a_prediction_changes_nothing_that_is_learnt():
-    signals, labels = logistic_data(60, [0.0, 1.0, -1.0])
+    covariates, labels = logistic_data(60, [0.0, 1.0, -1.0])
     silent, asked = new_logistic(np.ones(3)), new_logistic(np.ones(3))
-    teach(silent, signals, labels, True)
+    teach(silent, covariates, labels, True)
     for t in range(60):
-        asked.predict(signals[t - t % 3])
-        teach(asked, signals[t : t + 1], labels[t : t + 1], True)
+        asked.predict(covariates[t - t % 3])
+        teach(asked, covariates[t : t + 1], labels[t : t + 1], True)
     assert asked.weights == pytest.approx(silent.weights)
 
 
-def test_pruning_fades_the_useless_signals():
+def test_pruning_fades_the_useless_covariates():
     data = logistic_data(1500, np.r_[-1.0, 2.0, np.zeros(40)])
     plain, pruned = new_logistic(np.full(42, 0.1)), new_logistic(np.full(42, 0.1))
     teach(plain, *data, False)
@@ -137,15 +137,16 @@ def test_a_memory_without_labels_gives_an_empty_draw_and_never_outgrows_its_wind
 def test_the_networks_gradient_matches_finite_differences():
     model, rng = network.new_network(64), np.random.default_rng(0)
     weights, gradient = model.perceptron.weights, model.perceptron.gradient
-    signals, direction = rng.normal(size=64).astype(np.float32), rng.normal(size=weights.shape)
+    covariates, direction = rng.normal(size=64).astype(np.float32), rng.normal(size=weights.shape)
 
     def output(weights):
         return (
-            weights[-1, : network.UNITS] @ np.maximum(weights[:-1] @ signals, 0) + weights[-1, network.UNITS]
+            weights[-1, : network.UNITS] @ np.maximum(weights[:-1] @ covariates, 0)
+            + weights[-1, network.UNITS]
         )
 
-    assert model.predict(empty_memory(64, 64, 1), signals) == pytest.approx(output(weights), abs=1e-5)
-    model.backward(signals, np.float32(1))
+    assert model.predict(empty_memory(64, 64, 1), covariates) == pytest.approx(output(weights), abs=1e-5)
+    model.backward(covariates, np.float32(1))
     slope = (output(weights + 1e-7 * direction) - output(weights - 1e-7 * direction)) / 2e-7
     assert (gradient * direction).sum() == pytest.approx(slope, rel=1e-4)
 
@@ -200,22 +201,22 @@ def test_a_walk_ends_at_the_leaf_that_the_row_was_grown_into_and_finds_its_mean(
 
 def test_the_network_and_the_trees_learn_what_no_line_separates():
     rng = np.random.default_rng(0)
-    signals = np.c_[np.ones(4000), rng.normal(size=(4000, 5))]
-    labels = 1.0 * (signals[:, 1] * signals[:, 2] > 0)
-    memory, net = memory_of(signals, labels), network.new_network(64)
-    memory.interest[3800:] = 0
+    covariates = np.c_[np.ones(4000), rng.normal(size=(4000, 5))]
+    labels = 1.0 * (covariates[:, 1] * covariates[:, 2] > 0)
+    memory, net = memory_of(covariates, labels), network.new_network(64)
+    memory.inclusion[3800:] = 0
     rehearse(net, memory, 3800, 1500)
     forests = refitted(unfitted_forests(), memory, np.zeros(64, bool), np.ones(64, bool))
     for predict in (lambda row: net.predict(memory, row), forests.boosted_log_odds, forests.bagged_log_odds):
-        assert np.mean([(predict(memory.signals[t]) > 0) == labels[t] for t in range(3800, 4000)]) > 0.9
+        assert np.mean([(predict(memory.covariates[t]) > 0) == labels[t] for t in range(3800, 4000)]) > 0.9
     assert net.perceptron.reliance[1:3].min() > 10 * net.perceptron.reliance[3:].max()
 
 
 def test_the_forest_knows_a_repeated_case_before_it_is_fitted_again():
-    signals, labels = logistic_data(2000, [-3.0, 1.0, 1.0])
-    memory = memory_of(signals, labels)
+    covariates, labels = logistic_data(2000, [-3.0, 1.0, 1.0])
+    memory = memory_of(covariates, labels)
     forests = refitted(unfitted_forests(), memory, np.zeros(64, bool), np.ones(64, bool))
-    case, other = memory.cells[signals[:, 1:].sum(axis=1).argsort()[[1500, 200]]]
+    case, other = memory.cells[covariates[:, 1:].sum(axis=1).argsort()[[1500, 200]]]
     before = [forests.bagged_log_odds(row) for row in (other, case)]
     for _ in range(3):
         forests.learn(1.0)
@@ -223,17 +224,17 @@ def test_the_forest_knows_a_repeated_case_before_it_is_fitted_again():
     assert forests.bagged_log_odds(other) == pytest.approx(before[0], abs=0.2)
 
 
-def test_a_streak_is_the_fading_newton_step_of_the_rounds_in_the_same_leaves():
-    signals, labels = logistic_data(300, [-1.0, 1.0, 1.0])
-    memory = memory_of(signals, labels)
+def test_the_residual_step_is_the_fading_newton_step_of_the_rounds_in_the_same_leaves():
+    covariates, labels = logistic_data(300, [-1.0, 1.0, 1.0])
+    memory = memory_of(covariates, labels)
     forest = refitted(unfitted_forests(), memory, np.zeros(64, bool), np.ones(64, bool)).bagged
-    streaks, leaves = streaks_in(forest, memory, 300), []
+    residuals, leaves = residuals_in(forest, memory, 300), []
     for row in memory.cells[:300]:
         forest.walk(row)
         leaves.append(forest.reached.copy())
     weights = (leaves == leaves[-1]).T * np.exp((np.arange(300) - 310) / HORIZON)
     steps = weights @ (labels - 0.5) / (weights.sum(axis=1) / 4 + RIDGE)  # all the chances were even
-    assert streaks.step(forest, 310) == pytest.approx(steps.mean())
+    assert residuals.step(forest, 310) == pytest.approx(steps.mean())
 
 
 def test_ranks_are_normal_scores_among_the_values_so_far():

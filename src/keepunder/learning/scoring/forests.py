@@ -12,7 +12,7 @@ import numpy as np
 from keepunder.arrays import Flags, Floats, Ints, Points, ints
 from keepunder.jit import clip, compiled, kernel
 from keepunder.learning.scoring.bins import binned
-from keepunder.learning.scoring.growth import Grower, Growth, new_grower
+from keepunder.learning.scoring.growth import CURVATURE, GRADIENT, Grower, Growth, new_grower
 from keepunder.learning.scoring.memory import Memory
 from keepunder.learning.scoring.odds import SURE, logit, probability
 from keepunder.learning.scoring.trees import Trees, stumps
@@ -91,8 +91,8 @@ def _boost(
     for tree in range(first, first + BOOSTED_TREES):
         for row in range(len(labels)):
             chance = probability(start + grower.fitted[row])
-            grower.slopes[row, 0] = weights[row] * (labels[row] - chance)
-            grower.slopes[row, 1] = weights[row] * chance * (1 - chance)
+            grower.slopes[row, GRADIENT] = weights[row] * (labels[row] - chance)
+            grower.slopes[row, CURVATURE] = weights[row] * chance * (1 - chance)
             grower.order[row] = row
         grower.grow(growth, len(labels), trees, tree)
 
@@ -103,7 +103,10 @@ def _bag(
 ) -> None:
     """Each tree fits the labels by least squares, on two thirds of the rows: as many as a bootstrap finds."""
     for row in range(len(labels)):
-        grower.slopes[row, 0], grower.slopes[row, 1] = weights[row] * (labels[row] - base), weights[row]
+        grower.slopes[row, GRADIENT], grower.slopes[row, CURVATURE] = (
+            weights[row] * (labels[row] - base),
+            weights[row],
+        )
     for tree in range(first, first + BAGGED_TREES):
         size = 0
         for row in range(len(labels)):

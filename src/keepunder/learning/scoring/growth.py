@@ -17,6 +17,7 @@ from keepunder.learning.scoring.trees import Trees
 
 Order: TypeAlias = NDArray[np.uint32]
 
+GRADIENT, CURVATURE = range(2)  # side by side, so that a row's pair is one fetch from memory
 FEWEST = 8  # rows in a node that may be split: below it, scanning the bins costs more than reading the rows
 
 
@@ -39,7 +40,9 @@ class Grower(NamedTuple):
     fitted: Floats  # for each row: the sum of its leaves in the trees grown so far
     order: Order  # the rows, with those of each node together
     spare: Order  # scratch, like the rest
-    spans: Ints  # for each node: where its rows start and stop in `order`, and its depth
+    starts: Ints  # for each node: where its rows lie in `order`
+    stops: Ints
+    depths: Ints
     sums: Floats  # bins x 2
     tried: Ints  # for each column: the draw that last tried it
     draws: Ints  # one number
@@ -53,11 +56,11 @@ class Grower(NamedTuple):
         nodes, node, edges = 1, 0, self.bins.edges
         self.set_span(0, 0, size, 0)
         while node < nodes:
-            start, stop, depth = self.spans[node, 0], self.spans[node, 1], self.spans[node, 2]
+            start, stop, depth = self.starts[node], self.stops[node], self.depths[node]
             rows, gradient, curvature, column = self.order[start:stop], 0.0, 0.0, -1
             for row in rows:
-                gradient += self.slopes[row, 0]
-                curvature += self.slopes[row, 1]
+                gradient += self.slopes[row, GRADIENT]
+                curvature += self.slopes[row, CURVATURE]
             if depth < growth.depth and nodes + 2 <= trees.values.shape[1] and len(rows) >= FEWEST:
                 column, first, last = self.best_split(growth, rows, gradient, curvature)
             if column >= 0:
@@ -74,7 +77,7 @@ class Grower(NamedTuple):
             node += 1
 
     def set_span(self, node: int, start: int, stop: int, depth: int) -> None:
-        self.spans[node, 0], self.spans[node, 1], self.spans[node, 2] = start, stop, depth
+        self.starts[node], self.stops[node], self.depths[node] = start, stop, depth
 
     def best_split(
         self, growth: Growth, rows: Order, gradient: float, curvature: float
@@ -97,15 +100,15 @@ class Grower(NamedTuple):
         """The greatest score of two children, and the second's bins: one category, or all above a cut."""
         sums, places, used = self.sums, self.bins.places[column], self.bins.used[column]
         for place in range(used):
-            sums[place, 0] = sums[place, 1] = 0.0
+            sums[place, GRADIENT] = sums[place, CURVATURE] = 0.0
         for row in rows:
-            sums[places[row], 0] += self.slopes[row, 0]
-            sums[places[row], 1] += self.slopes[row, 1]
+            sums[places[row], GRADIENT] += self.slopes[row, GRADIENT]
+            sums[places[row], CURVATURE] += self.slopes[row, CURVATURE]
         is_category = self.bins.is_category[column]
         best, first, inside, weight = 0.0, 0, 0.0, 0.0
         for place in range(used - 1, 0, -1):
-            inside = sums[place, 0] + (0.0 if is_category else inside)
-            weight = sums[place, 1] + (0.0 if is_category else weight)
+            inside = sums[place, GRADIENT] + (0.0 if is_category else inside)
+            weight = sums[place, CURVATURE] + (0.0 if is_category else weight)
             score = inside**2 / (weight + ridge) + (gradient - inside) ** 2 / (curvature - weight + ridge)
             if score > best:
                 best, first = score, place
@@ -133,7 +136,9 @@ def new_grower(bins: Bins, columns: Ints, nodes: int, seed: int) -> Grower:
         fitted=np.zeros(rows),
         order=np.arange(rows, dtype=np.uint32),
         spare=np.zeros(rows, np.uint32),
-        spans=ints(nodes, 3),
+        starts=ints(nodes),
+        stops=ints(nodes),
+        depths=ints(nodes),
         sums=np.zeros((BINS, 2)),
         tried=ints(width),
         draws=ints(1, fill=seed << 32),

@@ -11,12 +11,13 @@ from keepunder.learning.scoring.odds import SURE, probability
 
 PRIOR_COUNT = 0.2  # how many weights' worth of evidence the first guess at a prior variance counts for
 SMALL = 0.1  # the share of its first prior variance that a useless weight is drawn toward
+PROBIT_SLOPE = math.pi / 8  # the squared slope at which the normal law best matches the logistic one
 EXAMPLE, PRUNING = range(2)  # the kinds of update
 
 
 @compiled
 class Logistic(NamedTuple):
-    """A Gaussian belief about the weights of the first `len(weights)` signals.
+    """A Gaussian belief about the weights of the first `len(weights)` covariates.
 
     The cost lies in passing over the covariance, which may not fit the cache. So there is one pass a round:
     it makes the updates that are due on its way, and learning from the round just predicted reuses it.
@@ -33,38 +34,38 @@ class Logistic(NamedTuple):
     gain: Floats  # covariance . `scored`
     scored: Floats  # begins with NaN if the gain is out of date
 
-    def predict(self, signals: Points) -> float:
+    def predict(self, covariates: Points) -> float:
         """The log-odds, drawn toward 0 where the weights are uncertain (MacKay, 1992)."""
-        mean, variance = self.score(signals)
-        return clip(mean / math.sqrt(1 + math.pi * variance / 8), -SURE, SURE)
+        mean, variance = self.score(covariates)
+        return clip(mean / math.sqrt(1 + PROBIT_SLOPE * variance), -SURE, SURE)
 
-    def score(self, signals: Points) -> tuple[float, float]:
-        """The mean and the variance of weights . signals. Leaves covariance . signals in `gain`."""
+    def score(self, covariates: Points) -> tuple[float, float]:
+        """The mean and the variance of weights . covariates. Leaves covariance . covariates in `gain`."""
         stale = False
         for i in range(len(self.scored)):
-            stale |= self.scored[i] != signals[i]
-            self.scored[i] = signals[i]
+            stale |= self.scored[i] != covariates[i]
+            self.scored[i] = covariates[i]
         if stale:
             self.sweep()
         mean, variance = 0.0, 0.0
         for i in range(len(self.weights)):
-            mean += self.weights[i] * signals[i]
-            variance += self.gain[i] * signals[i]
+            mean += self.weights[i] * covariates[i]
+            variance += self.gain[i] * covariates[i]
         return mean, variance
 
     def sweep(self) -> None:
-        """Bring the covariance up to date, and multiply it by the signals."""
-        signals, gain = self.scored, self.gain
+        """Bring the covariance up to date, and multiply it by the covariates."""
+        covariates, gain = self.scored, self.gain
         taught, pruned = self.directions[EXAMPLE], self.directions[PRUNING]
-        for i, signal in enumerate(signals):
+        for i, covariate in enumerate(covariates):
             row, across = self.covariance[_place(i, 0) :], 0.0
             example, pruning = self.certainties[EXAMPLE] * taught[i], self.certainties[PRUNING] * pruned[i]
             for j in range(i):
                 entry = row[j] = row[j] - example * taught[j] - pruning * pruned[j]
-                across += entry * signals[j]
-                gain[j] += entry * signal
+                across += entry * covariates[j]
+                gain[j] += entry * covariate
             row[i] = self.entry(i, i)
-            gain[i] = across + row[i] * signal
+            gain[i] = across + row[i] * covariate
         fill(self.certainties, 0.0)
 
     def entry(self, i: int, j: int) -> float:
@@ -74,10 +75,10 @@ class Logistic(NamedTuple):
             entry -= self.certainties[kind] * self.directions[kind, i] * self.directions[kind, j]
         return entry
 
-    def learn(self, signals: Points, label: float) -> None:
+    def learn(self, covariates: Points, label: float) -> None:
         """A Newton step on the log loss, whose curvature is averaged over both ends of the step."""
-        mean, variance = self.score(signals)
-        shrink = 1 / math.sqrt(1 + math.pi * variance / 8)
+        mean, variance = self.score(covariates)
+        shrink = 1 / math.sqrt(1 + PROBIT_SLOPE * variance)
         before = probability(mean * shrink)
         curvature = before * (1 - before) * shrink
         # A confident mistake has no curvature to stop its step, so it may at most turn the log-odds round.
@@ -86,11 +87,11 @@ class Logistic(NamedTuple):
         curvature = (curvature + after * (1 - after)) / 2
         self.absorb(EXAMPLE, step, curvature / (1 + curvature * variance))
         for i in range(len(self.weights)):
-            if signals[i] != 0:  # else the variance for a signal that is seldom on would grow without bound
+            if covariates[i] != 0:  # else a rare covariate's variance would grow without bound
                 self.covariance[_place(i, i)] += self.drift * self.prior[i]
 
     def prune(self) -> None:
-        """Refit one weight's prior variance to the evidence, so that useless signals fade.
+        """Refit one weight's prior variance to the evidence, so that useless covariates fade.
 
         This is automatic relevance determination. A change of prior precision is the same as one more
         observation that the weight is 0, so it costs no more than an example. It needs a drift of 0, and an

@@ -8,30 +8,34 @@ from numpy.typing import NDArray
 from keepunder.arrays import Floats, Ints, Points, grown, ints
 from keepunder.jit import compiled
 
-WINDOW = 16_384  # rounds
-DULLEST = 1 / 8  # the chance that a draw keeps a round which held no surprise
+WINDOW = 16_384  # rounds: it bounds the memory, and the size of a saved state
+# Rounds are drawn by local case-control sampling (Fithian and Hastie, 2014): the more wrong their score, the
+# more often. This least chance bounds the weights that undo it.
+LEAST_INCLUSION = 1 / 8
+PATIENCE = 32  # tries for each round wanted, where most have no label
 
 
 @compiled
 class Memory(NamedTuple):
     """A ring with a slot for each of the last `WINDOW` rounds."""
 
-    signals: Points  # slots x signals
+    covariates: Points  # slots x covariates
     cells: Points  # slots x columns: what the trees read
-    log_odds: Floats  # slots x classifiers: what each said before the label was known
+    log_odds: Floats  # slots x classifiers: what each gave before the label was known
     informed: Ints  # how many labels they had learnt from by then
     labels: Floats
-    interest: Floats  # the chance that a draw keeps the round; 0 until it has a label
-    counts: Ints  # quiet rounds and incidents ever labelled
+    inclusion: Floats  # the chance that a draw keeps the round; 0 until it has a label
+    counts: Ints  # by label: the rounds that have ever had it
     seed: NDArray[np.uint64]
 
     def label(self, slot: int, label: float, expected: float) -> None:
         self.labels[slot] = label
-        self.interest[slot] = min(DULLEST + 2 * abs(label - expected), 1.0)
+        self.inclusion[slot] = min(LEAST_INCLUSION + 2 * abs(label - expected), 1.0)
         self.counts[int(label)] += 1
 
     def base_rate(self) -> float:
-        return (self.counts[1] + 0.5) / (self.labelled() + 1)
+        """Under Jeffreys' prior."""
+        return (self.incidents() + 0.5) / (self.labelled() + 1)
 
     def uniform(self) -> float:
         """A number in [0, 1) from Knuth's linear congruential generator, whose whole state is `seed`."""
@@ -45,11 +49,11 @@ class Memory(NamedTuple):
         of them weighted up, so that a weighted sum estimates the mean over the rounds.
         """
         span, found, tries = min(now, WINDOW), 0, 0
-        while found < len(slots) and tries < 32 * len(slots):
+        while found < len(slots) and tries < PATIENCE * len(slots):
             slot = (now - 1 - int(self.uniform() ** 2 * span)) % WINDOW
             tries += 1
-            slots[found], weights[found] = slot, self.interest[slot]
-            found += self.uniform() < self.interest[slot]
+            slots[found], weights[found] = slot, self.inclusion[slot]
+            found += self.uniform() < self.inclusion[slot]
         total = 0.0
         for i in range(found):
             weights[i] = 1 / weights[i]
@@ -59,30 +63,33 @@ class Memory(NamedTuple):
         return found
 
     def sample(self, size: int, generator: np.random.Generator) -> tuple[Ints, Floats]:
-        """About that many labelled slots, chosen by their interest, with the weights that undo the choice.
+        """About that many labelled slots, with the inverses of their chances of being drawn.
 
         Called from Python.
         """
-        slots = np.flatnonzero(self.interest)
-        chances = np.minimum(self.interest[slots] * size / (self.interest[slots].sum() or 1.0), 1)
+        slots = np.flatnonzero(self.inclusion)
+        chances = np.minimum(self.inclusion[slots] * size / (self.inclusion[slots].sum() or 1.0), 1)
         drawn = generator.random(len(slots)) < chances
         return slots[drawn], 1 / chances[drawn]
 
+    def incidents(self) -> int:
+        return self.counts[1]
+
     def labelled(self) -> int:
-        return self.counts[0] + self.counts[1]
+        return self.counts[0] + self.incidents()
 
     def size(self) -> int:
         return min(self.labelled(), WINDOW)
 
 
-def empty_memory(signals: int, cells: int, classifiers: int) -> Memory:
+def empty_memory(covariates: int, cells: int, classifiers: int) -> Memory:
     return Memory(
-        signals=np.zeros((0, signals), np.float32),
+        covariates=np.zeros((0, covariates), np.float32),
         cells=np.zeros((0, cells), np.float32),
         log_odds=np.zeros((0, classifiers)),
         informed=ints(0),
         labels=np.zeros(0),
-        interest=np.zeros(0),
+        inclusion=np.zeros(0),
         counts=ints(2),
         seed=np.ones(1, np.uint64),
     )
@@ -92,7 +99,7 @@ def with_slots(memory: Memory, rounds: int) -> Memory:
     """The same memory, with room for that many rounds. A short series never pays for the whole window."""
     if len(memory.labels) >= min(rounds, WINDOW):
         return memory
-    rings = ("signals", "cells", "log_odds", "informed", "labels", "interest")
+    rings = ("covariates", "cells", "log_odds", "informed", "labels", "inclusion")
     return memory._replace(
         **{name: grown(getattr(memory, name), min(rounds, WINDOW))[:WINDOW] for name in rings}
     )

@@ -1,4 +1,4 @@
-"""Teaches a neural network from the memory. It finds smooth bends and interactions."""
+"""A neural network for smooth bends and interactions: normalised SGD on the log loss, with a group lasso."""
 
 import math
 from typing import NamedTuple
@@ -13,8 +13,9 @@ from keepunder.learning.scoring.odds import logit, probability
 
 BATCH = 24  # rounds in a step: about six looks at each label, at one step in four rounds
 RATE = 0.07  # the usual length of a step
-LASSO = 0.5  # the pull on each signal's weights as a group, in standard errors of the gradient
+LASSO = 0.5  # the pull on each covariate's weights as a group, in standard errors of the gradient
 SMOOTHING = 0.008  # the weight of the newest step in the average that predicts
+POWER_RATE = 0.005  # the gradient's size is taken over 200 steps, since incidents come seldom and pull hard
 BIAS = UNITS, UNITS  # its place among the weights
 
 
@@ -29,33 +30,33 @@ class Network(NamedTuple):
     slots: Ints
     shares: Floats
 
-    def predict(self, memory: Memory, signals: Singles) -> float:
-        return logit(memory.base_rate()) + self.respond(self.perceptron.averaged, signals)
+    def predict(self, memory: Memory, covariates: Singles) -> float:
+        return logit(memory.base_rate()) + self.respond(self.perceptron.averaged, covariates)
 
-    def respond(self, weights: Singles, signals: Singles) -> float:
-        self.perceptron.forward(weights, signals)
+    def respond(self, weights: Singles, covariates: Singles) -> float:
+        self.perceptron.forward(weights, covariates)
         return self.perceptron.output(weights, 0) + weights[BIAS]
 
     def learn(self, memory: Memory, now: int) -> None:
         """One step of gradient descent on a batch drawn from the memory."""
         base = logit(memory.base_rate())
         for i in range(memory.draw(now, self.slots, self.shares)):
-            signals, label = memory.signals[self.slots[i]], memory.labels[self.slots[i]]
-            error = probability(base + self.respond(self.perceptron.weights, signals)) - label
-            self.backward(signals, np.float32(error * self.shares[i]))
+            covariates, label = memory.covariates[self.slots[i]], memory.labels[self.slots[i]]
+            error = probability(base + self.respond(self.perceptron.weights, covariates)) - label
+            self.backward(covariates, np.float32(error * self.shares[i]))
         self.steps[0] += 1
         self.descend(memory.size(), memory.base_rate())
 
-    def backward(self, signals: Singles, error: np.float32) -> None:
+    def backward(self, covariates: Singles, error: np.float32) -> None:
         self.perceptron.gradient[BIAS] += error
-        self.perceptron.backward(signals, (error,))
+        self.perceptron.backward(covariates, (error,))
 
     def descend(self, examples: int, base_rate: float) -> None:
         """Step along the gradient and clear it. The penalty fades as examples come in, as a prior does."""
         perceptron, square = self.perceptron, 0.0
         for row in range(UNITS + 1):
             square += float(product(perceptron.gradient[row], perceptron.gradient[row]))
-        self.power[0] += (square - self.power[0]) * max(0.005, 1 / self.steps[0])
+        self.power[0] += (square - self.power[0]) * max(POWER_RATE, 1 / self.steps[0])
         rate = RATE / math.sqrt(self.power[0] + 1e-3)
         self.shrinkage(rate * LASSO * math.sqrt(base_rate * (1 - base_rate) / examples))
         blend = np.float32(max(SMOOTHING, 4 / (self.steps[0] + 3)))
@@ -70,12 +71,12 @@ class Network(NamedTuple):
                 gradient[i] = 0
 
     def shrinkage(self, pull: float) -> None:
-        """The share of each signal's weights that is left when their joint length is cut by `pull`."""
+        """The share of each covariate's weights that is left when their joint length is cut by `pull`."""
         keep, perceptron = self.keep, self.perceptron
         perceptron.weigh_inputs(perceptron.weights, 1e-12)
         for i in range(len(keep)):
             keep[i] = max(1 - pull / math.sqrt(perceptron.reliance[i]), 0.5)
-        keep[0] = 1  # the constant signal carries the units' biases
+        keep[0] = 1  # the constant covariate carries the units' biases
 
 
 @kernel
@@ -84,9 +85,9 @@ def _flushed(value: np.float32) -> np.float32:
     return value if abs(value) > np.float32(1e-9) else np.float32(0)
 
 
-def new_network(signals: int) -> Network:
+def new_network(covariates: int) -> Network:
     perceptron = new_perceptron(
-        np.random.default_rng(0).normal(0, 0.5 / math.sqrt(signals), (UNITS, signals)), 1
+        np.random.default_rng(0).normal(0, 0.5 / math.sqrt(covariates), (UNITS, covariates)), 1
     )
     perceptron.weights[UNITS, :UNITS] = perceptron.averaged[UNITS, :UNITS] = np.resize([0.2, -0.2], UNITS)
     keep = np.zeros_like(perceptron.reliance)

@@ -11,7 +11,7 @@ from keepunder.jit.chance import GOLDEN
 from keepunder.learning.features import REVIEW_WINDOW, Encoder
 from keepunder.learning.scoring.odds import logit
 
-KEPT = 512  # past values of each input
+KEPT = 512  # past values of each input: a rank is then right to 2%, and costs a pass over them
 PROBIT = 1 / 1.8  # scales log-odds to about the normal quantile
 
 

@@ -20,8 +20,9 @@ if TYPE_CHECKING:
     from keepunder.problems.record import Record
     from keepunder.tables import Table
 
-ALARM, SCORE = range(2)  # the first two places of a decision
-BANDS = 8  # with `mha`, they are followed by the probability of an alarm in each band of the log-odds
+# The places of a decision. With `mha`, the test is the probability of an alarm in each band of the log-odds.
+ALARM, SCORE, TEST = range(3)
+BANDS = 8  # they span odds from a quarter of the usual ones to over 32 times them
 # A round's context has the classifiers' three numbers, and then two of the keeper's: the chance that an alarm
 # needed, and whether the round, having no label, counts by its score.
 NEEDED, ESTIMATED, CONTEXT = range(3, 6)
@@ -53,6 +54,20 @@ class Alarm(Problem):
         delay: How late labels arrive: a number of rounds, or a duration such as "30d".
         every: "day", "week", "month", "quarter", "year" or a number of rounds, in each of which limits hold.
         per: "hour", "weekday" or a column, in each of whose groups the limits hold.
+        by: The columns that name the series of a long table.
+        overall: Whether the limits hold over all series together, and not in each.
+        time: The time column, which is otherwise found in the table.
+        season: The lengths of seasons, in rows, which are otherwise learnt.
+        sum: "hour", "day", "week" or "month", to add up a log of single events.
+        absent: What a time with no row means: "zero" or "unknown".
+        start: A date or row before which rows only teach.
+        memory: Among how many of the latest labelled rounds similar ones are sought: 1,024 by default.
+        method: "auto", or "mha" for Minimax Histogram Aggregation, which takes only `false_alarms`.
+        matcher: How to match on windows of the latest labels, in place of the default experts.
+        windows: The longest such window.
+        resolutions: The number of experts for each window.
+        lambda_max: The largest Lagrange multiplier of "mha".
+        prior: A positive weight for each of its experts.
     """
 
     job = "alarm"
@@ -174,7 +189,7 @@ class Alarm(Problem):
         return amend(engine, t, engine.history.values[t, 0])
 
     def variables(self, layout: Layout) -> int:
-        return 2 + BANDS * (self.approach.saddles)
+        return TEST + BANDS * self.approach.saddles
 
     def experts(self, scout: Scout) -> Sequence[str]:
         return scout.experts if self.approach.saddles else [*scout.experts, "classifiers alone"]

@@ -27,7 +27,7 @@ PERIOD_MARGIN = 2.0  # standard deviations of a period's figure: chance then bre
 
 
 @compiled
-class Account(NamedTuple):
+class Balance(NamedTuple):
     """How one limit stands in one account."""
 
     budget: float

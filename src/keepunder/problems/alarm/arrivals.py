@@ -8,7 +8,7 @@ from keepunder.arrays import Floats, grown
 from keepunder.engine.periods import WINDOW, Pace, Period, new_pace, pace_with_room
 from keepunder.jit import compiled, total
 
-PARTS = 48  # of a period: a day's half hours
+PARTS = 48  # of a period, for its profile of arrivals: a day's half hours
 
 
 @compiled

@@ -1,8 +1,12 @@
 """Where to cut the scores so that a limit is spent at a given pace: a fractional knapsack.
 
-Each round offers one risky choice: an alarm, or under a floor on recall, silence. It has a merit, and an
-expected cost to the limit. A histogram of the recent rounds' costs by merit tells how far down the merits a
-round's allowance reaches. It needs no labels, so the cut is right at once, however late they come.
+Each round offers one risk: an alarm, or under a floor on recall, silence. It has an expected cost to the
+limit, and a merit: the log of its expected gain for that cost, as in the lemma of Neyman and Pearson. The
+cut c solves
+
+    mean over the recent rounds of cost x [merit > c] = a round's allowance
+
+on a histogram. That needs no labels, so the cut is right at once, however late they come.
 """
 
 import math

@@ -28,7 +28,7 @@ from keepunder.problems.alarm import (
     RECALL,
     SCORE,
 )
-from keepunder.problems.alarm.allowance import FOR_PRECISION, FOR_RECALL, GUARDED, Account
+from keepunder.problems.alarm.allowance import FOR_PRECISION, FOR_RECALL, GUARDED, Balance
 from keepunder.problems.alarm.arrivals import Arrivals, arrivals_with_room, new_arrivals
 from keepunder.problems.alarm.cuts import MEMORY, STEP, Cuts, Offer, bounded, cuts_with_room, new_cuts
 from keepunder.problems.alarm.labelling import Labelling, labelling_with_room, new_labelling
@@ -53,7 +53,7 @@ class AlarmKeeper(NamedTuple):
     ages: Floats  # for each account: its rounds, of which those before any incident count for few
     refunds: Floats  # for each account: how many of its open alarms are expected to prove true
     unit: Floats  # one number: the first weight above 0
-    judged: Ints  # one number: the last round whose cuts were set
+    last_cut: Ints  # one number: the last round whose cuts were set
     binding: Floats  # for each limit: the chance of an incident at which it cut that round
     amounts: Floats  # scratch, for each limit
     bases: Floats
@@ -113,12 +113,12 @@ class AlarmKeeper(NamedTuple):
             return left / to_come if left >= 1 else self.guard.ledger.bounds[limit] / period
         budget = self.guard.budget(t, history, limit) if guarded else self.guard.whole_budget(account, limit)
         variance, waiting = self.cuts.long_run_variance(account, limit), self.guard.open_cells[account]
-        standing = Account(budget, earnings, variance, risk, self.ages[account], float(waiting))
+        balance = Balance(budget, earnings, variance, risk, self.ages[account], float(waiting))
         if guarded:
-            return standing.guarded_allowance(to_come)
+            return balance.guarded_allowance(to_come)
         if kind == RECALL:
-            return standing.floor_allowance(FOR_RECALL, period)
-        return standing.floor_allowance(FOR_PRECISION, period)
+            return balance.floor_allowance(FOR_RECALL, period)
+        return balance.floor_allowance(FOR_PRECISION, period)
 
     def deposit(self, account: int, limit: int) -> tuple[float, float]:
         """The guard counts a true alarm as false until its label comes, which is felt if that takes long.
@@ -137,11 +137,11 @@ class AlarmKeeper(NamedTuple):
         beyond = -self.guard.whole_budget(account, limit) / spread - DEEP_DEBT
         return beyond <= 0 or logit(chance) > logit(1 - self.guard.ledger.bounds[limit]) + beyond
 
-    def judge(self, now: Round, history: History, wanted: Floats) -> None:
+    def set_cuts(self, now: Round, history: History, wanted: Floats) -> None:
         """Set the round's cuts and prices, and write whether an alarm is wanted."""
         t, account, weight = now.t, history.groups[now.t], self.terms.weight(history, now.t)
         chance, tie_break = wanted[SCORE], ((t + 1) * GOLDEN % 1 - 0.5) * STEP
-        self.judged[0], self.unit[0] = t, self.unit[0] or weight
+        self.last_cut[0], self.unit[0] = t, self.unit[0] or weight
         self.arrivals.note(account, history.times[t])
         age = self.ages[account] + 1
         self.ages[account] = age if now.context[INCIDENTS] else min(age, UNTAUGHT_AGE)
@@ -184,15 +184,15 @@ class AlarmKeeper(NamedTuple):
         return logit(journal.decisions[now.t, SCORE]) < now.context[USUAL] + math.log(LAST_ALARMS / in_hand)
 
     def restrain(self, rules: Rules, now: Round, history: History, journal: Journal) -> None:
-        self.judge(now, history, journal.wanted[now.t])
+        self.set_cuts(now, history, journal.wanted[now.t])
         self.guard.set_ceilings(rules, now, history, journal)
         for limit in range(len(self.amounts)):
             if journal.decisions[now.t, ALARM] and self.refuses(now, history, journal, limit):
                 self.guard.propose(rules, now, history, journal, 0.0)
 
     def book(self, now: Round, history: History, journal: Journal) -> None:
-        if self.judged[0] != now.t:  # a saved decision
-            self.judge(now, history, journal.wanted[now.t])
+        if self.last_cut[0] != now.t:  # a saved decision
+            self.set_cuts(now, history, journal.wanted[now.t])
         self.guard.book(now.t, history, journal)
         decision = journal.decisions[now.t]
         self.refunds[history.groups[now.t]] += decision[ALARM] * decision[SCORE]
@@ -250,7 +250,7 @@ def alarm_keeper(terms: Terms, limits: Sequence[Limit], every: str | int | None)
         ages=np.zeros(0),
         refunds=np.zeros(0),
         unit=np.zeros(1),
-        judged=ints(1, fill=-1),
+        last_cut=ints(1, fill=-1),
         binding=np.zeros(len(limits)),
         amounts=np.zeros(len(limits)),
         bases=np.zeros(len(limits)),

@@ -16,19 +16,20 @@ from keepunder.engine.samples import Samples
 from keepunder.jit import add_scaled, clip, compiled, copy, dot, fill, kernel, total
 from keepunder.jit.chance import GOLDEN
 from keepunder.learning.scoring.ensemble import LOG_ODDS, USUAL
-from keepunder.problems.alarm import ALARM, BANDS, SCORE
+from keepunder.problems.alarm import ALARM, BANDS, SCORE, TEST
 from keepunder.problems.alarm.terms import Terms
 from keepunder.solver.continuation import minimise
 from keepunder.solver.lagrangian import TOLERANCE, Lagrangian
 from keepunder.solver.newton import Workspace, new_workspace
 from keepunder.solver.region import Region, box
 
-BAND_WIDTH = 0.7  # in log-odds; the third band starts at the base rate
+BAND_WIDTH = 0.7  # in log-odds, so that the odds double from one band to the next
+BELOW_USUAL = 2  # bands under the base rate: few, since no limit of use would raise an alarm there
 
 
 @kernel
 def band_of(context: Floats) -> int:
-    return int(clip(2 + (context[LOG_ODDS] - context[USUAL]) / BAND_WIDTH, 0, BANDS - 1))
+    return int(clip(BELOW_USUAL + (context[LOG_ODDS] - context[USUAL]) / BAND_WIDTH, 0, BANDS - 1))
 
 
 @compiled
@@ -75,7 +76,7 @@ class SaddleRules(NamedTuple):
         work = self.workspace
         losses = BandLosses(self.shares[:BANDS], self.shares[BANDS:], self.limit, False, TOLERANCE)
         for expert, size in enumerate(samples.sizes[now.t - samples.first]):
-            test = proposals[expert, 2:]
+            test = proposals[expert, TEST:]
             if size == 0:
                 fill(test, 0.0)
                 fill(multipliers[expert], 0.0)
@@ -90,11 +91,11 @@ class SaddleRules(NamedTuple):
         return ADVISED
 
     def finish(self, now: Round, decision: Floats) -> None:
-        decision[SCORE] = decision[2 + band_of(now.context)]
+        decision[SCORE] = decision[TEST + band_of(now.context)]
         decision[ALARM] = decision[SCORE] > (now.t + 1) * GOLDEN % 1
 
     def stand_ins(self, now: Round, history: History, proposal: Floats, losses: Floats) -> None:
-        chance, label = proposal[2 + band_of(now.context)], history.outcomes[now.t, 0]
+        chance, label = proposal[TEST + band_of(now.context)], history.outcomes[now.t, 0]
         losses[0], losses[1] = label * (1 - chance), (1 - label) * (chance - self.limit)
 
     def gauge(self, now: Round, history: History, spans: Floats) -> None:

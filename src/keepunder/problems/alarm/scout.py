@@ -20,18 +20,19 @@ from keepunder.matchers.analogues import Analogues, Likeness, new_analogues
 from keepunder.matchers.presets import asked_matcher
 from keepunder.matchers.view import Matcher, View
 from keepunder.problems.alarm import BANDS, CONTEXT, Alarm
-from keepunder.problems.alarm.moments import Moments, new_moments
 from keepunder.problems.alarm.saddle import band_of
+from keepunder.problems.alarm.seasonal import SeasonalSamples, new_seasonal_samples
 
-REACH = 1024  # labelled rounds among which neighbours are sought
+REACH = 1024  # labelled rounds among which neighbours are sought: each round makes a pass over them
 SHARES, SIZES = (0.05, 0.2), (20, 80)  # of those, at most: a sample for sharp errors, and one for broad ones
-AGE = 1e-4  # only to break ties: the moments already favour recent rounds
+AGE = 1e-4  # only to break ties: the seasonal samples already favour recent rounds
 SCORE_RELEVANCE = 0.1  # the weight of the log-odds in a likeness, beside the columns' total of 1
+OWN_LOG_ODDS, NUMBER = -2, -1  # the places of a round's point that follow its inputs' levels
 
 
 def alarm_scout(problem: Alarm, layout: Layout) -> Scout:
     saddle = problem.approach.saddles
-    if (problem.matcher or "histogram") == "histogram" and saddle:
+    if saddle and problem.matcher in (None, problem.approach.matcher):
         problem = problem.replace(resolutions=problem.resolutions or 1)  # two cells tell the labels apart
     matcher = asked_matcher(problem, 1, pooled=saddle)
     return LabelScout(layout, matcher, saddle) if matcher else NeighbourScout(layout, problem.memory or REACH)
@@ -40,49 +41,49 @@ def alarm_scout(problem: Alarm, layout: Layout) -> Scout:
 @compiled
 class Search(NamedTuple):
     analogues: Analogues
-    moments: Moments
+    seasonal: SeasonalSamples
     table: Floats  # for each round: the classifiers' chance of an incident
-    traits: Points  # a ring of the last rounds' input levels, log-odds and numbers
+    points: Points  # a ring of the last rounds' input levels, log-odds and numbers
     heard: Ints  # one number
     phase: int  # where the first season's sine and cosine lie among the features,
     last_label: int  # and the last label
 
     def note(self, t: int, log_odds: float, features: Floats, relevance: Floats) -> None:
-        traits, phase = self.traits[t % WINDOW], features[self.phase :]
-        copy(features[: len(relevance)], traits)
-        traits[-2], traits[-1], self.table[t, 0] = log_odds, t, probability(log_odds)
+        point, phase = self.points[t % WINDOW], features[self.phase :]
+        copy(features[: len(relevance)], point)
+        point[OWN_LOG_ODDS], point[NUMBER], self.table[t, 0] = log_odds, t, probability(log_odds)
         for expert in range(len(SIZES)):
             copy(relevance, self.analogues.weights[expert])
-        self.moments.note(t, phase[0], phase[1], features[self.last_label] > 0)
+        self.seasonal.note(t, phase[0], phase[1], features[self.last_label] > 0)
 
-    def match(self, t: int, history: History, said: Floats, rows: Rows, starts: Ints, sizes: Ints) -> None:
-        """`said` is the memory's ring of log-odds, in which a late round may have been classified again."""
+    def match(self, t: int, history: History, stacked: Floats, rows: Rows, starts: Ints, sizes: Ints) -> None:
+        """`stacked` has the memory's log-odds, by which a late round may have been classified again."""
         for place in history.newly_settled(self.heard, t):
             row = history.settled[place]
             if history.has_outcome(row) and t - row < WINDOW:
-                self.traits[row % WINDOW, -2] = log_odds = said[row % WINDOW, STACK]
+                self.points[row % WINDOW, OWN_LOG_ODDS] = log_odds = stacked[row % WINDOW, STACK]
                 self.table[row, 0] = probability(log_odds)
-                self.analogues.admit(row, self.traits[row % WINDOW], self.table)
-        self.analogues.match(self.traits[t % WINDOW], rows, starts, sizes)
-        self.moments.match(t, history, rows[starts[-1] :], sizes[len(SIZES) :])
+                self.analogues.admit(row, self.points[row % WINDOW], self.table)
+        self.analogues.match(self.points[t % WINDOW], rows, starts, sizes)
+        self.seasonal.match(t, history, rows[starts[-1] :], sizes[len(SIZES) :])
 
     def with_room(self, rounds: int) -> "Search":
-        moments = self.moments._replace(earlier=grown(self.moments.earlier, rounds))
-        table, traits = grown(self.table, rounds), grown(self.traits, min(rounds, WINDOW))
-        return self._replace(moments=moments, table=table, traits=traits)
+        seasonal = self.seasonal._replace(earlier=grown(self.seasonal.earlier, rounds))
+        table, points = grown(self.table, rounds), grown(self.points, min(rounds, WINDOW))
+        return self._replace(seasonal=seasonal, table=table, points=points)
 
 
 def _new_search(parts: dict[str, slice], reach: int) -> Search:
-    traits = [*map(str, range(parts["levels"].stop)), "log-odds", "round"]
+    names = [*map(str, range(parts["levels"].stop)), "log-odds", "round"]
     experts = [
         Likeness({"log-odds": SCORE_RELEVANCE}, AGE, share, 0, size)
         for share, size in zip(SHARES, SIZES, strict=True)
     ]
     return Search(
-        analogues=new_analogues(experts, traits, reach),
-        moments=new_moments(SIZES),
+        analogues=new_analogues(experts, names, reach),
+        seasonal=new_seasonal_samples(SIZES),
         table=np.zeros((0, 1)),
-        traits=np.zeros((0, len(traits)), np.float32),
+        points=np.zeros((0, len(names)), np.float32),
         heard=ints(1),
         phase=parts["calendar"].start,
         last_label=parts["lags"].start,
@@ -93,7 +94,7 @@ class NeighbourScout:
     """Each sample shows how the classifiers fared in rounds like this one. The table has their forecasts.
 
     Rounds are alike in one of two ways: in their columns and log-odds, each weighted by its relevance, or in
-    their moment.
+    their place in the season.
     """
 
     context_width = CONTEXT
@@ -105,7 +106,7 @@ class NeighbourScout:
             f"{size} rounds {like}" for like in ("with like columns", "at like times") for size in SIZES
         ]
         self._search = _new_search(self.scorer.features.parts, reach)
-        self._starts = np.array([0, SIZES[0], sum(SIZES), sum(SIZES)])  # the moments' samples are nested
+        self._starts = np.array([0, SIZES[0], sum(SIZES), sum(SIZES)])  # the seasonal samples are nested
         self._slots = sum(SIZES) + SIZES[-1]
 
     def survey(self, history: History, start: int, stop: int) -> Samples:

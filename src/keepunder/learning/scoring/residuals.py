@@ -1,4 +1,4 @@
-"""The stack's recent errors in each leaf of the random forest.
+"""The stack's recent residuals in each leaf of the random forest.
 
 Incidents of one kind come in runs, as a campaign of spam or fraud does. Rows that share leaves are alike in
 the ways that matter (the proximity of Breiman, 2001), so the latest errors among them foretell the next.
@@ -20,7 +20,7 @@ RIDGE = 0.25  # the curvature of one round at even odds, which halves that round
 
 
 @compiled
-class Streaks(NamedTuple):
+class Residuals(NamedTuple):
     """Trees x nodes. A round counts for e times as much as one that is `HORIZON` rounds older."""
 
     gradients: Floats
@@ -41,17 +41,17 @@ class Streaks(NamedTuple):
             self.curvatures[tree, leaf] += weight * chance * (1 - chance)
 
 
-def streaks_in(trees: Trees, memory: Memory, now: int) -> Streaks:
+def residuals_in(trees: Trees, memory: Memory, now: int) -> Residuals:
     """For a forest that may be new. The last of the memory's log-odds are the stack's."""
-    streaks = Streaks(np.zeros(trees.values.shape), np.zeros(trees.values.shape), now)
-    _recall(streaks, trees, memory, now)
-    return streaks
+    residuals = Residuals(np.zeros(trees.values.shape), np.zeros(trees.values.shape), now)
+    _recall(residuals, trees, memory, now)
+    return residuals
 
 
 @kernel
-def _recall(streaks: Streaks, trees: Trees, memory: Memory, now: int) -> None:
+def _recall(residuals: Residuals, trees: Trees, memory: Memory, now: int) -> None:
     for t in range(max(now - 3 * HORIZON, 0), now):
         slot = t % WINDOW
-        if memory.interest[slot] > 0:
+        if memory.inclusion[slot] > 0:
             trees.walk(memory.cells[slot])
-            streaks.add(trees, t, memory.labels[slot], probability(memory.log_odds[slot, -1]))
+            residuals.add(trees, t, memory.labels[slot], probability(memory.log_odds[slot, -1]))

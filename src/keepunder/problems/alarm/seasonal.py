@@ -15,7 +15,7 @@ PATIENCE = 4  # rounds looked at for each one wanted, where most outcomes are mi
 
 
 @compiled
-class Moments(NamedTuple):
+class SeasonalSamples(NamedTuple):
     """Without a season all rounds are at one place, which leaves the latest that followed the same label."""
 
     counts: Ints  # for each expert, rising
@@ -23,8 +23,8 @@ class Moments(NamedTuple):
     earlier: Rows  # for each round, the last one like it
 
     def note(self, t: int, sine: float, cosine: float, after_incident: bool) -> None:
-        moment = round(math.atan2(sine, cosine) / math.tau * PLACES) % PLACES, int(after_incident)
-        self.earlier[t], self.latest[moment] = self.latest[moment], t
+        kind = round(math.atan2(sine, cosine) / math.tau * PLACES) % PLACES, int(after_incident)
+        self.earlier[t], self.latest[kind] = self.latest[kind], t
 
     def match(self, t: int, history: History, rows: Rows, sizes: Ints) -> None:
         """Write the experts' nested samples for a round that has been noted."""
@@ -39,5 +39,5 @@ class Moments(NamedTuple):
             sizes[expert] = min(size, count)
 
 
-def new_moments(counts: Sequence[int]) -> Moments:
-    return Moments(np.array(counts, np.int64), ints(PLACES, 2, fill=-1), np.zeros(0, np.int32))
+def new_seasonal_samples(counts: Sequence[int]) -> SeasonalSamples:
+    return SeasonalSamples(np.array(counts, np.int64), ints(PLACES, 2, fill=-1), np.zeros(0, np.int32))

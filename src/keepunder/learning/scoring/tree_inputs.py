@@ -34,7 +34,7 @@ class TreeInputs(NamedTuple):
             out[inputs + i] = features[feature]
 
 
-def new_cells(layout: Layout, features: Features) -> TreeInputs:
+def new_tree_inputs(layout: Layout, features: Features) -> TreeInputs:
     is_category = features.encoder.scales.is_category[:-1]
     places = {name: np.arange(part.start, part.stop) for name, part in features.parts.items()}
     moves = [places["changes"][-len(layout.past) :], places["lags"][:1]] if layout.past else []
