@@ -6,13 +6,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from keepunder.arrays import Floats
-from keepunder.jit import compiled, kernel
+from keepunder.jit import compiled, kernel, vectors
 from keepunder.jit.vectors import SINGLES, aligned_zeros, load, repeated, store, summed
 
 Singles: TypeAlias = NDArray[np.float32]  # twice as many fit a register
 
 UNITS = 32
-LANES = 32  # inputs are padded to a multiple of this, so that vectorised loops leave no remainder
+LANES = 32  # inputs are padded to a multiple of this: whole vectors, and room for an output's weights
 
 
 @compiled
@@ -77,7 +77,7 @@ def product(left: Singles, right: Singles) -> np.float32:
 
 
 def padded(inputs: int) -> int:
-    return -(-inputs // LANES) * LANES
+    return vectors.padded(inputs, LANES)
 
 
 def new_perceptron(first: Floats, outputs: int) -> Perceptron:

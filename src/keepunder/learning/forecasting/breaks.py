@@ -98,6 +98,7 @@ class Breaks(NamedTuple):
         offset, gain, former_gain = self.rivals.offsets[SAME], self.rivals.gains[SAME], self.former_gain[0]
         collapsed = row - self.left_at[0] <= REMEMBERED and 0 < 2 * gain < former_gain
         is_former = units.distance(value, self.former_offset[0], former_gain) < RANGE
+        # Between the two regimes, on a logarithmic scale.
         halfway = clip(math.sqrt(former_gain / gain), RANGE, STRAY) if collapsed else math.inf
         strays = is_former and units.distance(value, offset, gain) > halfway
         self.strays[0] = self.strays[0] + 1 if strays else 0

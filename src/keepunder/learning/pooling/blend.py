@@ -45,6 +45,9 @@ class Losses(NamedTuple):
 
 @compiled
 class Blend(NamedTuple):
+    alongs: (
+        Floats  # for each target: how far it lies from the first to the last, in the logarithm of its step
+    )
     own: Losses
     panel: Losses
     newest: Ints  # for each series: its last row that has been settled
@@ -65,8 +68,7 @@ class Blend(NamedTuple):
                     series, end, member, 1 + end * last
                 )
         for target in range(len(fans)):
-            along = math.log1p(target) / math.log1p(last) if target else 0.0
-            self.weigh(along, fans[target])
+            self.weigh(self.alongs[target], fans[target])
             fill(out[target], 0.0)
             for member, weight in enumerate(self.weights):
                 if weight > 0:
@@ -130,13 +132,14 @@ class Blend(NamedTuple):
                 self.panel.add(0, end, member, excess, usual, 2 * OWN_MEMORY + PANEL_MEMORY * panel_size)
 
 
-def new_blend(wait: int) -> Blend:
+def new_blend(targets: int, wait: int) -> Blend:
     """`wait` is the most rounds from a forecast to its last outcome."""
     depth, members = wait + LATENESS, len(NAMES)
     own, panel = (Losses(*(np.zeros((count, ENDS, members)) for _ in range(3))) for count in (0, 1))
     rings = ints(0, depth), np.zeros((0, depth)), np.zeros((0, depth, ENDS))
     quantiles = np.zeros((0, depth, ENDS, members, len(SCORED)), np.float32)
-    return Blend(own, panel, ints(0), *rings, quantiles, np.zeros((ENDS, members)), np.zeros(members))
+    alongs = np.log1p(np.arange(targets)) / math.log(max(targets, 2))
+    return Blend(alongs, own, panel, ints(0), *rings, quantiles, np.zeros((ENDS, members)), np.zeros(members))
 
 
 def blend_with_room(blend: Blend, series: int) -> Blend:

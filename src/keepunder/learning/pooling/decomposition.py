@@ -15,7 +15,7 @@ from keepunder.jit import add_scaled, compiled, copy, dot, fill, kernel, total
 from keepunder.learning.pooling.grid import ABSENT, RECENT, Grid
 from keepunder.learning.pooling.periods import LONGEST
 
-CYCLES = 10  # in a seasonal profile: an eleventh would add a twentieth to their weight
+CYCLES = 10  # in a seasonal profile: an eleventh would add a twenty-fifth to their weight
 CYCLE_WEIGHTS: Floats = 0.85 ** np.arange(CYCLES, dtype=float)
 LEVEL_WEIGHTS: Floats = 0.6 ** np.arange(RECENT, dtype=float)  # quick: the network can pull toward slow ones
 SCALE_WEIGHTS: Floats = 0.97 ** np.arange(RECENT, dtype=float)  # slow: a mean size takes some thirty changes
@@ -51,7 +51,9 @@ class Window(NamedTuple):
     bases: Floats  # and its level, season and effects together
     departures: Floats  # known column x row ahead, and last the newest row: from its mean, in its deviations
     means: Floats  # for each cycle: its mean,
+    slopes: Floats  # its trend,
     gains: Floats  # how large its season is beside the newest cycle's,
+    shrinks: Floats  # the inverse of that,
     weights: Floats  # and its weight
     readings: Floats  # one known column,
     sums: Floats  # and if it is a category, each one's values
@@ -92,22 +94,29 @@ class Window(NamedTuple):
         for cycle in range(cycles):
             means[cycle] = total(self.values[cycle * period : (cycle + 1) * period]) / period
         floor = 0.1 * total(means) / cycles if is_non_negative else 0.0  # such seasons grow with the level
-        for cycle in range(cycles):
+        slopes, shrinks, squares = self.slopes[:cycles], self.shrinks[:cycles], 0.0
+        for cycle in range(cycles):  # quotients are stored, or the compiler would divide in the inner loop
+            newer, older = max(cycle - 1, 0), min(cycle + 1, cycles - 1)
             gains[cycle] = (means[cycle] + floor) / (means[0] + floor) if floor > 0 else 1.0
             weights[cycle] = CYCLE_WEIGHTS[cycle] * min(gains[cycle], 1.0) ** 2
-        mass, squares = total(weights), 0.0
+            slopes[cycle] = (means[older] - means[newer]) / ((older - newer) * period)
+            shrinks[cycle] = 1 / gains[cycle]
+        mass = total(weights)
         for cycle in range(cycles):
-            newer, older = max(cycle - 1, 0), min(cycle + 1, cycles - 1)
-            slope, values = (
-                (means[older] - means[newer]) / (older - newer) / period,
+            weights[cycle] /= mass
+        for cycle in range(cycles):
+            values, slope, shrink, weight = (
                 self.values[cycle * period :],
+                slopes[cycle],
+                shrinks[cycle],
+                weights[cycle],
             )
-            weight, mean, shrink = weights[cycle] / mass, means[cycle], 1 / gains[cycle]
+            line = means[cycle] - slope * (period - 1) / 2
             for phase in range(period):
-                departure = (values[phase] - mean - slope * (phase - (period - 1) / 2)) * shrink
+                departure = (values[phase] - line - slope * phase) * shrink
                 profile[phase] += weight * departure
                 squares += weight * departure * departure
-        signal, effective = dot(profile, profile), mass * mass / dot(weights, weights)
+        signal, effective = dot(profile, profile), 1 / dot(weights, weights)
         strength = max(1 - (squares - signal) / max(effective - 1, 1e-3) / signal, 0.0) if signal > 0 else 0.0
         for first in range(0, size, period):
             gain = gains[min(first // period, cycles - 1)]
@@ -255,7 +264,9 @@ def new_window(layout: Layout, rows: int) -> Window:
         bases=np.zeros(rows),
         departures=np.zeros((count, len(firsts[:rows]) + 1)),
         means=np.zeros(CYCLES),
+        slopes=np.zeros(CYCLES),
         gains=np.zeros(CYCLES),
+        shrinks=np.zeros(CYCLES),
         weights=np.zeros(CYCLES),
         readings=np.zeros(RECENT),
         sums=np.zeros(CATEGORIES),

@@ -103,7 +103,7 @@ class PanelForecaster:
             inputs=inputs,
             network=network,
             members=new_members(targets, span, len(layout.known) + np.arange(len(layout.forecasts))),
-            blend=new_blend((UNSTATED_DELAY if delay is None else delay) + targets + span - 1),
+            blend=new_blend(targets, (UNSTATED_DELAY if delay is None else delay) + targets + span - 1),
             memory=memory or UNBOUNDED,
             origins=np.zeros(0, np.int32),
             own=np.zeros((0, 2)),
