@@ -179,7 +179,8 @@ def compare(rounds: int, rng: np.random.Generator) -> None:
 if __name__ == "__main__":
     warnings.simplefilter("ignore")  # the peers' own
     rounds, generator = stream_options(__doc__)
-    by_lightgbm(load(500, generator))
-    for each in streams(500, np.random.default_rng(0)):  # compile, or load what was compiled
+    for method in (by_keepunder, by_lightgbm):  # compile, or load what was compiled
+        method(load(500, generator))
+    for each in streams(500, np.random.default_rng(0)):  # other columns need other kernels
         by_keepunder(each)
     compare(rounds, generator)
