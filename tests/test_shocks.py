@@ -173,9 +173,9 @@ def test_a_users_forecast_need_not_follow_a_step():
 
 
 @pytest.mark.parametrize("factor", [1000, 1 / 60])
-@pytest.mark.parametrize("event", [EVENT + 8, EVENT + 10, EVENT + 16])
+@pytest.mark.parametrize("event", [EVENT + 5, EVENT + 10])
 def test_a_change_of_unit_is_kept_through_the_night_and_through_growth(factor, event):
-    """Its trial ends near the daily low, and the series then doubles."""
+    """The first of these is to be adopted at the daily low. The series then doubles."""
     y = (105 + 100 * np.sin(T * np.pi / 12)) * (1 + np.clip(T - 500, 0, None) / 300) * np.exp(0.1 * NOISE)
     changed = y * factor ** (event <= T)
     spoilt, plain = (winkler(each, *bounds(each, HOURS))[EVENT + 80 :].mean() for each in (changed, y))
