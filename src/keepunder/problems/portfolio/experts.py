@@ -130,6 +130,8 @@ def _guess(experts: PortfolioExperts, expert: int, nested: bool) -> None:
         copy(allowed.region.kinks[: allowed.legs], experts.y)
     elif expert == 0 or not (nested or experts.calibrated):
         allowed.to_legs(experts.last[expert], experts.y)
+    if experts.saddle and not nested:
+        experts.y[allowed.threshold] = experts.last[expert, THRESHOLD]
 
 
 @kernel
