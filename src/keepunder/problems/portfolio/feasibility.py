@@ -4,12 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from keepunder.arrays import Floats
 from keepunder.engine.layout import Layout
 from keepunder.errors import SettingError
-from keepunder.jit import kernel
-from keepunder.problems.portfolio.listings import TRADING
-from keepunder.problems.portfolio.mandate import Allowed, new_allowed
+from keepunder.problems.portfolio.mandate import new_allowed
 from keepunder.problems.portfolio.settings import Settings
 from keepunder.problems.portfolio.terms import Clause, Terms, bare_terms, clauses_of, with_clauses
 from keepunder.solver.projection import clashing, is_feasible
@@ -60,11 +57,6 @@ def _is_feasible(terms: Terms) -> bool:
     if not len(terms.members):
         return True
     allowed = new_allowed(terms)
-    _start(allowed, np.full(allowed.assets, TRADING))
-    return is_feasible(allowed.region, allowed.y)
-
-
-@kernel
-def _start(allowed: Allowed, statuses: Floats) -> None:
-    allowed.open(statuses, allowed.nothing, False)
+    allowed.bound_unused()  # these two run as Python, which is quicker than to compile them
     allowed.repair(allowed.y, 0.0)
+    return is_feasible(allowed.region, allowed.y)

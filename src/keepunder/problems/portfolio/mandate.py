@@ -49,10 +49,14 @@ class Allowed(NamedTuple):
                 low = high = 0.0
             changed |= low != lower[leg] or high != upper[leg]
             lower[leg], upper[leg] = low, high
-        unplaceable = max(self.leverage - total(upper[: self.legs]), 0.0)
-        upper[self.unused] = 2 * self.leverage if self.has_cash else unplaceable
+        self.bound_unused()
         if changed and len(self.region.constraints.duals):
             self.ease_groups()
+
+    def bound_unused(self) -> None:
+        """With no cash, only what the assets cannot take may be left unused."""
+        unplaceable = max(self.leverage - total(self.region.upper[: self.legs]), 0.0)
+        self.region.upper[self.unused] = 2 * self.leverage if self.has_cash else unplaceable
 
     def ease_groups(self) -> None:
         """If frozen or absent assets put groups' bounds out of reach, move them as little as will do."""
