@@ -27,11 +27,7 @@ def test_a_constrained_expert_agrees_with_cvxpy(name, saddle):
             f"{p}*a + {q}*b {sign} {end}" for (p, q), sign, end in zip(normals, signs, ends, strict=True)
         ]
         problem = ku.Formula(
-            decision={"a": (-1, 1), "b": (0, 2)},
-            minimize=text,
-            subject_to=["a + b <= 0.6"],
-            always=always,
-            method="mha",
+            decision={"a": (-1, 1), "b": (0, 2)}, minimize=text, subject_to=["a + b <= 0.6"], always=always
         )
         experts = problem.rules(layout, problem.scout(layout)).with_room(rows).experts
         x, quote, proposal = rng.normal(0.5, 1, rows), random_quote(rng, np.ones(2), saddle), np.zeros((1, 3))

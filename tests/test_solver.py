@@ -84,7 +84,7 @@ FORMULAS = {
 def test_a_formula_expert_agrees_with_cvxpy(name, saddle):
     rng, (text, loss), layout = np.random.default_rng(0), FORMULAS[name], Layout(("x",))
     limits = ["a + b <= 0.6", "max(b - x, 0) <= 0.1" if name == "kinked" else "a * x <= 0.1"]
-    problem = ku.Formula(decision={"a": (-1, 1), "b": (0, 2)}, minimize=text, subject_to=limits, method="mha")
+    problem = ku.Formula(decision={"a": (-1, 1), "b": (0, 2)}, minimize=text, subject_to=limits)
     experts = problem.rules(layout, problem.scout(layout)).with_room(max(SIZES)).experts
     for rows in SIZES * 2:  # each starts from the last one's answer
         x = rng.normal(0.5, 1, rows).round(rng.choice([0, 1, 9]))
@@ -223,18 +223,18 @@ def primal_dual(model, size):
 
 
 @pytest.mark.parametrize("seed", range(8))
-@pytest.mark.parametrize("method", ["mha", "auto"])
-def test_the_gap_is_true_for_kinks_in_many_variables(seed, method):
-    """The default method allows itself a share of the sampling error."""
+@pytest.mark.parametrize("rough", [False, True])
+def test_the_gap_is_true_for_kinks_in_many_variables(seed, rough):
+    """Once it knows the noise, the default method allows itself a share of the sampling error."""
     rng, layout = np.random.default_rng(seed), Layout(("x0", "x1", "x2", "z"))
     problem = ku.Formula(
         decision=dict.fromkeys("abc", (-3, 3)),
         minimize="abs(a*x0 + b*x1 + c*x2 - z) + max(abs(a - x0), b - z, 0)**2 / 8",
         subject_to=["abs(a) + abs(b) + abs(c) <= 1"],
-        method=method,
     )
     table = rng.normal(size=(SIZES[seed % 5], 4)).round(rng.choice([0, 9]))
     experts = problem.rules(layout, problem.scout(layout)).with_room(len(table)).experts
+    experts.noise[:], experts.snug[:] = 1.0, rough
     quote, proposal, multipliers = random_quote(rng, np.ones(2), seed % 2), np.zeros((1, 4)), np.zeros((1, 1))
     assert (
         consult_formula(experts, np.zeros(0), one_sample(table), 0, quote, proposal, multipliers) == ADVISED
@@ -242,8 +242,17 @@ def test_the_gap_is_true_for_kinks_in_many_variables(seed, method):
     y, x, z = cp.Variable(3), table[:, :3], table[:, 3]
     objective = cp.mean(cp.abs(x @ y - z) + cp.square(cp.maximum(cp.abs(y[0] - x[:, 0]), y[1] - z, 0)) / 8)
     total = priced(objective, [cp.norm1(y) - 1], quote, len(table), cp.sum_squares(y) / 36)
-    gap = 1e-6 if method == "mha" else min(SAMPLING_ERROR / len(table), LOOSEST)
+    gap = min(SAMPLING_ERROR / len(table), LOOSEST) if rough else 1e-6
     assert_least(total, [cp.abs(y) <= 3], y, proposal[0, :3], gap * (1 + multipliers.item()))
+
+
+def test_a_roomy_box_does_not_loosen_the_answer_to_a_kinked_loss():
+    demand = {"x": np.random.default_rng(0).poisson(20, 600)}
+    problem = ku.Formula(decision={"y": (0, 60)}, minimize="max(x - y, 0)", subject_to=["max(y - x, 0) <= 3"])
+    snug, roomy = (
+        ku.replay(problem, demand, decision={"y": (0, most)}).decisions.y[300:] for most in (60, 1e5)
+    )
+    assert roomy.mean() == pytest.approx(snug.mean(), rel=0.03) and roomy.std() < 2 * snug.std() + 0.5
 
 
 @pytest.mark.parametrize("method", ["bk", "bnn", "corn"])

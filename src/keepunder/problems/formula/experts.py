@@ -4,21 +4,21 @@ from typing import NamedTuple
 
 import numpy as np
 
-from keepunder.arrays import Floats, Ints, Rows
+from keepunder.arrays import Flags, Floats, Ints, Rows
 from keepunder.engine.parts import ADVISED, FIRST_LIMIT, OBJECTIVE, UNSOLVED, Quote
 from keepunder.engine.samples import Samples
 from keepunder.formulas import Kernels, Program
-from keepunder.jit import add_scaled, clip, compiled, copy, fill, kernel
+from keepunder.jit import add_scaled, compiled, copy, fill, kernel
 from keepunder.solver.continuation import SMOOTHING, minimise_from
 from keepunder.solver.ellipsoid import enclose
 from keepunder.solver.lagrangian import TOLERANCE, Lagrangian
 from keepunder.solver.newton import Workspace, new_workspace
 from keepunder.solver.region import Region
 
-# The best decision on n rows is itself about span / n from the true best, so solving more exactly gains
+# The best decision on n rows is itself about noise / n from the true best, so solving more exactly gains
 # nothing (Bottou and Bousquet, 2008). The default method leaves kinks smoothed as far as that allows, which
 # is several times faster, and steadier, as in smoothed quantile regression.
-SAMPLING_ERROR = 0.3  # over n: the gap that is allowed, as a share of the span
+SAMPLING_ERROR = 0.5  # over n: the gap that is allowed, as a share of the noise
 LOOSEST = 0.01  # a sample of a few rows is cheap to solve, and may be all that there is to know
 BANDWIDTH = 0.1  # over the root of n: the first smoothing. What it hides goes with its square.
 
@@ -27,9 +27,10 @@ BANDWIDTH = 0.1  # over the root of n: the first smoothing. What it hides goes w
 class FormulaExperts(NamedTuple):
     kernels: Kernels
     kinked: bool
-    steered: bool  # whether the method is the default one
     pools: bool  # whether a sample's mean row can stand for it
     bounds: Floats  # of the limits
+    noise: Floats  # for each loss: its mean change from one outcome to the next, at the same decision
+    snug: Flags  # one: whether the box, by which kinks are smoothed, is about the size of the decisions
     region: Region
     start: Floats  # the proposal of an expert with no sample
     last: Floats  # expert x variable, slacks included
@@ -40,11 +41,19 @@ class FormulaExperts(NamedTuple):
     hessians: Floats
     workspace: Workspace
 
-    def accuracy(self, rounds: int) -> tuple[float, float]:
-        """The first smoothing and the tolerance, for a sample of that many rounds."""
-        if self.kinked and self.steered:
-            return BANDWIDTH / np.sqrt(rounds), clip(SAMPLING_ERROR / rounds, TOLERANCE, LOOSEST)
-        return SMOOTHING, TOLERANCE
+    def accuracy(self, rounds: int, quote: Quote) -> tuple[float, float]:
+        """The first smoothing and the tolerance, for a sample of that many rounds.
+
+        They are the exact ones until the rules, which measure the noise, say that the box is snug.
+        """
+        if not self.snug[0]:
+            return SMOOTHING, TOLERANCE
+        noise, span = 0.0, 0.0  # of the priced loss. Outliers inflate the one, and a roomy box the other.
+        for loss, scale in enumerate(quote.scales):
+            price = 1.0 if loss == OBJECTIVE else quote.highest[loss - FIRST_LIMIT]
+            noise, span = noise + price * min(self.noise[loss], scale), span + price * scale
+        tolerance = min(SAMPLING_ERROR / rounds, LOOSEST) * noise / span
+        return BANDWIDTH / np.sqrt(rounds), max(tolerance, TOLERANCE)
 
     def with_room(self, rows: int) -> "FormulaExperts":
         rows = 1 if self.pools else rows
@@ -52,15 +61,16 @@ class FormulaExperts(NamedTuple):
 
 
 def new_experts(
-    program: Program, region: Region, bounds: Floats, start: Floats, count: int, steered: bool
+    program: Program, region: Region, bounds: Floats, start: Floats, count: int
 ) -> FormulaExperts:
     losses, variables = 1 + len(bounds), len(start)
     return FormulaExperts(
         kernels=program.kernels,
         kinked=program.kinked,
-        steered=steered,
         pools=program.pools,
         bounds=bounds,
+        noise=np.zeros(losses),
+        snug=np.zeros(1, bool),
         region=region,
         start=start,
         last=np.tile((region.lower + region.upper) / 2, (count, 1)),
@@ -125,7 +135,7 @@ def consult(
             fill(multipliers[expert], 0.0)
             continue
         rows, shared = samples.of(t, expert)
-        smoothing, tolerance = experts.accuracy(size)
+        smoothing, tolerance = experts.accuracy(size, quote)
         losses = FormulaLosses(
             experts, given, gather(experts, samples.table, rows, shared), experts.kinked, tolerance
         )

@@ -33,20 +33,14 @@ class Extremes(NamedTuple):
             self.admit(GREATEST, column, value)
             if count >= FEWEST:
                 ends = self.records if count < YOUNG else self.seconds
-                margin = (
-                    (ends[GREATEST, column] - ends[LEAST, column]) * WIDENING / count
-                    if count < YOUNG
-                    else 0.0
-                )
-                self.presumed[LEAST, column] = ends[LEAST, column] - margin
-                self.presumed[GREATEST, column] = ends[GREATEST, column] + margin
+                least, greatest = ends[LEAST, column], ends[GREATEST, column]
+                margin = (greatest - least) * WIDENING / count if count < YOUNG else 0.0
+                self.presumed[LEAST, column] = least - margin
+                self.presumed[GREATEST, column] = greatest + margin
 
     def admit(self, end: int, column: int, value: float) -> None:
-        side, record, second = (
-            1 if end == GREATEST else -1,
-            self.records[end, column],
-            self.seconds[end, column],
-        )
+        side = 1 if end == GREATEST else -1
+        record, second = self.records[end, column], self.seconds[end, column]
         if self.counts[column] == 1:
             record = second = value
         record, second = record + (value - record) / RECALL, second + (value - second) / RECALL

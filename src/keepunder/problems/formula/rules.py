@@ -29,8 +29,10 @@ OF_THE_BOX, OF_THE_SIZE = 0.02, 0.2  # the probes reach the smaller of these sha
 @compiled
 class FormulaRules(NamedTuple):
     experts: FormulaExperts
+    steered: bool  # whether the method is the default one
     sizes: Floats  # each variable's summed size in the decisions so far
     rounds: Floats  # one number: how many those are
+    outcome: Floats  # the last one heard
     worst_amount: float  # NaN if the user has stated none
     extremes: Extremes
     opening: Opening
@@ -49,10 +51,10 @@ class FormulaRules(NamedTuple):
         proposals: Floats,
         multipliers: Floats,
     ) -> int:
-        if self.experts.steered:
+        if self.steered:
             self.opening.reprice(self.experts, now, history.known[now.t], samples, quote)
         status = consult(self.experts, history.known[now.t], samples, now.t, quote, proposals, multipliers)
-        if self.experts.steered:  # an expert with no sample would only guess, so it follows the best informed
+        if self.steered:  # an expert with no sample would only guess, so it follows the best informed
             sizes, informed = samples.sizes[now.t - samples.first], 0
             for expert, size in enumerate(sizes):
                 informed = expert if size > sizes[informed] else informed
@@ -83,9 +85,25 @@ class FormulaRules(NamedTuple):
         for i in range(len(self.probe)):
             self.sizes[i] += abs(last[i])
         self.rounds[0] += 1
+        if self.experts.kinked and self.steered:
+            self.measure_noise(now, history, last)
         fill(spans, 0.0)
-        if not (self.experts.steered and self.survey(now, history, last, True, spans)):
+        if not (self.steered and self.survey(now, history, last, True, spans)):
             self.survey(now, history, last, False, spans)
+
+    def measure_noise(self, now: Round, history: History, decision: Floats) -> None:
+        """Tell the experts how roughly they may solve."""
+        region, snug = self.experts.region, True
+        for i, size in enumerate(self.sizes):
+            snug &= OF_THE_BOX * (region.upper[i] - region.lower[i]) <= OF_THE_SIZE * size / self.rounds[0]
+        self.experts.snug[0] = snug
+        kernels, noise, before = self.experts.kernels, self.experts.noise, self.lowest
+        kernels.at(decision, history.known[now.t], self.outcome, before)
+        copy(history.outcomes[now.t], self.outcome)
+        kernels.at(decision, history.known[now.t], self.outcome, self.values)
+        for loss, value in enumerate(self.values):
+            if np.isfinite(value - before[loss]):
+                noise[loss] += (abs(value - before[loss]) - noise[loss]) / self.rounds[0]
 
     def survey(self, now: Round, history: History, last: Floats, nearby: bool, spans: Floats) -> bool:
         """Probe along each axis, near the last decision or across the box, for the spans that are still zero.
@@ -156,9 +174,11 @@ def formula_rules(problem: Formula, program: Program, experts: int) -> FormulaRu
     if problem.always or problem.choose:
         _meet(always, start)
     return FormulaRules(
-        new_experts(program, region, bounds, start, experts, problem.approach.steers),
+        new_experts(program, region, bounds, start, experts),
+        problem.approach.steers,
         np.zeros(len(start)),
         np.zeros(1),
+        np.full(len(program.recipe.outcomes), np.nan),
         np.nan if problem.worst_case is None else problem.worst_case,
         new_extremes(len(program.recipe.outcomes)),
         new_opening(len(region.lower), len(bounds)),

@@ -32,9 +32,8 @@ class FormulaScout:
         )
         memory = problem.memory or MEMORY
         asked = asked_matcher(problem, self._latest.coordinates, pooled=program.pools)
-        self._matcher = asked or Neighbours(
-            problem.windows or WINDOWS, SHARES, CAPS, memory=memory, latest=LATEST
-        )
+        windows = problem.windows or WINDOWS
+        self._matcher = asked or Neighbours(windows, SHARES, CAPS, memory=memory, latest=LATEST)
         has_predictors = self._latest.coordinates > len(layout.targets) or layout.time or layout.seasons
         forecasts = not asked and has_predictors and len(layout.targets) <= MOST_FORECAST
         self._forecast = _forecast_matcher(layout, memory) if forecasts else None

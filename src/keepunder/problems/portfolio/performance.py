@@ -114,7 +114,8 @@ def describe(problem: Settings, record: Record) -> Description:
     weights = record.journal.decisions[:, : len(terms.fees)]
     if problem.mandate:
         result["outside_mandate"] = rounds_outside(record)
-        lines += [] if result["outside_mandate"] else ["The mandate held in every round."]
+        if not result["outside_mandate"]:
+            lines.append("The mandate held in every round.")
     if problem.holdings and (t := record.upcoming) < record.rounds:
         result["trades"] = trades(problem.holdings, record.layout.targets, weights[t], terms.fees)
         lines += trade_lines(result["trades"])
