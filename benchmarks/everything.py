@@ -21,6 +21,7 @@ if __name__ == "__main__":
         ["service.py"],
         ["matrix.py"],
         ["scaling.py"],
+        ["history.py"],
         ["daily.py"],
         ["startup.py", "--cold"],
     ):
