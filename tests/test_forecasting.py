@@ -132,6 +132,17 @@ def test_neither_the_future_nor_the_blocks_matter(compute, delay):
         assert (other[now + 1] != whole[now + 1]).any()
 
 
+def test_a_steady_lateness_is_learnt_and_dropped_soon_after_it_ends():
+    history = history_of(np.random.default_rng(0).normal(size=4000).cumsum())
+    rows, forecaster = np.arange(3100), Forecaster(Layout(("y",)))
+    for moments in (history.seen_at, history.scored_at, history.settled_at):
+        moments[rows] = np.minimum(rows + 10, 3100)
+    forecaster.forecast(history, 0, 3100)
+    assert forecaster.delay == 9
+    centres = forecaster.forecast(history, 3100, 4000)[-600:, 0]
+    assert np.abs(centres - history.values[3400:4000, 0]).mean() < 1  # of one step; ten would give 2.5
+
+
 def test_any_column_can_be_forecast():
     rng, t = np.random.default_rng(0), np.arange(1000)
     truth = 50 + 10 * np.sin(t * 2 * np.pi / 20)

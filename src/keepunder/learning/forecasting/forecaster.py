@@ -10,7 +10,7 @@ from keepunder.learning.features import REVIEW_WINDOW, Encoder, Features, descri
 from keepunder.learning.forecasting.adjustments import adjusted_history, adjustments_with_room
 from keepunder.learning.forecasting.breaks import breaks_with_ring
 from keepunder.learning.forecasting.conditions import leave_out_closed, with_seasons
-from keepunder.learning.forecasting.recipe import LATENESS, new_ensemble
+from keepunder.learning.forecasting.recipe import new_ensemble
 from keepunder.learning.forecasting.relevance import relevant
 from keepunder.learning.forecasting.rounds import FORECAST_WIDTH, forecast_rounds, new_accidents
 
@@ -20,6 +20,7 @@ SELECTION_WINDOW = 2048  # rounds: enough to show an input that explains a hundr
 FEWEST_TO_SELECT = 50  # outcomes: the calendar and the lags alone take about half as many degrees of freedom
 FEWEST = 4  # values seen, which give three steps to take a first scale from
 CONSTANT_START = 64  # rows of a constant start that are learnt from: more would teach nothing new
+LATENESS_WINDOW = 256  # values that tell how late they usually come: more than a week of hours
 IDLE = 8  # equal values, and then as many others, are no chance
 SETTLED = 200  # values: scales and seasons from fewer are rough, so the ensemble is replaced at each review
 
@@ -47,9 +48,11 @@ class Forecaster:
             self.accidents = self.accidents._replace(adjustments=adjustments)
         forecasts, first = np.empty((stop - start, FORECAST_WIDTH)), start
         while first < stop:
+            if first % LATENESS_WINDOW == 0 and history.delay + _usual_lateness(history, first) < self.delay:
+                self.features.next_review = first  # or fresh values would go unused until the next
             if first >= self.features.next_review:
                 self._review(history, first)
-            end = min(stop, self.features.next_review)
+            end = min(stop, self.features.next_review, first - first % LATENESS_WINDOW + LATENESS_WINDOW)
             own = forecasts[first - start : end - start]
             if self.trained_on >= FEWEST:
                 forecast_rounds(self.ensemble, self.accidents, self._as_it_comes(history), first, first, own)
@@ -147,7 +150,7 @@ def _usual_lateness(history: History, now: int) -> int:
     This is how a delay that is stated as a duration, or not at all, comes to be known in rounds.
     """
     rows = np.arange(max(0, now - REVIEW_WINDOW), now)
-    rows = rows[history.seen_at[rows] <= now][-LATENESS:]
+    rows = rows[history.seen_at[rows] <= now][-LATENESS_WINDOW:]
     counts = np.bincount(history.seen_at[rows] - rows - 1 - history.delay, minlength=1)
     return int(counts.argmax() if 2 * counts.max() > len(rows) else (counts > 0).argmax())
 
