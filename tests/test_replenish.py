@@ -155,6 +155,15 @@ def test_a_common_shock_that_comes_now_and_then_is_reserved_for():
     assert sum(map(holds, range(8))) >= 7
 
 
+@pytest.mark.parametrize(("usual", "spike", "noise"), [(100, 400, 0), (1.5, 9.5, 0.001)])
+def test_rare_spikes_on_a_steady_demand_are_served_and_not_overbought(usual, spike, noise):
+    rng = np.random.default_rng(0)
+    demand = np.where(rng.random((1000, 4)) < 0.03, spike, usual) + rng.normal(0, noise, (1000, 4))
+    run = ku.replay(FILL.replace(fill_rate=0.98), long_table(demand))
+    assert run.held
+    assert shelf(demand, orders_of(run), 2)[0].mean() < 3 * spike
+
+
 def test_each_item_can_keep_a_limit_of_its_own():
     assert ku.replay(FILL.replace(overall=False), long_table(counts(150, 20))).limits.held.mean() >= 0.9
 

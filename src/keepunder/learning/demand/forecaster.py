@@ -8,7 +8,7 @@ from keepunder.engine.layout import Layout
 from keepunder.learning.demand.assortment import assortment_with_room, new_assortment
 from keepunder.learning.demand.inputs import inputs_with_room, new_inputs
 from keepunder.learning.demand.levels import levels_with_room, new_levels
-from keepunder.learning.demand.model import Forecasts, Model, Newcomers, forecast_cells
+from keepunder.learning.demand.model import FIRST_RECORD, Forecasts, Model, Newcomers, forecast_cells
 from keepunder.learning.demand.quantiles import KNOTS
 from keepunder.learning.demand.seasons import new_seasons, seasons_with_room
 from keepunder.learning.pooling.grid import (
@@ -48,6 +48,7 @@ class DemandForecaster:
             steps=ints(1, fill=self._rounds if lead_column < 0 else beyond),
             newcomers=Newcomers(np.zeros(1), ints(1), np.ones(1, bool)),
             heard=ints(1),
+            record=np.array([FIRST_RECORD]),
             outcomes=np.zeros(BATCH),
             is_censored=np.zeros(BATCH, bool),
             weights=np.zeros(BATCH),

@@ -26,6 +26,9 @@ RECENCY = 0.2  # a uniform draw to this power picks the outcome to learn from: h
 SIZE_WEIGHT = 0.25  # an example counts as this power of its level, since large items hold most of the stock
 UNTRAINED = USUAL_VARIATION * NORMAL  # what the network's outputs are added to: a lognormal fan
 NEWCOMERS = 64  # first values: enough for a steady mean, and few enough to follow a change of range
+# A spike on a steady item is magnified by its gain, and would come back unshrunk on a noisy one. So no
+# quantile's ratio to its level is more than this many times the panel's record, at first a promotion's.
+BEYOND_RECORD, FIRST_RECORD = 2.0, 5.0
 DRAWS = 1 << 20  # the values of a random step, and of a random jitter
 
 
@@ -72,7 +75,8 @@ class Model(NamedTuple):
     lead_column: int  # the known column of the lead times, or -1
     beyond: int  # the rounds that are forecast from an order's arrival on
     steps: Ints  # one number: the rounds that are forecast, for the longest lead time so far
-    heard: Ints  # one number
+    heard: Ints  # one number, like the next
+    record: Floats  # the largest ratio of a demand to its level
     outcomes: Floats  # scratch, for each example of a batch: its encoded outcome,
     is_censored: Flags
     weights: Floats  # and its weight, which is 0 if the draw found none
@@ -87,6 +91,7 @@ class Model(NamedTuple):
             self.newcomers.add(demand)
         self.grid.absorb(history, cell, self.pacing.slots[cell], self.periods.short[series])
         transform = self.transform(series)
+        self.record[0] = max(self.record[0], transform.ratio(demand))
         self.seasons.demands[cell] = min(demand, 1e30)  # within single precision
         self.assortment.add(history, cell, demand, transform)
         levels.add(series, demand, transform.unit, history.known[cell, : len(self.inputs.columns.places)])
@@ -187,7 +192,8 @@ class Model(NamedTuple):
             self.describe(history, cell, step, slot - origin, 0)
             self.network.predict()
             for knot in range(KNOTS):
-                fan[knot] = transform.decoded(self.network.outputs[0, knot] + UNTRAINED[knot])
+                output = self.network.outputs[0, knot] + UNTRAINED[knot]
+                fan[knot] = transform.decoded(output, BEYOND_RECORD * self.record[0])
             put_in_order(fan)
             if self.levels.seen(series) == 0:  # stock for a newcomer's best case might lie for years
                 fill(fan[UPPER_MIDDLE:], fan[UPPER_MIDDLE])

@@ -3,7 +3,7 @@
 import math
 from typing import NamedTuple
 
-from keepunder.jit import clip, compiled
+from keepunder.jit import compiled
 
 # The offset keeps zero demand at a finite distance. It is over half a piece, so that a count may be jittered,
 # and grows with the level, so that a fast mover's closed day is no outlier.
@@ -26,6 +26,11 @@ class Transform(NamedTuple):
     def encoded(self, demand: float) -> float:
         return self.log_ratio(demand, self.level, self.offset())
 
-    def decoded(self, value: float) -> float:
-        ratio = math.exp(clip(value / self.gain, -LARGEST_LOG, LARGEST_LOG))
-        return ratio * (self.level + self.offset()) - self.offset()
+    def ratio(self, demand: float) -> float:
+        return (demand + self.offset()) / (self.level + self.offset())
+
+    def decoded(self, value: float, largest_ratio: float) -> float:
+        return (
+            min(math.exp(min(value / self.gain, LARGEST_LOG)), largest_ratio) * (self.level + self.offset())
+            - self.offset()
+        )

@@ -46,6 +46,7 @@ class Fits(NamedTuple):
     sizes: Floats
     forecasts: Floats  # the bases that were forecast,
     shortfalls: Floats  # each times the size of a shortfall,
+    holdings: Floats  # and times the cost of holding a unit until the next order arrives,
     priced: Floats  # and the expected amounts times their prices
     realised: Floats  # over the outcomes: the amounts,
     expected: Floats  # what their orders expected,
@@ -59,7 +60,7 @@ class Fits(NamedTuple):
         self.order_rounds[account] += 1
         fade = _fade(self.order_rounds[account])
         self.order_mass[account] = fade * self.order_mass[account] + 1
-        for sums in (self.costs, self.sizes, self.forecasts, self.shortfalls, self.priced):
+        for sums in (self.costs, self.sizes, self.forecasts, self.shortfalls, self.holdings, self.priced):
             for limit in range(len(self.rates)):
                 sums[account, limit] *= fade
 
@@ -73,6 +74,7 @@ class Fits(NamedTuple):
             self.sizes[account, limit] += size
             self.forecasts[account, limit] += base
             self.shortfalls[account, limit] += base * shortfall
+            self.holdings[account, limit] += base * decision[HOLDING] * (1 + decision[LEAD])
             self.priced[account, limit] += _expected(now.context, by_amount) * now.prices[limit]
 
     def begin_outcomes(self, account: int) -> None:
@@ -115,6 +117,9 @@ class Fits(NamedTuple):
     def shortfall(self, account: int, limit: int) -> float:
         """The usual size of one."""
         return self.shortfalls[account, limit] / self.forecasts[account, limit]
+
+    def holding_cost(self, account: int, limit: int) -> float:
+        return self.holdings[account, limit] / self.forecasts[account, limit]
 
     def forecast_base(self, account: int, limit: int) -> float:
         return self.forecasts[account, limit] / self.order_mass[account]

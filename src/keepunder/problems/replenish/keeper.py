@@ -34,8 +34,13 @@ MOST_SAVED = (
     1.2  # horizons' allowances beyond the reserve. More lapse, or they would pay for a long bad spell.
 )
 LEAST_AIM, MOST_AIM = 0.55, 1.6  # of the limit: a panic leaves stock for years, and a spree leaves none
-# Times the starting price. Beyond the highest, stock is bought for the fans' far tails, which are guesses.
-LOWEST, SLACK, STRAINED, HIGHEST = 1e-4, 2e-3, 2.0, 3.0
+# The fit is slow to follow a change in a long run. So the least aim is divided by exp(debt / allowance of the
+# horizon and this many rounds), within a bound, since no stock can repay an accident.
+PATIENCE, MOST_URGENCY = 30.0, 4.0
+# Times the price at which a shelf runs out as often as the limit's rate. Beyond it, stock would be bought for
+# the fans' far tails, which are guesses. It rises with a debt, which shows that they are not.
+HIGHEST = 24.0
+LOWEST, SLACK, STRAINED = 1e-4, 2e-3, 2.0  # times the starting price; the last two describe a limit
 
 
 @compiled
@@ -62,9 +67,11 @@ class ShelfKeeper(NamedTuple):
         reserve = deviations * math.sqrt(fits.variance(account, limit) * horizon)
         budget = allowance * horizon
         debt = self.debts[account, limit] = max(self.debts[account, limit], -reserve - MOST_SAVED * budget)
-        aim = clip(1 - (debt + reserve) / budget, LEAST_AIM, MOST_AIM)
+        urgency = math.exp(clip(debt / (allowance * (horizon + PATIENCE)), 0.0, math.log(MOST_URGENCY)))
+        aim = clip(1 - (debt + reserve) / budget, LEAST_AIM / urgency, MOST_AIM)
+        highest = HIGHEST * urgency**2 * fits.holding_cost(account, limit) / fits.rates[limit]
         price = fits.price_of_losing(account, limit, aim * allowance)
-        self.prices[account, limit] = clip(price, LOWEST * start, HIGHEST * start)
+        self.prices[account, limit] = min(max(price, LOWEST * start), highest)
 
     def quote(self, now: Round, group: int) -> Quote:
         """All the orders of a round have one price, but for those of the first, which refine a guess."""
