@@ -294,3 +294,13 @@ def test_the_report_compares_with_the_textbook_and_a_sweep_trades_stock_for_serv
     low, high = (each.summary()["overall"]["result"]["stock"] for each in sweep.runs)
     assert low < high == run.summary()["overall"]["result"]["stock"]
     assert "Mean stock, for each value of" in sweep.plot().html
+
+
+@pytest.mark.parametrize("overall", [True, False])
+def test_buying_resumes_in_time_when_a_glut_has_sold(overall):
+    demand = np.random.default_rng(5).poisson(10, (90, 8)).astype(float)
+    table = long_table(demand)
+    run = ku.replay(FILL.replace(overall=overall), table, position=position(400, week=table.week.unique()[4]))
+    orders = orders_of(run)
+    orders[2] += 400
+    assert shelf(demand, orders, 2)[1][40:60].sum() < 0.1 * demand[40:60].sum()

@@ -7,7 +7,15 @@ import numpy as np
 from keepunder.arrays import Flags, Floats, each_grown
 from keepunder.engine.journal import Round
 from keepunder.jit import compiled, kernel
-from keepunder.problems.replenish.places import EXPECTED_LOST, HOLDING, LEAD, MEAN, SCALE, STOCKOUT_CHANCE
+from keepunder.problems.replenish.places import (
+    EXPECTED_LOST,
+    HOLDING,
+    LEAD,
+    MEAN,
+    ORDER,
+    SCALE,
+    STOCKOUT_CHANCE,
+)
 
 MEMORY, MEMORY_SHARE = 15.0, 0.35  # the sums look back so many rounds, and this share of the run
 PRIOR_BIAS = 1.9  # a young forecast's tails are too short: the first rounds lose about this many times more
@@ -15,6 +23,9 @@ PRIOR_ROUNDS = 3.0  # a prior counts for so many rounds,
 PRIOR_SHORTFALLS = 4.0  # and that of the bias for so many shortfalls more: a slow mover's rounds say little
 PRIOR_VARIANCE = 0.3  # of a round's excess, in squared allowances: items run out together
 LUMPS = 2.0  # a compound Poisson sum of exponential shortfalls has this variance, over its mean x their size
+# An account that has bought nothing for so many rounds, and expects to lose under this share of its
+# allowance, has a glut. Were those rounds counted, the price would sink to nothing before it had sold.
+GLUT_ROUNDS, GLUT_SHARE = 8, 0.1
 # The starting price is this many times the newsvendor's. It lasts one round, and a low one leaves a debt.
 # From 8 to 16 all did as well.
 STARTING_MARGIN = 12.0
@@ -42,12 +53,14 @@ class Fits(NamedTuple):
     order_mass: Floats
     rounds: Floats  # and the same of outcomes
     mass: Floats
+    buying: Floats  # the rounds for which its last purchase still shows that it has no glut
     costs: Floats  # over the orders: the two `starting_terms`,
     sizes: Floats
     forecasts: Floats  # the bases that were forecast,
     shortfalls: Floats  # each times the size of a shortfall,
     holdings: Floats  # and times the cost of holding a unit until the next order arrives,
-    priced: Floats  # and the expected amounts times their prices
+    priced: Floats  # the expected amounts times their prices, gluts aside,
+    priced_bases: Floats  # and those orders' bases
     realised: Floats  # over the outcomes: the amounts,
     expected: Floats  # what their orders expected,
     bases: Floats
@@ -58,13 +71,24 @@ class Fits(NamedTuple):
 
     def begin_orders(self, account: int) -> None:
         self.order_rounds[account] += 1
+        self.buying[account] -= 1
         fade = _fade(self.order_rounds[account])
         self.order_mass[account] = fade * self.order_mass[account] + 1
-        for sums in (self.costs, self.sizes, self.forecasts, self.shortfalls, self.holdings, self.priced):
+        for sums in (
+            self.costs,
+            self.sizes,
+            self.forecasts,
+            self.shortfalls,
+            self.holdings,
+            self.priced,
+            self.priced_bases,
+        ):
             for limit in range(len(self.rates)):
                 sums[account, limit] *= fade
 
     def add_order(self, account: int, now: Round, decision: Floats) -> None:
+        if decision[ORDER] > 0:
+            self.buying[account] = GLUT_ROUNDS
         for limit, by_amount in enumerate(self.by_amount):
             cost, size = starting_terms(now.context, decision, by_amount)
             if not (cost > 0 and now.context[STOCKOUT_CHANCE] >= 0):  # a saved order may have no forecast
@@ -75,7 +99,10 @@ class Fits(NamedTuple):
             self.forecasts[account, limit] += base
             self.shortfalls[account, limit] += base * shortfall
             self.holdings[account, limit] += base * decision[HOLDING] * (1 + decision[LEAD])
-            self.priced[account, limit] += _expected(now.context, by_amount) * now.prices[limit]
+            expected = _expected(now.context, by_amount)
+            if self.buying[account] > 0 or expected > GLUT_SHARE * self.rates[limit] * base:
+                self.priced[account, limit] += expected * now.prices[limit]
+                self.priced_bases[account, limit] += base
 
     def begin_outcomes(self, account: int) -> None:
         self.rounds[account] += 1
@@ -151,7 +178,14 @@ class Fits(NamedTuple):
 
     def price_of_losing(self, account: int, limit: int, amount: float) -> float:
         """The price at which a round would lose that much."""
-        return self.bias(account, limit) * self.priced[account, limit] / (self.order_mass[account] * amount)
+        if not self.priced_bases[account, limit] > 0:
+            return self.starting_price(account, limit)
+        share = amount / self.forecast_base(account, limit)
+        return (
+            self.bias(account, limit)
+            * self.priced[account, limit]
+            / (self.priced_bases[account, limit] * share)
+        )
 
 
 @kernel
@@ -164,7 +198,7 @@ def _expected(context: Floats, by_amount: bool) -> float:
     return context[EXPECTED_LOST] if by_amount else context[STOCKOUT_CHANCE]
 
 
-_BY_ACCOUNT = ("order_rounds", "order_mass", "rounds", "mass")
+_BY_ACCOUNT = ("order_rounds", "order_mass", "rounds", "mass", "buying")
 _BY_LIMIT = Fits._fields[Fits._fields.index("costs") :]
 
 

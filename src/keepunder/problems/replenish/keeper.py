@@ -30,9 +30,7 @@ HORIZON, HORIZON_SHARE = 5.0, 0.05  # a debt is spread over so many rounds, and 
 SHORTFALLS = 6.0  # and the rounds that earn so many usual shortfalls, which for a slow mover are many
 RESERVE = 1.2  # standard deviations of the horizon's summed excess,
 LONE_RESERVE = 0.6  # and more for an item's own account: there are many, and any of them may fail
-MOST_SAVED = (
-    1.2  # horizons' allowances beyond the reserve. More lapse, or they would pay for a long bad spell.
-)
+MOST_SAVED = 1.2  # horizons' allowances beyond the reserve: more would pay for a long bad spell, so lapse
 LEAST_AIM, MOST_AIM = 0.55, 1.6  # of the limit: a panic leaves stock for years, and a spree leaves none
 # The fit is slow to follow a change in a long run. So the least aim is divided by exp(debt / allowance of the
 # horizon and this many rounds), within a bound, since no stock can repay an accident.
