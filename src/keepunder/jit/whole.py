@@ -1,6 +1,7 @@
 """Kernels as whole programs, which compile and start quickly. This builds on the internals of one Numba."""
 
 import functools
+import gc
 from collections.abc import Callable
 from typing import Any
 
@@ -47,6 +48,16 @@ class _Kernel(CPUDispatcher):
     def _numba_type_(self) -> Any:
         """What other kernels call."""
         return _as_part(self.py_func)._numba_type_
+
+    def compile(self, sig: Any) -> Any:
+        """The collector would search the compiler's many objects again and again: a seventh of the time."""
+        was_on = gc.isenabled()
+        gc.disable()
+        try:
+            return super().compile(sig)
+        finally:
+            if was_on:
+                gc.enable()
 
     def __call__(self, *arguments: Any, **named: Any) -> Any:
         return _dispatch(self, *[getattr(each, "_passed", each) for each in arguments], **named)
