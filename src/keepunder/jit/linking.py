@@ -12,6 +12,9 @@ import llvmlite.binding as llvm
 from numba.core import codegen, compiler
 from numba.core.environment import lookup_environment
 
+# Basic blocks. A larger part gains nothing from being inlined, and would be optimised again in each caller.
+LARGE = 70
+
 
 class _Library(codegen.JITCodeLibrary):
     def _optimize_functions(self, module: Any) -> None:
@@ -38,6 +41,8 @@ class _Whole(_Library):
         for function in module.functions:
             if not function.is_declaration and function.name not in own:
                 function.linkage = llvm.Linkage.internal
+                if sum(1 for _ in function.blocks) > LARGE:
+                    function.add_function_attribute("noinline")
         for variable in module.global_variables:
             if lookup_environment(variable.name):  # dropped if unused, or loading would import its module
                 variable.linkage = llvm.Linkage.linkonce_odr

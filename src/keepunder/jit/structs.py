@@ -48,12 +48,33 @@ def _unbox(kind: Struct, value: Any, c: Any) -> Any:
     fields, members = builder.load(place), builder.load(source)
     with builder.if_then(cgutils.is_not_null(builder, members)):
         for i, member in enumerate(kind.types):
-            native = c.unbox(member, api.tuple_getitem(members, i))
-            builder.store(native.value, cgutils.gep_inbounds(builder, fields, 0, i))
-            builder.store(builder.or_(builder.load(failed), native.is_error), failed)
+            item, field = api.tuple_getitem(members, i), cgutils.gep_inbounds(builder, fields, 0, i)
+            if isinstance(member, types.Array):
+                is_error = builder.call(_array_unboxer(member, field.type, c), [item, field])
+            else:
+                is_error = _unbox_into(member, item, field, c)
+            builder.store(builder.or_(builder.load(failed), is_error), failed)
     # Reads are marked invariant below. An opaque step keeps them from being moved before these writes.
     opaque = builder.asm(ir.FunctionType(pointer_type, [pointer_type]), "", "=r,0,~{memory}", [fields], True)
     return NativeValue(opaque, is_error=builder.load(failed))
+
+
+def _unbox_into(kind: Any, value: Any, place: Any, c: Any) -> Any:
+    native = c.unbox(kind, value)
+    c.builder.store(native.value, place)
+    return native.is_error
+
+
+def _array_unboxer(kind: Any, place_type: Any, c: Any) -> Any:
+    """One function for each type of array: written out for hundreds of fields, it is slow to compile."""
+    signature = ir.FunctionType(ir.IntType(1), [c.pyapi.pyobj, place_type])
+    function = cgutils.get_or_insert_function(c.builder.module, signature, f"unbox {kind}")
+    if function.is_declaration:
+        function.linkage, builder = "internal", ir.IRBuilder(function.append_basic_block())
+        function.attributes.add("noinline")
+        own = c._replace(builder=builder, pyapi=c.context.get_python_api(builder))
+        builder.ret(_unbox_into(kind, *function.args, own))
+    return function
 
 
 def _open_pin(pin: Any, place: Any, source: Any, c: Any) -> None:
