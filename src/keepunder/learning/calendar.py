@@ -16,7 +16,7 @@ YEAR = 365.2425 * DAY
 MONTH = YEAR / 12
 
 LONGEST = 100_000  # rounds in a season
-SEASONS = 3
+SEASONS = 3  # the day, the week, and one of the series' own
 WEEKDAYS = 4 * SEASONS  # `Calendar.encode` writes two waves for each season, then the weekdays from here,
 DATES = WEEKDAYS + 7  # then two waves for the year and one for the month
 CALENDAR_WIDTH = DATES + 6

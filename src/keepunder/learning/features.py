@@ -44,18 +44,19 @@ class Encoder(NamedTuple):
         """Write the inputs' levels, then their changes, then which are empty, then the indicators."""
         count = len(self.inputs)
         fill(out, 0.0)
-        indicators = 3 * count
+        levels, changes, empty = out[:count], out[count : 2 * count], out[2 * count : 3 * count]
+        indicators = out[3 * count :]
         for index in range(count):
             cell, before = self.cells(history, now, index)
-            out[index] = self.scales.standard(index, cell)
+            levels[index] = self.scales.standard(index, cell)
             if np.isnan(cell):
-                out[2 * count + index] = 1.0
+                empty[index] = 1.0
             elif not np.isnan(before):
-                out[count + index] = out[index] - self.scales.standard(index, before)
+                changes[index] = levels[index] - self.scales.standard(index, before)
             if self.scales.is_category[index]:
                 if 0 <= cell < INDICATORS:
-                    out[indicators + int(cell)] = 1.0
-                indicators += INDICATORS
+                    indicators[int(cell)] = 1.0
+                indicators = indicators[INDICATORS:]
 
     def encode_lags(self, history: History, now: int, out: Floats) -> None:
         """Write the series' last `LAGS` values, then its value one cycle of each season ago."""

@@ -11,7 +11,7 @@ from keepunder.jit.vectors import SINGLES, aligned_zeros, load, repeated, store,
 
 Singles: TypeAlias = NDArray[np.float32]  # twice as many fit a register
 
-UNITS = 32
+UNITS = 32  # hidden ones: a whole number of vectors, and few enough to train in every round
 LANES = 32  # inputs are padded to a multiple of this: whole vectors, and room for an output's weights
 
 

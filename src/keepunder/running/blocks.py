@@ -76,8 +76,8 @@ class Blocks:
         """Give new series their blocks: those named, or else one for each target."""
         layouts = self._layouts() or live_layouts(problem, known, timed)
         labels = [tuple(name.split("/", len(problem.by) - 1)) for name in names if name not in self.homes]
-        is_closed = len(layouts) > 1 or problem.pivots if problem.by else self.lives
-        if self.only or is_closed:
+        is_fixed = (len(layouts) > 1 or problem.pivots) if problem.by else bool(self.lives)
+        if self.only or is_fixed:
             raise DataError("this agent cannot take on a new series live: let it join by replay()")
         if problem.by and (not labels or any(len(each) != len(problem.by) for each in labels)):
             raise DataError(f"name the round's series, by their {'/'.join(problem.by)}: decide(series=[...])")

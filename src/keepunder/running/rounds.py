@@ -12,11 +12,11 @@ from keepunder.running.feed import Mark
 from keepunder.running.live import Live
 from keepunder.running.names import keyed_by_series, name_of, split_by_series
 
-Known = Mapping[str, Any]  # a series' cells, by their columns
+Given = Mapping[str, Any]  # what is given of a series, by column
 
 
 def decide(
-    blocks: Blocks, rounds: Mapping[Live, Mapping[int, Known]], seconds: float, id: str | None
+    blocks: Blocks, rounds: Mapping[Live, Mapping[int, Given]], seconds: float, id: str | None
 ) -> list[Any]:
     """Each block's series come with their known cells. Their decisions are returned in that order."""
     marks, decisions, was_read = [], [], False
@@ -39,7 +39,7 @@ def decide(
 
 
 def decide_named(
-    blocks: Blocks, problem: Problem, names: list[Any], known: Known, seconds: float, id: str | None
+    blocks: Blocks, problem: Problem, names: list[Any], known: Given, seconds: float, id: str | None
 ) -> dict[Any, Any]:
     """Series that are new join the blocks. Without names, a first round has one for each target."""
     lives, marks, homes = list(blocks.lives), [each.mark() for each in blocks.streams], dict(blocks.homes)
@@ -47,7 +47,7 @@ def decide_named(
         cells = split_by_series(known, names)
         if not names or any(name not in homes for name in names):
             homes |= blocks.enrol(problem, names, next(iter(cells.values())), timed=not math.isnan(seconds))
-        rounds: dict[Live, dict[int, Known]] = {}
+        rounds: dict[Live, dict[int, Given]] = {}
         for name in sorted(names or homes, key=lambda name: homes[name][0].stream.series[homes[name][1]].key):
             live, number = homes[name]
             rounds.setdefault(live, {})[number] = cells[name if names else None]
@@ -67,7 +67,7 @@ def read_outcomes(
     problem: Problem,
     read: Callable[..., tuple[int, Floats]],
     outcome: Any,
-    past: Known,
+    past: Given,
     id: str | None,
     round: int | None,
 ) -> dict[Live, dict[int, Floats]]:

@@ -107,7 +107,7 @@ class Lagrangian(NamedTuple):
             self.multipliers[limit] = self.multiplier(limit, self.readings.latest[FIRST_LIMIT + limit])
         ridge, region = self.ridge(), self.region
         for i in range(len(y)):
-            gradient[i] = 2 * ridge * region.firmness[i] * (y[i] - region.centre[i])
+            gradient[i] = 2 * ridge * region.penalties[i] * (y[i] - region.centre[i])
         region.constraints.add_gradient(y, self.penalty(), gradient)
         self.losses.add_gradient(y[:own], self.multipliers, gradient[:own])
 
@@ -132,7 +132,7 @@ class Lagrangian(NamedTuple):
         for a, i in enumerate(working):
             width = self.region.upper[i] - self.region.lower[i] if a < count else 1.0
             own = max(hessian[a, a], 0.0) * (1 + 1e-11)  # more than rounding can take from a singular one
-            hessian[a, a] = own + 2 * ridge * self.region.firmness[i] + damping / width**2
+            hessian[a, a] = own + 2 * ridge * self.region.penalties[i] + damping / width**2
             for b in range(a):
                 hessian[b, a] = hessian[a, b]
 

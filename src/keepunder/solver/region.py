@@ -27,8 +27,8 @@ class Region(NamedTuple):
     budgeted: int
     kinks: Floats
     fees: Floats
-    centre: Floats  # the ridge is the sum of firmness * (y - centre)**2
-    firmness: Floats
+    centre: Floats  # the ridge is the sum of penalties * (y - centre)**2
+    penalties: Floats
     constraints: Constraints  # their slacks are the last variables
 
     def satisfies(self, y: Floats) -> bool:
@@ -149,6 +149,6 @@ def constrained(region: Region, normals: Floats, low: Floats, high: Floats) -> R
         kinks=np.r_[region.kinks, zeros],
         fees=np.r_[region.fees, zeros],
         centre=np.r_[region.centre, low],
-        firmness=np.r_[region.firmness, zeros],
+        penalties=np.r_[region.penalties, zeros],
         constraints=new_constraints(normals),
     )

@@ -17,7 +17,7 @@ USUAL_VARIATION = 0.4  # a typical item's coefficient of variation, to which a s
 MOST_GAIN = 20.0  # though never so far that rounding would pass for demand
 CONTINUOUS_UNIT = 0.1  # of the mean, where demand is not counted in pieces
 OLDEST = 200  # rows, or sales: more say nothing new of an item
-FEATURES = len(RATES) + 25
+FEATURES = len(RATES) + 25  # that describe an item to the network
 
 
 @compiled

@@ -14,7 +14,7 @@ from keepunder.jit import compiled, fill, kernel
 from keepunder.jit.vectors import SINGLES, aligned_zeros, load, padded, repeated, store
 from keepunder.learning.perceptron import Singles
 
-UNITS, BATCH = 128, 128
+UNITS, BATCH = 128, 128  # a layer and a batch of this size stay in the inner caches
 TILE = 8  # rows of a product that are summed at once: enough to keep two multipliers busy
 RATE = 2e-3  # twice Adam's usual, as steps are few, and averaging takes out their noise
 # Of the weights. A panel has many cells but few times, and would learn each time's shocks by heart.

@@ -18,6 +18,7 @@ from keepunder.learning.scoring.odds import SURE, logit, probability
 from keepunder.learning.scoring.trees import Trees, stumps
 
 ROWS = 2500  # drawn for a fit
+# Few trees, since they are fitted again and again. Boosted ones are shallow and bagged ones deep, as usual.
 BOOSTED_TREES, BOOSTED_FITS, BOOSTED_DEPTH = 24, 2, 5
 BAGGED_TREES, BAGGED_FITS, BAGGED_DEPTH, BAGGED_NODES = 12, 2, 20, 511
 SHRINKAGE = 0.25  # with so few trees, less would leave the fit unfinished

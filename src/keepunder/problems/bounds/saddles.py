@@ -193,7 +193,7 @@ def _within_reach(now: Round, outcome: float) -> float:
 
 def new_saddles(terms: Terms, experts: int) -> Saddles:
     ones = np.ones(len(terms.sides))
-    region = box(-WIDEST * ones, WIDEST * ones, START * ones)._replace(firmness=ones / START**2)
+    region = box(-WIDEST * ones, WIDEST * ones, START * ones)._replace(penalties=ones / START**2)
     ramps, workspace = np.zeros((len(ones), 2, 3)), new_workspace(len(ones), len(terms.rates))
     tails = Tails(np.zeros((len(ones), 0)), ints(len(ones)), np.zeros(len(ones)))
     return Saddles(terms, region, np.tile(region.centre, (experts, 1)), np.zeros(0), tails, ramps, workspace)

@@ -104,7 +104,7 @@ def new_always(problem: Formula) -> Always:
     bounds = np.array(list(problem.decision.values())).T
     region = region_of(bounds, constraints_of(problem))
     choices = np.flatnonzero(np.isin(list(problem.decision), problem.choose))
-    distance = new_distance(np.diag(region.firmness[: len(problem.decision)]))
+    distance = new_distance(np.diag(region.penalties[: len(problem.decision)]))
     return Always(region, choices, distance, region.lower.copy(), new_workspace(len(region.lower), 0))
 
 

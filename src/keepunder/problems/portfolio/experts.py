@@ -72,7 +72,7 @@ class PortfolioExperts(NamedTuple):
         risk = self.risk
         aversion = 0.5 + risk.square_price(now.prices) + risk.tail_price(now.prices) / (2 * risk.cvar.value)
         for leg, factor in enumerate(self.factors):
-            self.allowed.region.firmness[leg] = aversion * factor**2 / quote.scales[OBJECTIVE]
+            self.allowed.region.penalties[leg] = aversion * factor**2 / quote.scales[OBJECTIVE]
         return Quote(quote.lowest, quote.highest, quote.scales, PRIOR_ROWS)
 
     def hold(self, proposals: Floats) -> None:

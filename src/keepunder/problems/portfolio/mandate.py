@@ -170,7 +170,7 @@ def new_allowed(
     legs, (lowest, highest) = len(least), thresholds
     centre = np.r_[np.zeros(legs + 1), (lowest + highest) / 2]
     region = box(np.r_[least, 0, lowest], np.r_[most, roomy, highest], centre)._replace(budgeted=legs + 1)
-    region.firmness[: legs + 1] = np.arange(legs + 1) < legs
+    region.penalties[: legs + 1] = np.arange(legs + 1) < legs
     normals = np.hstack([*(sign * terms.members for sign in signs), np.zeros((len(terms.members), 2))])
     region = constrained(region, normals, *terms.group_bounds.clip(-roomy, roomy))
     size = legs if projects or len(normals) else 0
