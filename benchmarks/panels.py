@@ -92,6 +92,6 @@ def state() -> None:
 
 
 if __name__ == "__main__":
-    parts = {"ets": beside_ets, "scale": scale, "state": state}
+    parts = {"scale": scale, "ets": beside_ets, "state": state}  # a child's peak starts at its parent's
     for name in sys.argv[1:] or parts:
         one_size(int(name)) if name.isdigit() else parts[name]()

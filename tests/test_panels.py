@@ -283,3 +283,15 @@ def test_a_run_leaves_no_array_for_the_garbage_collector(tmp_path):
         gc.set_debug(0)
         gc.garbage.clear()
     assert not [each for each in left if isinstance(each, np.ndarray | Stream)]
+
+
+@pytest.mark.parametrize("problem", [ku.Interval(horizon=2), ku.Stock(fill_rate=0.9)])
+def test_a_large_panel_that_lets_go_of_its_context_tells_the_same(problem, monkeypatch):
+    data = pd.DataFrame(np.random.default_rng(0).poisson(9, (60, 6))).add_prefix("s")
+    whole = ku.replay(problem, data, target="*")
+    monkeypatch.setattr("keepunder.results.panel.LARGE", 0)
+    slim = ku.replay(problem, data, target="*")
+    assert slim.records[0].journal.context.shape[1] < whole.records[0].journal.context.shape[1]
+    assert slim.summary() == whole.summary() and slim.summary()["overall"]["overall_would_save"]
+    assert slim.decisions.equals(whole.decisions)
+    assert slim.explain(50, series="s1").summary() == whole.explain(50, series="s1").summary()

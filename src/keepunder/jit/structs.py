@@ -73,7 +73,8 @@ def _array_unboxer(kind: Any, place_type: Any, c: Any) -> Any:
         function.linkage, builder = "internal", ir.IRBuilder(function.append_basic_block())
         function.attributes.add("noinline")
         own = c._replace(builder=builder, pyapi=c.context.get_python_api(builder))
-        builder.ret(_unbox_into(kind, *function.args, own))
+        value, place = function.args
+        builder.ret(_unbox_into(kind, value, place, own))
     return function
 
 

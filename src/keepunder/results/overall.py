@@ -75,6 +75,13 @@ class Overall:
         own = sum(np.nansum(panel.steps[0].audit.losses) for panel in self.panels)
         return float(1 - np.sum(losses) / own) if own > 0 and not np.isnan(losses).any() else None
 
+    @property
+    def span(self) -> tuple[float, float] | None:
+        """The times of the first and the last scored round, if all of them have one."""
+        times = (panel.steps[0].history.times[panel.steps[0].scored] for panel in self.panels)
+        ends = np.array([(each.min(), each.max()) for each in times if len(each)])
+        return None if np.isnan(ends).any() else (ends.min(), ends.max())
+
     def joint_record(self, step: int = 0) -> Record:
         """Of every cell of every panel, for a problem to describe. It has no groups or standings."""
         first, *others = wholes = [panel.steps[step] for panel in self.panels]

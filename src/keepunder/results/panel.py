@@ -126,22 +126,31 @@ class PanelResult:
 
         The rounds are played again on the forecasts that were made. It is NaN if those alone would not do.
         """
+        return self._loss_if_shared(self.steps[0].journal.context, is_spare=False)
+
+    def _loss_if_shared(self, context: Floats, is_spare: bool) -> float:
+        """Rules may write into the context, so one that is still needed is copied."""
         if self.problem.overall or not (self.layout.panel and self.problem.pools):
             return np.nan
         whole, problem = self.steps[0], self.problem.replace(overall=True)
         kinds = pd.factorize(pd.Series([account[1:] for account in self.names.accounts]))[0]
         history, cells = whole.history._replace(groups=kinds[whole.history.groups]), whole.rounds
         player = new_player(problem, self.layout, problem.scout(self.layout))
+        if is_spare:
+            player = player._replace(journal=player.journal._replace(context=context))
         player = player.with_room(cells, len(self.names.series), int(kinds.max()) + 1)
-        play(player, history, without_rows(0, cells, whole.journal.context[:cells]), 0)
+        play(player, history, without_rows(0, cells, context[:cells]), 0)
         losses = audit(player.rules, problem.limits, history, player.journal, 0, cells).losses
         return float(losses[whole.scored].sum())
+
+    @property
+    def line_count(self) -> int:
+        return len(self._shown_cells()) * len(self.steps)
 
     def columns(self) -> dict[str, Any]:
         """The lines of the decisions file: series by series, and in the order in which they were decided."""
         problem, history, steps = self.problem, self._timeline.history, len(self.steps)
-        cells = np.concatenate([self._cells[series] for series in self.shown])
-        cells = cells[self._is_new(cells)]
+        cells = self._shown_cells()
         series = np.repeat(history.series[cells], steps)
         lines: dict[str, Any] = {"row": (history.rows[cells, None] + np.arange(steps)).ravel()}
         if self.layout.time or not np.isnan(history.times[cells]).all():
@@ -163,11 +172,12 @@ class PanelResult:
 
     def _slim(self, width: int) -> None:
         """Let go of the rest of the context, which is a third of a large panel's memory."""
-        _ = self.shared_loss  # while it can be had
+        full = self.steps[0].journal.context
         for step, whole in enumerate(self.steps):
             context = whole.journal.context[:, :width].copy()
             self.steps[step] = dataclasses.replace(whole, journal=whole.journal._replace(context=context))
             self._played[step] = self._played[step]._replace(context=context)
+        self.shared_loss = self._loss_if_shared(full, is_spare=True)  # while it can be had
 
     def _whole(self, step: int, player: Player, experts: Sequence[str], cells: int) -> Record:
         """Of all the cells, with a group for each account."""
@@ -231,6 +241,11 @@ class PanelResult:
         return [
             each for account in accounts for each in whole.standings[account * count : (account + 1) * count]
         ]
+
+    def _shown_cells(self) -> Ints:
+        by_series = self._timeline.by_series(self.steps[0].rounds, len(self.names.series))
+        cells = np.concatenate([by_series[series] for series in self.shown])
+        return cells[self._is_new(cells)]
 
     def _is_new(self, cells: Ints) -> Any:
         history = self._timeline.history

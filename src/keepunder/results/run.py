@@ -42,8 +42,13 @@ class Results:
     @functools.cached_property
     def decisions(self) -> pd.DataFrame:
         """One line for each series, round and step, ending with the rounds that are still to come."""
-        parts = [panel.columns() for panel in self.panels]
-        columns = {name: np.concatenate([part.pop(name) for part in parts]) for name in list(parts[0])}
+        ends = np.cumsum([panel.line_count for panel in self.panels])
+        columns: dict[str, Any] = {}
+        for panel, end in zip(self.panels, ends, strict=True):  # in turn, or all would be in memory twice
+            for name, cells in panel.columns().items():
+                if name not in columns:
+                    columns[name] = np.empty(ends[-1], cells.dtype)
+                columns[name][end - len(cells) : end] = cells
         return pd.DataFrame(columns, copy=False)
 
     @property
