@@ -5,6 +5,8 @@ import pandas as pd
 import pytest
 
 import keepunder as ku
+from keepunder.engine.history import empty_history, with_room
+from keepunder.learning.censoring import Shelves, find_sell_outs
 
 DAYS, TRUE_DAYS = 900, 60
 STOCK = ku.Stock(target="sold", fill_rate=0.95)
@@ -119,3 +121,17 @@ def test_flags_that_make_no_sense_are_refused():
 
 def test_a_level_for_several_rounds_is_said_to_be_no_quantity_to_buy():
     assert "not a quantity to buy" in repr(ku.replay(STOCK, {"sold": demand(0, 50)}, cover=3))
+
+
+def test_a_long_record_needs_more_evidence_since_it_gives_chance_more_tries():
+    def needed(first):
+        count = first + 100
+        history = with_room(empty_history(0, 1, 0), count)
+        history.values[:first], history.values[first:] = 13.0, 12.0
+        shelves = Shelves(*(np.full(count, each) for each in (12.0, 8.0, 2.0, 1.0)), 0.0, 1)
+        previous, found = np.arange(-1, count, dtype=np.int32), np.zeros(100, bool)
+        find_sell_outs(shelves, history, previous, np.arange(first, count), np.full(100, 12.0), found)
+        assert found[-1]
+        return found.argmax()
+
+    assert needed(100) == needed(5_000) < needed(900_000) < 2 * needed(100)

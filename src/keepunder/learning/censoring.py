@@ -21,6 +21,7 @@ TAIL, WIDTH = 0.5, 0.9
 FARTHEST = 0.95  # the last level of the tail that is drawn: the rest would be noise that no sale has shown
 FIRST_SCALE, LEAST_SCALE = 0.25, 0.02  # of the sales: before there is a forecast, and ever
 EVIDENCE = math.log(1e6)  # against chance, from which outcomes that equal the stock are taken for sales
+MANY_CELLS = 10_000  # after these it takes more, so that the chances of all the tests have a finite sum
 MOST_EVIDENCE = math.log(100)  # of one such outcome, which may be a rounded number
 LOOK_BACK, RECENT = 512, 32  # rows
 
@@ -72,14 +73,14 @@ class Shelves(NamedTuple):
         """Whether the value equals the stock, as too many have done since one last passed it."""
         if value != self.stocks[cell] or value >= self.most:
             return False
-        evidence = self.surprise(cell)
+        evidence, enough = self.surprise(cell), EVIDENCE + 2 * math.log(max(cell / MANY_CELLS, 1.0))
         for _ in range(LOOK_BACK):
             cell = previous[cell]
             if cell < 0 or history.recorded(cell) > self.stocks[cell]:
                 break
             if history.recorded(cell) == self.stocks[cell]:
-                evidence += self.surprise(cell) if np.isnan(history.floors[cell]) else EVIDENCE
-            if evidence >= EVIDENCE:
+                evidence += self.surprise(cell) if np.isnan(history.floors[cell]) else enough
+            if evidence >= enough:
                 return True
         return False
 
