@@ -135,3 +135,11 @@ def test_a_long_record_needs_more_evidence_since_it_gives_chance_more_tries():
         return found.argmax()
 
     assert needed(100) == needed(5_000) < needed(900_000) < 2 * needed(100)
+
+
+def test_runs_of_equal_counts_that_chance_brings_are_not_taken_for_sales():
+    """Of the hours that reach the order, over a quarter stop just there. Seven in a row do so here."""
+    hours = np.arange(1_000)
+    demand = np.random.default_rng(0).poisson(30 + 10 * np.sin(2 * np.pi * hours / 24))
+    data = {"time": np.datetime64("2015-01-01T00") + hours, "demand": demand}
+    assert not ku.replay(ku.Stock(stockouts=0.05), data).limits.estimated.any()

@@ -61,13 +61,18 @@ class Shelves(NamedTuple):
         return max(np.rint(demand) if piece else demand, sales)
 
     def surprise(self, cell: int) -> float:
-        """Minus the log of the chance that a demand which reached the stock stopped just there."""
+        """Minus the log of the chance that a demand which reached the stock stopped just there.
+
+        Errors are taken as normal. A heavier tail would understate it, and take true demand for sales.
+        """
         stock, scale = self.stocks[cell], self.scales[cell]
         if not (stock > 0 and scale > 0):
             return 0.0
         half = max(self.pack, self.whole[cell], 1e-3 * stock) / 2
-        low, high = self.logit(cell, stock - half, scale), self.logit(cell, stock + half, scale)
-        return min(-math.log(1 - (1 + math.exp(low)) / (1 + math.exp(high)) + 1e-9), MOST_EVIDENCE)
+        unit = math.sqrt(math.pi) * scale  # that of erfc: the root of 2, times the standard deviation
+        reached = math.erfc((stock - half - self.centres[cell]) / unit)
+        passed = math.erfc((stock + half - self.centres[cell]) / unit)
+        return min(-math.log(1 - passed / max(reached, 1e-300) + 1e-9), MOST_EVIDENCE)
 
     def ran_out(self, history: History, previous: Rows, cell: int, value: float) -> bool:
         """Whether the value equals the stock, as too many have done since one last passed it."""
