@@ -10,9 +10,9 @@ from pathlib import Path
 if __name__ == "__main__":
     for script, *words in (
         ["portfolios.py", *sys.argv[1:]],
-        ["markets.py"],
+        ["markets.py", "24"],
         ["limits.py"],
-        ["budgets.py"],
+        ["budgets.py", "30", "100"],
         ["streams.py"],
         ["tails.py"],
         ["panels.py"],
