@@ -43,9 +43,9 @@ class Scout(Protocol):
         """A name for each sample."""
 
     def survey(self, history: History, start: int, stop: int) -> Samples:
-        """Find the next block's samples. They must stay valid while later blocks are surveyed.
+        """Find the next stretch's samples. They must stay valid while later ones are surveyed.
 
-        The block may end before `stop`, as long as it has a round.
+        The stretch may end before `stop`, as long as it has a round.
         """
 
 

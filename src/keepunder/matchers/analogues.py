@@ -5,7 +5,7 @@ kept sorted by their errors, which are the table's first column. One pass then y
 which any quantile can be read at once, whatever the prices. The radius that takes in the wanted number of
 rounds is found by trial, since counting vectorises and selecting does not.
 
-It is a part for a scout's kernels, where a `Matcher` takes whole blocks and compares windows of points.
+It is a part for a scout's kernels, where a `Matcher` takes whole stretches and compares windows of points.
 """
 
 import math

@@ -76,7 +76,7 @@ class Overall:
         return float(1 - np.sum(losses) / own) if own > 0 and not np.isnan(losses).any() else None
 
     @property
-    def span(self) -> tuple[float, float] | None:
+    def time_range(self) -> tuple[float, float] | None:
         """The times of the first and the last scored round, if all of them have one."""
         times = (panel.steps[0].history.times[panel.steps[0].scored] for panel in self.panels)
         ends = np.array([(each.min(), each.max()) for each in times if len(each)])

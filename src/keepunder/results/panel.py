@@ -145,12 +145,15 @@ class PanelResult:
 
     @property
     def line_count(self) -> int:
-        return len(self._shown_cells()) * len(self.steps)
+        cells = np.flatnonzero(np.isin(self._timeline.history.series[: self.steps[0].rounds], self.shown))
+        return int(self._is_new(cells).sum()) * len(self.steps)
 
     def columns(self) -> dict[str, Any]:
         """The lines of the decisions file: series by series, and in the order in which they were decided."""
         problem, history, steps = self.problem, self._timeline.history, len(self.steps)
-        cells = self._shown_cells()
+        by_series = self._timeline.by_series(self.steps[0].rounds, len(self.names.series))  # not to be kept
+        cells = np.concatenate([by_series[series] for series in self.shown])
+        cells = cells[self._is_new(cells)]
         series = np.repeat(history.series[cells], steps)
         lines: dict[str, Any] = {"row": (history.rows[cells, None] + np.arange(steps)).ravel()}
         if self.layout.time or not np.isnan(history.times[cells]).all():
@@ -241,11 +244,6 @@ class PanelResult:
         return [
             each for account in accounts for each in whole.standings[account * count : (account + 1) * count]
         ]
-
-    def _shown_cells(self) -> Ints:
-        by_series = self._timeline.by_series(self.steps[0].rounds, len(self.names.series))
-        cells = np.concatenate([by_series[series] for series in self.shown])
-        return cells[self._is_new(cells)]
 
     def _is_new(self, cells: Ints) -> Any:
         history = self._timeline.history

@@ -175,8 +175,8 @@ def overall_lines(overall: Overall) -> list[str]:
     title = f"All {len(overall.names):,} series: {len(joint.scored):,} rounds by method {problem.method}"
     if not len(joint.scored):
         return [title, NOTHING_SCORED]
-    if span := overall.span:
-        title += f", {show(span[0])} to {show(span[1])}"
+    if ends := overall.time_range:
+        title += f", {show(ends[0])} to {show(ends[1])}"
     lines = [title, *_result_lines(joint, overall.joint_record(problem.steps - 1))]
     if problem.overall:
         lines += _limit_lines(overall.standings, len(problem.limits))

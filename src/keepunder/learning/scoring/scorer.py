@@ -1,4 +1,4 @@
-"""What the classifiers need from Python between blocks of rounds: room, new scales and refitted trees."""
+"""What the classifiers need from Python between stretches of rounds: room, new scales and refitted trees."""
 
 from keepunder.engine.history import History
 from keepunder.engine.layout import Layout

@@ -1,6 +1,6 @@
 """Work for the second thread: the classic strategies' experts heed no prices, so they can answer early.
 
-The scout runs a block ahead of the loop, and has little else to do. It takes the first experts on itself.
+The scout runs a stretch ahead of the loop, and has little else to do. It takes the first experts on itself.
 """
 
 import numpy as np
